@@ -1,0 +1,29 @@
+"""The names that users import from `centroshare`."""
+
+from centroshare_core.errors import CentroshareError, InputError, WithheldWarning
+from centroshare_core.estimators.auto import TransferClustering
+from centroshare_core.estimators.ktcm import TIIKTCM, TIKTCM
+from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
+from centroshare_core.estimators.soft import FCM, FCQR, MEC, QWGSDFC
+from centroshare_core.extraction import extract_knowledge
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.reference import source_memberships
+
+__all__ = [
+    "DETRC",
+    "FCM",
+    "FCQR",
+    "MEC",
+    "QWGSDFC",
+    "RMCM2",
+    "TIIKTCM",
+    "TIKTCM",
+    "TRC",
+    "CentroshareError",
+    "InputError",
+    "Knowledge",
+    "TransferClustering",
+    "WithheldWarning",
+    "extract_knowledge",
+    "source_memberships",
+]

@@ -1,0 +1,1 @@
+"""Algorithms and tables. Nothing here knows about HTTP or Redis."""

@@ -1,0 +1,1 @@
+"""scikit-learn-style estimators. Each validates and chooses defaults; the maths lives outside."""

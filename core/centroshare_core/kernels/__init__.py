@@ -1,0 +1,1 @@
+"""Compiled loops. They take contiguous float64 arrays and check nothing."""

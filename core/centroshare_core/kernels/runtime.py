@@ -1,0 +1,49 @@
+"""Compile kernels, and spread them over threads without letting the threads change a result."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+MOST_BLOCKS = 32
+# Handing a block to a thread costs about as much as this many multiplications.
+LEAST_BLOCK_WORK = 1 << 19
+
+
+def kernel(function: Function) -> Function:
+    """Compile without Numba's own threads: GNU OpenMP aborts in a forked work horse."""
+    # Reordering lets sums use vector instructions. The order is fixed at compile time.
+    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    return cast(Function, numba.njit(function, nogil=True, cache=True, **options))
+
+
+def thread_count() -> int:
+    return int(os.environ.get("CENTROSHARE_THREADS") or numba.config.NUMBA_NUM_THREADS)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="centroshare")
+
+
+# A pool's threads do not survive a fork.
+os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def map_blocks(work: Callable[[slice], Result], count: int, cost: int) -> list[Result]:
+    """Run `work` on consecutive blocks of `count` items, each `cost` multiplications.
+
+    The blocks depend on the problem alone and the results come back in order, so sums over them
+    are the same at any thread count.
+    """
+    size = max(-(-count // MOST_BLOCKS), LEAST_BLOCK_WORK // cost, 1)
+    blocks = [slice(start, start + size) for start in range(0, count, size)]
+    if len(blocks) == 1 or (threads := thread_count()) <= 1:
+        return [work(block) for block in blocks]
+    return list(_pool(threads).map(work, blocks))

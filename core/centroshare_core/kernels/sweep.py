@@ -1,0 +1,151 @@
+"""The fused pass that every algorithm iterates: distances, memberships and sums, tile by tile."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from centroshare_core.arrays import Floats, Integers
+from centroshare_core.kernels.rules import NEAREST, apply_rule
+from centroshare_core.kernels.runtime import kernel, map_blocks
+from centroshare_core.kernels.tiles import TILE_ROWS, add_tile, load_tile, measure_tile
+
+_UNWEIGHTED = np.empty(0)
+_NO_OUTPUT = np.empty((0, 0))
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How rows are shared out: `u = kind(gain * D + offsets)`, weighted `u ** power` in sums."""
+
+    kind: int = NEAREST
+    softness: float = 0.0
+    """m for SHARE, β for SOFTMAX, τ for SIMPLEX."""
+    power: float = 1.0
+    gain: float = 1.0
+    offsets: Floats | float = 0.0
+
+
+class Sums(NamedTuple):
+    weights: Floats
+    """Σ w for each cluster."""
+    totals: Floats
+    """Σ w x for each cluster (C×d)."""
+    cost: float
+    """Σ w (gain * D + offsets)."""
+    regulariser: float
+    """The rule's own term: β Σ u ln u for SOFTMAX, τ/2 Σ u² for SIMPLEX."""
+
+    def means(self, fallback: Floats) -> Floats:
+        """The weighted means. A cluster with no weight takes its row of `fallback`."""
+        weights = self.weights[:, None]
+        means: Floats = np.divide(self.totals, weights, out=fallback.copy(), where=weights > 0)
+        return means
+
+
+def sweep(rows: Floats, centres: Floats, rule: Rule, row_weights: Floats = _UNWEIGHTED) -> Sums:
+    """One pass over the rows. It holds no N×C array."""
+    return _run(rows, centres, rule, row_weights, _NO_OUTPUT)
+
+
+def memberships(rows: Floats, centres: Floats, rule: Rule) -> Floats:
+    """The memberships (N×C) that `sweep` sums over."""
+    output = np.empty((len(rows), len(centres)))
+    _run(rows, centres, rule, _UNWEIGHTED, output)
+    return output
+
+
+def nearest(
+    rows: Floats, centres: Floats, offsets: Floats | float = 0.0
+) -> tuple[Integers, Floats]:
+    """Each row's cluster of least `D + offsets`, and that cost."""
+    labels, costs = np.empty(len(rows), dtype=np.int64), np.empty(len(rows))
+    centres, each = np.ascontiguousarray(centres), np.zeros(len(centres)) + offsets
+    map_blocks(
+        lambda block: _nearest_block(rows[block], centres, each, labels[block], costs[block]),
+        len(rows),
+        centres.size,
+    )
+    return labels, costs
+
+
+def _run(rows: Floats, centres: Floats, rule: Rule, row_weights: Floats, output: Floats) -> Sums:
+    centres, offsets = np.ascontiguousarray(centres), np.zeros(len(centres)) + rule.offsets
+    terms = (rule.kind, float(rule.softness), float(rule.power), float(rule.gain), offsets)
+    parts = map_blocks(
+        lambda block: _sweep_block(rows[block], row_weights[block], centres, *terms, output[block]),
+        len(rows),
+        centres.size,
+    )
+    return Sums(*(sum(column[1:], column[0]) for column in zip(*parts, strict=True)))
+
+
+@kernel
+def _sweep_block(
+    rows: Floats,
+    row_weights: Floats,
+    centres: Floats,
+    kind: int,
+    softness: float,
+    power: float,
+    gain: float,
+    offsets: Floats,
+    output: Floats,
+) -> tuple[Floats, Floats, float, float]:
+    count, width = centres.shape
+    tile, scratch = np.empty((width, TILE_ROWS)), np.empty((2, TILE_ROWS))
+    costs, shares = np.empty((count, TILE_ROWS)), np.empty((count, TILE_ROWS))
+    weights, totals = np.zeros(count), np.zeros((count, width))
+    cost = regulariser = 0.0
+    for start in range(0, len(rows), TILE_ROWS):
+        size = load_tile(rows, start, tile)
+        measure_tile(tile, size, centres, costs)
+        for c in range(count):
+            offset = offsets[c]
+            for i in range(size):
+                costs[c, i] = gain * costs[c, i] + offset
+        regulariser += apply_rule(kind, softness, costs, size, shares, scratch)
+        if len(output):
+            for i in range(size):
+                for c in range(count):
+                    output[start + i, c] = shares[c, i]
+            continue
+        _weigh(shares, size, power, row_weights[start : start + size])
+        for c in range(count):
+            weight = 0.0
+            for i in range(size):
+                weight += shares[c, i]
+                cost += shares[c, i] * costs[c, i]
+            weights[c] += weight
+        add_tile(tile, size, shares, totals)
+    return weights, totals, cost, regulariser
+
+
+@kernel
+def _weigh(shares: Floats, size: int, power: float, row_weights: Floats) -> None:
+    for c in range(len(shares)):
+        if power == 2.0:
+            for i in range(size):
+                shares[c, i] *= shares[c, i]
+        elif power != 1.0:
+            for i in range(size):
+                shares[c, i] **= power
+        for i in range(len(row_weights)):
+            shares[c, i] *= row_weights[i]
+
+
+@kernel
+def _nearest_block(
+    rows: Floats, centres: Floats, offsets: Floats, labels: Integers, costs: Floats
+) -> None:
+    tile, distances = np.empty((rows.shape[1], TILE_ROWS)), np.empty((len(centres), TILE_ROWS))
+    for start in range(0, len(rows), TILE_ROWS):
+        size = load_tile(rows, start, tile)
+        measure_tile(tile, size, centres, distances)
+        best, lowest = labels[start : start + size], costs[start : start + size]
+        best[:], lowest[:] = 0, np.inf
+        for c in range(len(centres)):
+            for i in range(size):
+                cost = distances[c, i] + offsets[c]
+                best[i] = c if cost < lowest[i] else best[i]
+                lowest[i] = cost if cost < lowest[i] else lowest[i]

@@ -1,0 +1,1 @@
+"""Users' tables: reading them, choosing their features, and writing results beside them."""
