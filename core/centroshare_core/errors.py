@@ -17,5 +17,9 @@ class InputError(CentroshareError, ValueError):
         return f"{self.field}: {self.message}"
 
 
+class LimitError(InputError):
+    """Input past a stated limit."""
+
+
 class WithheldWarning(UserWarning):
     """A source group was too small to publish, so the knowledge leaves it out."""
