@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from centroshare import FCM, TIKTCM
+from centroshare_core.scores import agreement, davies_bouldin
+from tests.maths import literal
+from tests.maths.cases import TOLERANCE, blobs
+
+
+@pytest.mark.parametrize(("n_classes", "n_clusters"), [(2, 2), (3, 5), (5, 2)])
+def test_agreement_follows_the_formulas(n_classes, n_clusters):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(n_classes, size=90)
+    labels = np.where(rng.random(90) < 0.6, truth + 1, rng.integers(9, size=90)) % n_clusters
+    expected = {
+        "nmi": literal.nmi(truth, labels),
+        "ri": literal.rand_index(truth, labels),
+        "ari": literal.adjusted_rand_index(truth, labels),
+        "acc": literal.accuracy(truth, labels),
+    }
+    assert agreement(truth, labels) == pytest.approx(expected, abs=TOLERANCE)
+
+
+def test_davies_bouldin_is_measured_around_the_models_centres():
+    case = blobs(150, 5, 4)
+    for model in (case.fit(FCM, m=2), case.transfer(TIKTCM, beta=0.1, gamma=5)):
+        expected = literal.davies_bouldin(case.rows, model.cluster_centers_, model.labels_)
+        assert model.davies_bouldin_ == pytest.approx(expected, abs=TOLERANCE)
+
+
+def test_davies_bouldin_leaves_out_empty_clusters():
+    rows, centres, *_ = blobs(30, 2, 3)
+    labels = np.arange(30) % 2
+    expected = literal.davies_bouldin(rows, centres[[0, 2]], labels)
+    assert davies_bouldin(rows, centres, 2 * labels) == pytest.approx(expected, abs=TOLERANCE)
+
+
+def test_davies_bouldin_needs_two_separate_clusters():
+    rows, centres, *_ = blobs(30, 2, 2)
+    assert davies_bouldin(rows, centres, np.zeros(30, dtype=int)) is None
+    assert davies_bouldin(rows, centres[[0, 0]], np.arange(30) % 2) is None
