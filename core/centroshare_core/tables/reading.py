@@ -1,66 +1,92 @@
-"""Read a plain CSV file."""
+"""Open a file, tell its format by its first bytes, and hand it to that format's reader."""
 
-from dataclasses import dataclass
+import gzip
+import io
+import os
+import zlib
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-import pandas as pd
-
-from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
-from centroshare_core.rows import Rows, as_names, as_rows, list_names
+from centroshare_core.tables.delimited import read_delimited
+from centroshare_core.tables.limits import Limits
+from centroshare_core.tables.npy import read_npy
+from centroshare_core.tables.options import ReadOptions
+from centroshare_core.tables.parquet import read_parquet
+from centroshare_core.tables.table import Table
+from centroshare_core.tables.workbook import read_workbook
+
+GZIP = b"\x1f\x8b"
+CHUNK_BYTES = 1 << 20
+READERS = {b"PK\x03\x04": read_workbook, b"PAR1\x15": read_parquet, b"\x93NUMPY": read_npy}
+UNSUPPORTED = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
+    b"%PDF": "a PDF",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+    b"\x80\x04": "a pickle",
+    b"\x80\x05": "a pickle",
+    b'{"': "JSON",
+    b"{\n": "JSON",
+    b"[{": "JSON",
+    b"[[": "JSON",
+    b"[\n": "JSON",
+    b"<!DOCTYPE": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+    GZIP: "compressed twice",
+}
 
 
-@dataclass(frozen=True)
-class Table:
-    cells: pd.DataFrame
-    """Every cell as it was written, indexed by line number."""
-    has_header: bool
-
-    def column(self, name: str, field: str) -> "pd.Series[str]":
-        if name not in self.cells:
-            raise InputError(field, f"the table has no column {name!r}.")
-        return self.cells[name].replace("", None)
-
-    def rows(self, wanted: list[str] | None = None, ignore: tuple[str, ...] = ()) -> Rows:
-        """The `wanted` columns as features, or else every numeric one that is not ignored."""
-        if wanted is None or not self.has_header:
-            wanted = [name for name in self.cells.columns if name not in ignore]
-            wanted = [name for name in wanted if _is_numeric(self.cells[name])]
-        if missing := [name for name in wanted if name not in self.cells]:
-            raise InputError("features", f"the table lacks {list_names(missing)}.")
-        if not wanted:
-            raise InputError("file", "has no numeric column. Save it as CSV, with commas.")
-        values = np.column_stack([self._numbers(name) for name in wanted])
-        return as_rows(values, wanted if self.has_header else None)
-
-    def _numbers(self, name: str) -> Floats:
-        cells = self.cells[name]
-        if (faulty := pd.to_numeric(cells, errors="coerce").isna()).any():
-            raise InputError("file", f"line {faulty.idxmax()} has no number in column {name!r}.")
-        return cells.to_numpy(np.float64)
-
-
-def read_table(file: Path | BinaryIO) -> Table:
+def read_table(
+    source: str | os.PathLike[str] | BinaryIO,
+    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
+    limits: Limits = Limits(),  # noqa: B008 (frozen)
+) -> Table:
+    """Read CSV, TSV, xlsx, Parquet or npy, gzipped or not, from a path or a seekable stream."""
+    if not isinstance(source, str | os.PathLike):
+        return _read(source, options, limits)
     try:
-        cells = pd.read_csv(file, header=None, dtype=str, na_filter=False, skip_blank_lines=False)
-    except UnicodeDecodeError:
-        raise InputError("file", "is not UTF-8 text. Save it as CSV UTF-8.") from None
-    except pd.errors.EmptyDataError:
-        raise InputError("file", "is empty. Give a header and at least one row.") from None
-    except pd.errors.ParserError as error:
-        raise InputError("file", f"is not a comma-separated table. {error}".strip()) from None
-    cells.index += 1
-    cells = cells[(cells != "").any(axis=1)]
-    has_header = not cells.empty and not _is_numeric(cells.iloc[0])
-    if has_header:
-        cells.columns = list(as_names(cells.iloc[0].str.strip(), "file"))
-        cells = cells.iloc[1:]
-    else:
-        cells.columns = [f"column {number + 1}" for number in range(cells.shape[1])]
-    return Table(cells, has_header)
+        stream = Path(source).expanduser().open("rb")
+    except OSError as error:
+        raise InputError("file", f"cannot open {source}: {error.strerror}.") from None
+    with stream:
+        # A pipe, such as /dev/stdin, cannot be read twice.
+        return _read(stream if stream.seekable() else io.BytesIO(stream.read()), options, limits)
 
 
-def _is_numeric(cells: "pd.Series[str]") -> bool:
-    return bool(pd.to_numeric(cells[cells != ""], errors="coerce").notna().mean() > 0.5)
+def _read(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+    if _first_bytes(stream).startswith(GZIP):
+        stream = _decompress(stream, limits)
+    limits.check_bytes(stream.seek(0, os.SEEK_END))
+    start = _first_bytes(stream)
+    for signature, kind in UNSUPPORTED.items():
+        if start.startswith(signature):
+            raise InputError("file", f"is {kind}. Save the table as CSV, xlsx, Parquet or npy.")
+    reader = next((READERS[key] for key in READERS if start.startswith(key)), read_delimited)
+    try:
+        return reader(stream, options, limits)
+    except InputError as error:
+        # `from None` only hides a library's error, which may hold the file's contents.
+        error.__context__ = None
+        raise
+
+
+def _first_bytes(stream: BinaryIO) -> bytes:
+    stream.seek(0)
+    start = stream.read(16)
+    stream.seek(0)
+    return start
+
+
+def _decompress(stream: BinaryIO, limits: Limits) -> BinaryIO:
+    try:
+        with gzip.GzipFile(fileobj=stream, mode="rb") as content:
+            if limits.decompressed_bytes is not None:
+                # Measured before it is kept, so that a refusal costs no memory.
+                while content.read(CHUNK_BYTES):
+                    limits.check_bytes(content.tell())
+                content.seek(0)
+            return io.BytesIO(content.read())
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError("file", "is a damaged or incomplete gzip file. Copy it again.") from None

@@ -1,0 +1,117 @@
+"""Read CSV and its kin."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from statistics import mode
+from typing import BinaryIO
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+
+from centroshare_core.errors import InputError
+from centroshare_core.tables.body import Body
+from centroshare_core.tables.cells import TEXT, Cells
+from centroshare_core.tables.header import Record
+from centroshare_core.tables.limits import Limits
+from centroshare_core.tables.numbers import is_number
+from centroshare_core.tables.options import ReadOptions
+from centroshare_core.tables.table import Table
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+DELIMITERS = ",;\t|"
+SAMPLE_LINES = 60
+SAMPLE_CHARACTERS = 5_000
+BATCH_CELLS = 500_000
+LONG_LINE = 1 << 20
+
+
+def read_delimited(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+    text, notes = _decode(stream, options.encoding)
+    delimiter = options.delimiter or _find_delimiter(text)
+    text.seek(0)
+    body = Body(_records(text, delimiter, limits), options, limits, notes)
+    return body.to_table(_columns(body), trusts_points=delimiter in ", ")
+
+
+def _decode(stream: BinaryIO, encoding: str | None) -> tuple[io.TextIOWrapper, list[str]]:
+    # Among all code pages the library's guess is unreliable: a table has too few words.
+    match = charset_normalizer.from_bytes(
+        stream.read(),
+        cp_isolation=[encoding] if encoding else ENCODINGS,
+        threshold=float("inf"),
+        preemptive_behaviour=False,
+    ).best()
+    if match is None or "\0" in str(match)[:4]:
+        raise InputError(
+            "file",
+            "is not text in a known encoding, nor xlsx, Parquet or npy. "
+            "Save it as CSV UTF-8, or name its encoding with --encoding.",
+        )
+    notes = []
+    if match.encoding == "cp1252" and not encoding:
+        notes.append("Read as Western Windows text. If letters look wrong, give --encoding.")
+    return io.TextIOWrapper(io.BytesIO(str(match).encode()), "utf-8-sig", newline=""), notes
+
+
+def _find_delimiter(text: Iterable[str]) -> str:
+    """The one that leaves the most digits in whole numbers: 1,5;2,5 splits at the semicolon."""
+    lines = [line[:SAMPLE_CHARACTERS] for line in islice(text, SAMPLE_LINES) if line.strip()]
+    scores = {}
+    for delimiter in DELIMITERS:
+        rows = _sample(lines, delimiter)
+        if rows and (width := mode(len(row) for row in reversed(rows))) > 1:
+            digits = sum(len(cell) for row in rows for cell in row if is_number(cell))
+            scores[delimiter] = (digits, width)
+    if len(lines) > 1 and "," not in lines[0] and all(map(is_number, lines[1:])):
+        return ";"  # One column, in which a comma is part of a number.
+    if scores:
+        return max(scores, key=scores.__getitem__)
+    last = lines[-1].split() if lines else []
+    return " " if sum(map(is_number, last)) > 1 and not is_number(lines[-1]) else ","
+
+
+def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
+    with suppress(csv.Error):
+        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    return []
+
+
+def _records(text: Iterable[str], delimiter: str, limits: Limits) -> Iterator[Record]:
+    lines = _bounded(text, delimiter, limits)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            "file",
+            f'line {line} has a quotation mark (") that is unclosed or out of place, or an '
+            'overlong cell. Quote the whole cell, and write a mark inside it twice ("").',
+        ) from None
+
+
+def _bounded(text: Iterable[str], delimiter: str, limits: Limits) -> Iterator[str]:
+    for line in text:
+        if len(line) > LONG_LINE:  # Once split, it would take many times the memory.
+            limits.check_shape(1, line.count(delimiter))
+        yield line
+
+
+def _columns(body: Body) -> list[Cells]:
+    chunks: list[list[pa.Array]] = [[] for _ in range(body.width)]
+    rows = iter(body)
+    while True:
+        cells: list[str] = []
+        for row in islice(rows, max(BATCH_CELLS // body.width, 100)):
+            cells += row
+        if not cells:
+            return [pa.chunked_array(column, TEXT) for column in chunks]
+        batch = pa.array(cells, TEXT)
+        for position, column in enumerate(chunks):
+            column.append(batch.take(np.arange(position, len(cells), body.width)))

@@ -1,0 +1,186 @@
+"""Find the column names among the first rows of a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import mode
+
+from centroshare_core.errors import InputError
+from centroshare_core.tables.cells import MISSING_NUMBER
+from centroshare_core.tables.numbers import is_number
+
+Record = tuple[int, list[str]]
+"""A line number and the cells that start on it."""
+
+# Enough of a wide table to tell names from numbers.
+JUDGED_COLUMNS = 300
+# Not names, though not numbers either: <0.5, #DIV/0!, TRUE, 2024-01-31.
+VALUE = re.compile(r"[<>≤≥~]=?\s*[\d.,]+|#[A-Z/0]+[!?]|(?i:true|false)|\d[\d\s:/.,-]*")
+UNIT = re.compile(
+    r"[-–—]?|[(\[].*[)\]]|\D{1,6}/\D{1,6}\d?|[%‰°$€£].?|[kcmµμnd]?(?:m|g|l|s|mol|hz|pa|w|v)[23²³]?"
+    r"|mmhg|bpm|ppm|kcal|lbs?|in|ft|px|h|min|sec|y|yrs?|years?|months?|days?|usd|eur|count|units?",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Header:
+    first_data_row: int
+    """An index into the records."""
+    cells: list[str] = field(default_factory=list)
+    """As written; empty if there is no header."""
+    line: int = 0
+    has_names: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+def is_word(cell: str) -> bool:
+    cell = cell.strip()
+    return not (cell.lower() in MISSING_NUMBER or is_number(cell) or VALUE.fullmatch(cell))
+
+
+def numeric_positions(records: Sequence[Record]) -> set[int]:
+    """The columns that mostly hold numbers, judged on rows too far down to be titles."""
+    balance: Counter[int] = Counter()
+    seen = set()
+    for _, cells in records[len(records) // 2 :]:
+        for position, cell in enumerate(cells[:JUDGED_COLUMNS]):
+            if is_number(cell):
+                balance[position] += 1
+                seen.add(position)
+            elif is_word(cell):
+                balance[position] -= 1
+    # In a table of one or two rows, the names and titles themselves are among the judged.
+    return seen if len(records) < 8 else {position for position in seen if balance[position] >= 0}
+
+
+def find_header(records: Sequence[Record], numeric: set[int], line: int | None) -> Header:
+    """`records` are the first that are not blank; `line` is the user's word on the matter."""
+    if line == 0:
+        return Header(0)
+    if line is not None:
+        if records[0][0] != line:
+            raise InputError("header_line", f"line {line} is empty. Give the line of the names.")
+        return _header_at(0, records, numeric)
+
+    candidates = []
+    for index, (_, cells) in enumerate(records):
+        if _looks_like_names(cells, numeric, records):
+            candidates.append(index)
+        elif sum(is_number(cell) for cell in _at(cells, numeric)) > len(numeric) / 2 and (
+            candidates or not cells[0].rstrip().endswith(":")
+        ):
+            break
+        if candidates and not numeric:
+            break
+    if not candidates:
+        return _without_names(records, numeric)
+
+    # Names differ from each other, where a row of groups or units repeats itself.
+    best = max(candidates, key=lambda index: _rank(index, records))
+    header = _header_at(best, records, numeric)
+    following = header.first_data_row
+    if following in candidates and records[following][1] != header.cells:
+        raise InputError(
+            "file",
+            f"lines {header.line} and {records[following][0]} both have words above the numbers. "
+            "Keep one row of names, or give its line with --header-line.",
+        )
+    if best:
+        header.notes.insert(0, f"Skipped the text above the column names on line {header.line}.")
+    return header
+
+
+def _at(cells: Sequence[str], positions: set[int]) -> list[str]:
+    return [cells[position] for position in positions if position < len(cells)]
+
+
+def _looks_like_names(cells: list[str], numeric: set[int], records: Sequence[Record]) -> bool:
+    if not numeric:
+        width = mode(len(row) for _, row in reversed(records))
+        filled = sum(map(is_word, cells))
+        return filled > width / 2 and not _recurs(cells, records)
+    words = sum(map(is_word, _at(cells, numeric)))
+    unnamed_index = 0 in numeric and not cells[0].strip()
+    # A header that leaves out the name of the row names is one cell short.
+    shift = len(cells) == max(numeric) > 0 and all(map(is_word, cells)) and len(cells) > 1
+    if words + shift + (unnamed_index and words > 0) <= len(numeric) / 2:
+        return False
+    return not _recurs(cells, records)
+
+
+def _recurs(cells: list[str], records: Sequence[Record]) -> bool:
+    """Whether most of a row's words turn up again below, as values do and names do not."""
+    others = [row for _, row in records if len(row) == len(cells) and row != cells]
+    words = [at for at, cell in enumerate(cells[:JUDGED_COLUMNS]) if is_word(cell)]
+    repeated = sum(sum(row[at] == cells[at] for row in others) > 1 for at in words)
+    return repeated >= len(words) / 2
+
+
+def _rank(index: int, records: Sequence[Record]) -> tuple[bool, bool, int]:
+    line, cells = records[index]
+    is_units = index > 0 and _is_units(cells)
+    touches_next = index + 1 < len(records) and records[index + 1][0] == line + 1
+    is_remark = cells[0].startswith(("#", "sep=", "```")) and len(cells[0]) > 1
+    return not (is_units or is_remark), touches_next, len({c.strip() for c in cells} - {""})
+
+
+def _is_units(cells: Sequence[str]) -> bool:
+    return all(UNIT.fullmatch(cell.strip()) for cell in cells)
+
+
+def _header_at(index: int, records: Sequence[Record], numeric: set[int]) -> Header:
+    line, cells = records[index]
+    header = Header(index + 1, cells, line)
+    if index + 2 < len(records):
+        next_line, below = records[index + 1]
+        is_dashes = all(cell.strip() in ("", "-") for cell in below)
+        if _is_units(below) and (is_dashes or any(map(is_word, _at(below, numeric)))):
+            header.first_data_row += 1
+            header.notes.append(f"Skipped line {next_line}, which holds units.")
+    return header
+
+
+def _without_names(records: Sequence[Record], numeric: set[int]) -> Header:
+    start = 0
+    if len(records[-1][1]) > 1:
+        while start + 1 < len(records) and is_remark(records[start][1]):
+            start += 1
+    line, cells = records[start]
+    notes = [f"Skipped the text above line {line}."] if start else []
+    if _numbers_the_columns(cells, records[start + 1 :]):
+        notes.append(f"Skipped line {line}, which numbers the columns.")
+        return Header(start + 1, cells, line, has_names=False, notes=notes)
+    if _is_a_scale(cells):
+        raise InputError(
+            "file",
+            f"line {line} has evenly spaced numbers, which could be column names or data. "
+            f"Give --header-line {line} if they are names, or --header-line 0 if not.",
+        )
+    notes.append(f"Found no column names, so line {line} is data. If not, give --header-line.")
+    return Header(start, notes=notes)
+
+
+def is_remark(cells: Sequence[str]) -> bool:
+    """A title or a footnote: one cell of text, and nothing beside it."""
+    filled = [cell for cell in cells if cell.strip()]
+    return len(filled) == 1 and is_word(filled[0])
+
+
+def _numbers_the_columns(cells: list[str], below: Sequence[Record]) -> bool:
+    """Whether the row is the 0, 1, 2 that pandas writes for a frame with no names."""
+    counted = cells if cells[0] else cells[1:]
+    if not below or len(counted) < 2 or counted != [str(at) for at in range(len(counted))]:
+        return False
+    return not cells[0] or len(cells) > 4 or all("." in "".join(row) for _, row in below[:3])
+
+
+def _is_a_scale(cells: Sequence[str]) -> bool:
+    """Whether the numbers are like years or wavelengths, which people use as names."""
+    numbers = [cell.strip() for cell in cells if is_number(cell)]
+    if len(numbers) < 2 or not all(re.fullmatch("[1-9][0-9]{2,3}", cell) for cell in numbers):
+        return False
+    steps = {int(second) - int(first) for first, second in pairwise(numbers)}
+    return len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or steps == {1})

@@ -1,0 +1,89 @@
+"""Tell the numeric columns that are not measurements: outcomes, identifiers and dates."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from centroshare_core.arrays import Floats
+
+OUTCOMES = frozenset(
+    {"label", "labels", "class", "classes", "target", "outcome", "cluster", "group", "category"}
+    | {"diagnosis", "species", "truth"}
+)
+OUTCOME_ENDINGS = frozenset({"label", "labels", "class", "outcome"})
+RECORDS = frozenset(
+    {"sample", "patient", "subject", "participant", "respondent", "customer", "record", "row"}
+    | {"case", "specimen", "observation", "obs", "serial", "account", "order", "invoice", "site"}
+)
+IDENTIFIERS = RECORDS | {"index", "idx", "key", "no", "nr", "number", "#", "zip", "phone", "mrn"}
+ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "zipcode", "postcode"})
+NUMBERINGS = frozenset({"number", "no", "nr", "num", "code", "index", "key", "#"})
+NUMBERED = RECORDS | {"s", "sl", "sr", "line", "item", "product", "zip", "postal", "phone", "code"}
+DATE_WORDS = frozenset({"date", "datetime", "timestamp", "dob"})
+DATE_PARTS = frozenset({"day", "month", "year"})
+# What pandas writes for an index with no name.
+EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
+# What an earlier run joined to the table.
+RESULT = re.compile(r"membership[_ ].+")
+
+# A shorter run of whole numbers could be a measurement by chance.
+SHORTEST_COUNT_FROM_ONE = 10
+SHORTEST_COUNT = 30
+PEEK_ROWS = 100
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall(r"[^\W_]+|#", spaced.casefold())
+
+
+def is_identifier(name: str) -> bool:
+    words = _words(name)
+    if not words:
+        return False
+    joined = "".join(words)
+    return (
+        joined in IDENTIFIERS
+        or bool(ID_WORDS & {words[0], words[-1]})
+        or (len(words) > 1 and words[-1] in NUMBERINGS and words[-2] in NUMBERED)
+        or any(joined.removesuffix(ending) in RECORDS for ending in NUMBERINGS | ID_WORDS)
+        or EXPORTED_INDEX.fullmatch(name) is not None
+    )
+
+
+def reasons_by_name(names: Sequence[str]) -> list[str | None]:
+    """Why each column is not a feature, where its name tells."""
+    has_split_date = {name.casefold() for name in names} >= DATE_PARTS
+    return [_reason(name, has_split_date) for name in names]
+
+
+def _reason(name: str, has_split_date: bool) -> str | None:
+    words = _words(name)
+    if not words:
+        return None
+    if is_identifier(name):
+        return "named like an identifier"
+    if "".join(words) in OUTCOMES or words[-1] in OUTCOME_ENDINGS or RESULT.fullmatch(name):
+        return "named like an outcome"
+    if DATE_WORDS & {words[0], words[-1]} or (has_split_date and name.casefold() in DATE_PARTS):
+        return "named like a date"
+    return None
+
+
+def is_row_number(values: Floats, is_unnamed_first: bool) -> bool:
+    """Whether the values count the rows, in any order. An exported index may have gaps."""
+    if not _are_distinct_integers(values[:PEEK_ROWS]):
+        return False
+    if not is_unnamed_first:
+        lowest = float(values.min())
+        shortest = SHORTEST_COUNT_FROM_ONE if lowest in (0, 1) else SHORTEST_COUNT
+        if len(values) < shortest or float(values.max()) - lowest != len(values) - 1:
+            return False
+        return _are_distinct_integers(values)
+    return True
+
+
+def _are_distinct_integers(values: Floats) -> bool:
+    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)

@@ -1,0 +1,95 @@
+"""Read one sheet of an Excel workbook."""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from centroshare_core.errors import InputError
+from centroshare_core.rows import list_names
+from centroshare_core.tables.body import HEAD_ROWS, Body
+from centroshare_core.tables.cells import Cells, as_cells
+from centroshare_core.tables.header import Record
+from centroshare_core.tables.limits import Limits
+from centroshare_core.tables.names import match_names
+from centroshare_core.tables.numbers import is_number
+from centroshare_core.tables.options import ReadOptions
+from centroshare_core.tables.table import Table
+from centroshare_core.tables.workbook_size import NOT_A_WORKBOOK, check_workbook_size
+
+# A sheet with this share of the fullest sheet's numbers is a table too, not a page of notes.
+RIVAL_SHARE = 0.1
+
+
+def read_workbook(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+    check_workbook_size(stream, limits)
+    stream.seek(0)
+    try:
+        with CalamineWorkbook.from_filelike(stream) as workbook:
+            sheet = _choose_sheet(workbook, options.sheet)
+            notes = [f"Read sheet {sheet.name!r}."] if len(workbook.sheet_names) > 1 else []
+    except CalamineError:
+        raise InputError("file", NOT_A_WORKBOOK) from None
+    rows = _rows(sheet)
+    first_line = sheet.start[0] + 1 if sheet.start else 1
+    body = Body(_records(rows, first_line), options, limits, notes)
+    # The rows are chosen by their text, but the cells keep their types.
+    data = [rows[body.lines[-1] - first_line] for _ in body]
+    return body.to_table([_column([row[at] for row in data]) for at in range(body.width)])
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> CalamineSheet:
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is not None:
+        found = list(match_names([str(wanted)], dict(enumerate(names)), "sheet"))
+        numbered = [at for at in range(len(names)) if str(at + 1) == str(wanted)]
+        for position in numbered if isinstance(wanted, int) else found + numbered:
+            return workbook.get_sheet_by_name(names[position])
+        raise InputError("sheet", f"there is no sheet {wanted!r}. Choose from {list_names(names)}.")
+
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if not visible:
+        raise InputError("sheet", "the workbook has no visible sheet. Name one with --sheet.")
+    if len(visible) > 1:
+        counts = {name: _count_numbers(workbook.get_sheet_by_name(name)) for name in visible}
+        most = max(counts.values())
+        visible = [name for name in visible if counts[name] > RIVAL_SHARE * most] or visible[:1]
+    if len(visible) > 1:
+        raise InputError(
+            "sheet", f"sheets {list_names(visible)} each hold a table. Choose one with --sheet."
+        )
+    return workbook.get_sheet_by_name(visible[0])
+
+
+def _count_numbers(sheet: CalamineSheet) -> int:
+    return sum(is_number(str(cell)) for row in sheet.to_python(nrows=HEAD_ROWS) for cell in row)
+
+
+def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+    return [list(map(_value, row)) for row in sheet.to_python(preserve_errors=True)]
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) < 1e18 else cell
+    return cell.value if isinstance(cell, CellError) else cell
+
+
+def _records(rows: list[list[Any]], first_line: int) -> Iterator[Record]:
+    return enumerate((list(map(str, row)) for row in rows), start=first_line)
+
+
+def _column(cells: list[Any]) -> Cells:
+    kinds = {type(cell) for cell in cells if cell != ""}
+    if len(kinds) > 1 and kinds != {int, float}:
+        # Arrow would cut a time off a date, or make a number of TRUE.
+        cells = list(map(str, cells))
+    return as_cells([None if cell == "" else cell for cell in cells])

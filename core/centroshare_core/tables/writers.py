@@ -1,0 +1,131 @@
+"""The output formats. None lets a spreadsheet run a user's text as a formula."""
+
+import codecs
+import datetime
+import json
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+import xlsxwriter
+
+from centroshare_core.errors import InputError
+from centroshare_core.tables.cells import Cells, is_text, matches, to_text
+
+SHEET_ROWS = 1_048_575  # Below the header.
+SHEET_COLUMNS = 16_384
+CELL_CHARACTERS = 32_767
+SHEET_DIGITS = 15
+BATCH_ROWS = 10_000
+FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+HARMLESS = r"^ *(?:-+|[+-][$€£¥]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?) *$"
+
+
+def _write_delimited(table: pa.Table, stream: BinaryIO, delimiter: str) -> None:
+    names = _defused(pa.chunked_array([table.column_names], pa.string()))
+    columns = [c if pa.types.is_primitive(c.type) else _defused(to_text(c)) for c in table.columns]
+    texts = [cells for cells in columns if is_text(cells)]
+    # Without the mark Excel garbles accents; with it, simple tools garble the first name.
+    if any(pc.all(pc.string_is_ascii(cells)).as_py() is False for cells in [names, *texts]):
+        stream.write(codecs.BOM_UTF8)
+
+    def quoting(columns: list[Cells]) -> str:
+        # Semicolons too, since Excel splits at them in many countries.
+        is_needed = any(matches(cells, '[,;\t"\r\n]').any() for cells in columns)
+        return "needed" if is_needed else "none"
+
+    options = pyarrow.csv.WriteOptions(
+        delimiter=delimiter, quoting_style=quoting(texts), quoting_header=quoting([names])
+    )
+    pyarrow.csv.write_csv(pa.table(columns, names=names.to_pylist()), stream, options)
+
+
+def _defused(text: Cells) -> Cells:
+    risky = matches(text, FORMULA)
+    if not risky.any():
+        return text
+    quoted = pc.utf8_replace_slice(text, 0, 0, "'")
+    return pc.if_else(risky & ~matches(text, HARMLESS), quoted, text)
+
+
+def _write_json(table: pa.Table, stream: BinaryIO) -> None:
+    columns = [
+        pc.if_else(pc.is_finite(cells), cells, None) if pa.types.is_floating(cells.type) else cells
+        for cells in table.columns
+    ]
+    stream.write(b"[")
+    separator = ""
+    for batch in pa.table(columns, names=table.column_names).to_batches(BATCH_ROWS):
+        if batch.num_rows:
+            records = json.dumps(batch.to_pylist(), ensure_ascii=False, default=str)
+            stream.write((separator + records[1:-1]).encode())
+            separator = ", "
+    stream.write(b"]\n")
+
+
+def check_fits_a_sheet(rows: int, columns: int) -> None:
+    if rows > SHEET_ROWS or columns > SHEET_COLUMNS:
+        raise InputError(
+            "output",
+            f"an Excel sheet holds at most {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns. "
+            "Write CSV or Parquet instead.",
+        )
+
+
+def _write_workbook(table: pa.Table, stream: BinaryIO) -> None:
+    check_fits_a_sheet(table.num_rows, table.num_columns)
+    workbook = xlsxwriter.Workbook(stream, {"in_memory": True, "remove_timezone": True})
+    sheet = workbook.add_worksheet()
+    sheet.freeze_panes(1, 0)
+    date_formats = {
+        datetime.date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
+        datetime.datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+    }
+    for column, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        # Excel shows #### for a date in a narrow column.
+        sheet.set_column(column, column, 19 if pa.types.is_temporal(cells.type) else 12)
+        for row, cell in enumerate([name, *cells.to_pylist()]):
+            if isinstance(cell, bool):
+                sheet.write_boolean(row, column, cell)
+            elif _is_a_sheet_number(cell):
+                sheet.write_number(row, column, cell)
+            elif type(cell) in date_formats or isinstance(cell, datetime.datetime):
+                style = date_formats.get(type(cell), date_formats[datetime.datetime])
+                sheet.write_datetime(row, column, cell, style)
+            elif cell is not None:
+                _write_text(sheet, row, column, str(cell))
+    workbook.close()
+
+
+def _is_a_sheet_number(cell: object) -> bool:
+    if isinstance(cell, int | Decimal):
+        return -(10**SHEET_DIGITS) < cell < int(10**SHEET_DIGITS)
+    return isinstance(cell, float) and math.isfinite(cell)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if len(text) > CELL_CHARACTERS:
+        raise InputError(
+            "output",
+            f"row {row}, column {column + 1} is longer than the {CELL_CHARACTERS:,} characters "
+            "that an Excel cell holds. Write CSV or Parquet instead.",
+        )
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text)
+
+
+WRITERS: dict[str, Callable[[pa.Table, BinaryIO], None]] = {
+    "csv": partial(_write_delimited, delimiter=","),
+    "tsv": partial(_write_delimited, delimiter="\t"),
+    "xlsx": _write_workbook,
+    "parquet": pyarrow.parquet.write_table,
+    "json": _write_json,
+}
