@@ -2,7 +2,10 @@
 
 from centroshare_core.errors import CentroshareError, InputError, WithheldWarning
 from centroshare_core.estimators.auto import TransferClustering
+from centroshare_core.estimators.etfcm import ETFCM
 from centroshare_core.estimators.ktcm import TIIKTCM, TIKTCM
+from centroshare_core.estimators.pcm import PCM
+from centroshare_core.estimators.rcm import RCM
 from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
 from centroshare_core.estimators.soft import FCM, FCQR, MEC, QWGSDFC
 from centroshare_core.extraction import extract_knowledge
@@ -11,10 +14,13 @@ from centroshare_core.reference import source_memberships
 
 __all__ = [
     "DETRC",
+    "ETFCM",
     "FCM",
     "FCQR",
     "MEC",
+    "PCM",
     "QWGSDFC",
+    "RCM",
     "RMCM2",
     "TIIKTCM",
     "TIKTCM",

@@ -6,14 +6,31 @@ from typing import Any
 from centroshare_core.errors import InputError
 from centroshare_core.estimators.auto import TransferClustering
 from centroshare_core.estimators.base import Clusterer
+from centroshare_core.estimators.etfcm import ETFCM
 from centroshare_core.estimators.ktcm import TIIKTCM, TIKTCM
+from centroshare_core.estimators.pcm import PCM
+from centroshare_core.estimators.rcm import RCM
 from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
 from centroshare_core.estimators.soft import FCM, FCQR, MEC, QWGSDFC
 from centroshare_core.parameters import PARAMETERS
 
 ALGORITHMS: dict[str, type[Clusterer]] = {
     cls.algorithm: cls
-    for cls in (TransferClustering, TIKTCM, TIIKTCM, TRC, DETRC, FCM, MEC, FCQR, QWGSDFC, RMCM2)
+    for cls in (
+        TransferClustering,
+        TIKTCM,
+        TIIKTCM,
+        TRC,
+        DETRC,
+        ETFCM,
+        FCM,
+        MEC,
+        FCQR,
+        QWGSDFC,
+        RMCM2,
+        PCM,
+        RCM,
+    )
 }
 
 

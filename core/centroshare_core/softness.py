@@ -1,4 +1,4 @@
-"""Values for m, β and τ that suit the data.
+"""Values for m, β, τ and θ that suit the data.
 
 Each makes memberships near a border fall off as a Gaussian mixture's posteriors do. Fixed values
 cannot: with m = 2, or too large a β, all the centres of wide data merge at its mean.
@@ -36,6 +36,11 @@ def quadratic_weight(rows: Floats, centres: Floats) -> float:
 def diversity_weight(rows: Floats, centres: Floats) -> float:
     """β of QWGSD-FC and KT-CM. Squared memberships are soft already, so it is kept small."""
     return 0.1 * within_variance(rows, centres)
+
+
+def boundary_ratio(rows: Floats) -> float:
+    """θ of RCM: the customary 1.5 in the plane, and the same odds of belonging at other widths."""
+    return float(np.sqrt(1 + 2.5 / max(2, _varying_columns(rows))))
 
 
 def _varying_columns(rows: Floats) -> int:

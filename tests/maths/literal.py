@@ -173,6 +173,52 @@ def approximations(x, labels, count, n_neighbors):
     return lower, upper, upper & ~lower
 
 
+def pcm(x, v, steps, m):
+    """`v` is where FCM ended."""
+    d = squared_distances(x, v)
+    h = (share(d, m) ** m * d).sum(axis=0) / (share(d, m) ** m).sum(axis=0)
+
+    def typicalities(d):
+        with np.errstate(over="ignore"):
+            return 1 / (1 + (d / h) ** (1 / (m - 1)))
+
+    fit = _alternate(x, v, steps, typicalities, m, lambda t: (h * (1 - t) ** m).sum())
+    return fit._replace(labels=(squared_distances(x, fit.centres) / h).argmin(axis=1))
+
+
+def rcm_sets(x, v, theta):
+    """Lower and boundary flags (N×C)."""
+    distances = np.sqrt(squared_distances(x, v))
+    upper = distances <= theta * distances.min(axis=1, keepdims=True)
+    lower = upper & (upper.sum(axis=1, keepdims=True) == 1)
+    return lower, upper & ~lower
+
+
+def rcm(x, v, steps, theta, w):
+    v = v.copy()
+    for _ in range(steps):
+        lower, boundary = rcm_sets(x, v, theta)
+        for c in range(len(v)):
+            sure, unsure = x[lower[:, c]], x[boundary[:, c]]
+            if len(sure) and len(unsure):
+                v[c] = w * sure.mean(axis=0) + (1 - w) * unsure.mean(axis=0)
+            elif len(sure) or len(unsure):
+                v[c] = (sure if len(sure) else unsure).mean(axis=0)
+    d = squared_distances(x, v)
+    lower, boundary = rcm_sets(x, v, theta)
+    u = (lower | boundary) / (lower | boundary).sum(axis=1, keepdims=True)
+    return Fit(v, u, d.argmin(axis=1), w * d[lower].sum() + (1 - w) * d[boundary].sum())
+
+
+def e_tfcm(x, v, s, steps, lam, m):
+    for _ in range(steps):
+        w, r = share(squared_distances(x, v), m) ** m, share(squared_distances(v, s), m) ** m
+        v = (w.T @ x + lam * r @ s) / (w.sum(axis=0) + lam * r.sum(axis=1))[:, None]
+    d, e = squared_distances(x, v), squared_distances(v, s)
+    u = share(d, m)
+    return Fit(v, u, u.argmax(axis=1), (u**m * d).sum() + lam * (share(e, m) ** m * e).sum())
+
+
 def nmi(truth, labels):
     """Qian et al. eq. 25."""
     n = len(truth)

@@ -11,8 +11,8 @@ from centroshare_core.registry import ALGORITHMS
 from tests.maths import literal
 from tests.maths.cases import blobs
 
-# `auto` chooses among fits, so it descends no single objective.
-DESCENDING = [name for name in ALGORITHMS if name != "auto"]
+# `auto` chooses among fits, and RCM's update minimises nothing.
+DESCENDING = [name for name in ALGORITHMS if name not in ("auto", "rcm")]
 
 
 def build(name, source, **params):

@@ -21,26 +21,28 @@ from centroshare_core.iteration import Descent, ignore_progress
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule
 from centroshare_core.matching import in_source_order
+from centroshare_core.parameters import Number
 from centroshare_core.rough import Neighbourhoods, RoughObjective, SourcePull, suitable_neighbours
 
 POLISHED_MEMBERS = 10
+LAMBDA = Number("Here the rows weigh 1 - λ.", 0, 1)
 
 
 class RoughClusterer(Clusterer):
     """Adds `lower_`, `upper_` and `boundary_`, each N×C flags.
 
     The model keeps no rows, so a new row has no neighbours: `predict` gives it the nearest centre,
-    and `predict_proba` its FCM memberships.
+    and `predict_proba` its FCM memberships. RCM uses no neighbours, and treats all rows alike.
     """
 
     @property
     def lower_(self) -> Flags:
-        """Rows whose neighbours are all in the cluster."""
+        """Rows that are certainly in the cluster."""
         return np.equal(self.memberships_, 1)
 
     @property
     def upper_(self) -> Flags:
-        """Rows with any neighbour in the cluster."""
+        """Rows that may be in the cluster."""
         return np.greater(self.memberships_, 0)
 
     @property
@@ -90,6 +92,11 @@ class TRC(RoughClusterer, KnowledgeClusterer):
     m: float | None = None
     n_neighbors: int | None = None
     init: Any = None
+
+    def _check(self, problem: Problem) -> None:
+        super()._check(problem)
+        if self.lam is not None:
+            LAMBDA.check("lam", self.lam)
 
     def _solve(self, problem: Problem) -> Solution:
         pull = SourcePull(problem.source, problem.setting("m", 2.0))

@@ -1,6 +1,6 @@
-"""Membership rules: each turns a tile's costs (C×TILE_ROWS) into memberships that sum to 1.
+"""Membership rules: each turns a tile's costs (C×TILE_ROWS) into memberships.
 
-All work from each row's lowest cost, so that nothing overflows.
+Those that sum to 1 work from each row's lowest cost, so that nothing overflows.
 """
 
 import math
@@ -9,14 +9,22 @@ from centroshare_core.arrays import Floats
 from centroshare_core.kernels.runtime import kernel
 from centroshare_core.kernels.tiles import find_lowest
 
-NEAREST, SHARE, SOFTMAX, SIMPLEX = range(4)
+NEAREST, SHARE, SOFTMAX, SIMPLEX, TYPICAL, UPPER, LOWER, BOUNDARY = range(8)
 
 
 @kernel
 def apply_rule(
-    kind: int, softness: float, costs: Floats, size: int, shares: Floats, scratch: Floats
+    kind: int,
+    softness: float,
+    reach: Floats,
+    costs: Floats,
+    size: int,
+    shares: Floats,
+    scratch: Floats,
 ) -> float:
     """Fill `shares`; return the rule's own term in the objective. `scratch` is 2×TILE_ROWS."""
+    if kind == TYPICAL:
+        return _typical(costs, size, softness, reach, shares)
     lowest, totals = scratch[0], scratch[1]
     find_lowest(costs, size, lowest)
     if kind == NEAREST:
@@ -28,7 +36,10 @@ def apply_rule(
         return 0.0
     if kind == SOFTMAX:
         return _softmax(costs, lowest, size, softness, shares, totals)
-    return _simplex(costs, lowest, size, softness, shares)
+    if kind == SIMPLEX:
+        return _simplex(costs, lowest, size, softness, shares)
+    _approximate(kind, costs, lowest, size, softness, shares, totals)
+    return 0.0
 
 
 @kernel
@@ -90,6 +101,43 @@ def _simplex(costs: Floats, lowest: Floats, size: int, tau: float, shares: Float
             shares[c, i] = max(level - shares[c, i], 0.0)
             term += 0.5 * tau * shares[c, i] ** 2
     return term
+
+
+@kernel
+def _typical(costs: Floats, size: int, m: float, reach: Floats, shares: Floats) -> float:
+    """PCM's typicalities, which need not sum to 1. Returns Σ h (1 - t)^m."""
+    term = 0.0
+    for c in range(len(costs)):
+        for i in range(size):
+            # A row on the centre is typical even of a cluster with no reach.
+            ratio = costs[c, i] / reach[c] if costs[c, i] > 0.0 else 0.0
+            shares[c, i] = 1.0 / (1.0 + ratio ** (1.0 / (m - 1.0)))
+            term += reach[c] * (1.0 - shares[c, i]) ** m
+    return term
+
+
+@kernel
+def _approximate(
+    kind: int,
+    costs: Floats,
+    lowest: Floats,
+    size: int,
+    theta: float,
+    shares: Floats,
+    counts: Floats,
+) -> None:
+    """RCM's sets. UPPER splits a row among its clusters; LOWER and BOUNDARY give 0 or 1."""
+    counts[:] = 0.0
+    for c in range(len(costs)):
+        for i in range(size):
+            shares[c, i] = 1.0 if costs[c, i] <= theta * theta * lowest[i] else 0.0
+            counts[i] += shares[c, i]
+    for c in range(len(costs)):
+        for i in range(size):
+            if kind == UPPER:
+                shares[c, i] /= counts[i]
+            elif (counts[i] == 1.0) != (kind == LOWER):
+                shares[c, i] = 0.0
 
 
 @kernel

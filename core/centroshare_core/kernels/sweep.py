@@ -20,10 +20,12 @@ class Rule:
 
     kind: int = NEAREST
     softness: float = 0.0
-    """m for SHARE, β for SOFTMAX, τ for SIMPLEX."""
+    """m for SHARE and TYPICAL, β for SOFTMAX, τ for SIMPLEX, θ for UPPER, LOWER and BOUNDARY."""
     power: float = 1.0
     gain: float = 1.0
     offsets: Floats | float = 0.0
+    reach: Floats | float = 0.0
+    """For TYPICAL: h, the cost at which each cluster's typicality is a half."""
 
 
 class Sums(NamedTuple):
@@ -34,7 +36,7 @@ class Sums(NamedTuple):
     cost: float
     """Σ w (gain * D + offsets)."""
     regulariser: float
-    """The rule's own term: β Σ u ln u for SOFTMAX, τ/2 Σ u² for SIMPLEX."""
+    """The rule's own term: β Σ u ln u (SOFTMAX), τ/2 Σ u² (SIMPLEX), Σ h (1 - u)^m (TYPICAL)."""
 
     def means(self, fallback: Floats) -> Floats:
         """The weighted means. A cluster with no weight takes its row of `fallback`."""
@@ -71,7 +73,8 @@ def nearest(
 
 def _run(rows: Floats, centres: Floats, rule: Rule, row_weights: Floats, output: Floats) -> Sums:
     centres, offsets = np.ascontiguousarray(centres), np.zeros(len(centres)) + rule.offsets
-    terms = (rule.kind, float(rule.softness), float(rule.power), float(rule.gain), offsets)
+    reach = np.zeros(len(centres)) + rule.reach
+    terms = (rule.kind, float(rule.softness), float(rule.power), float(rule.gain), offsets, reach)
     parts = map_blocks(
         lambda block: _sweep_block(rows[block], row_weights[block], centres, *terms, output[block]),
         len(rows),
@@ -90,6 +93,7 @@ def _sweep_block(
     power: float,
     gain: float,
     offsets: Floats,
+    reach: Floats,
     output: Floats,
 ) -> tuple[Floats, Floats, float, float]:
     count, width = centres.shape
@@ -104,7 +108,7 @@ def _sweep_block(
             offset = offsets[c]
             for i in range(size):
                 costs[c, i] = gain * costs[c, i] + offset
-        regulariser += apply_rule(kind, softness, costs, size, shares, scratch)
+        regulariser += apply_rule(kind, softness, reach, costs, size, shares, scratch)
         if len(output):
             for i in range(size):
                 for c in range(count):

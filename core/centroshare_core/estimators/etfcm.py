@@ -1,0 +1,44 @@
+"""E-TFCM: fuzzy c-means with TRC's transfer term, J = Σ u^m D + λ Σ r^m E."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+from centroshare_core import softness
+from centroshare_core.arrays import Floats
+from centroshare_core.estimators.base import KnowledgeClusterer, Problem, Solution, estimator
+from centroshare_core.kernels.rules import SHARE
+from centroshare_core.kernels.sweep import Rule, sweep
+from centroshare_core.matching import in_source_order
+from centroshare_core.rough import SourcePull
+
+# A source centre counts as this many rows, as it does in TRC at λ = 0.9.
+DEFAULT_LAMBDA = 9.0
+
+
+@estimator
+class ETFCM(KnowledgeClusterer):
+    """Transfer fuzzy c-means. The target may have more or fewer clusters than the source.
+
+    A reconstruction: the transfer term is the DE-TRC paper's eq. 8, and the updates are those that
+    minimise the objective. `lam` is the number of rows that a source centre counts as.
+    """
+
+    algorithm = "e-tfcm"
+
+    _: KW_ONLY
+    lam: float | None = None
+    m: float | None = None
+    init: Any = None
+
+    def _solve(self, problem: Problem) -> Solution:
+        m = problem.setting("m", lambda: softness.fuzzifier(problem.rows))
+        lam = problem.setting("lam", DEFAULT_LAMBDA)
+        rule, pull = Rule(SHARE, m, power=m), SourcePull(problem.source, m)
+
+        def step(centres: Floats) -> tuple[float, Floats]:
+            sums = pull.added_to(sweep(problem.rows, centres, rule), centres, 1.0, lam)
+            return sums.cost, sums.means(centres)
+
+        descent = problem.descend(step, problem.source_start())
+        order, matches = in_source_order(descent.centres, pull.source)
+        return Solution(descent._replace(centres=descent.centres[order]), rule, matches=matches)

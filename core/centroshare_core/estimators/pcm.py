@@ -1,0 +1,85 @@
+"""Possibilistic c-means: how typical a row is of each cluster, whatever the other clusters are."""
+
+from dataclasses import KW_ONLY, replace
+from typing import Any
+
+from scipy.spatial.distance import cdist, pdist
+
+from centroshare_core import softness
+from centroshare_core.arrays import Floats, Integers
+from centroshare_core.estimators.base import (
+    DEFAULT_MAX_ITER,
+    DEFAULT_TOL,
+    Problem,
+    Solution,
+    StandaloneClusterer,
+    estimator,
+)
+from centroshare_core.iteration import Step, averaging_step, descend, radius
+from centroshare_core.kernels.rules import SHARE, TYPICAL
+from centroshare_core.kernels.sweep import Rule, memberships
+
+# Two centres that have closed this share of their gap are on their way to one mode.
+MERGING = 0.25
+
+
+@estimator
+class PCM(StandaloneClusterer):
+    """Possibilistic c-means. A row's memberships need not sum to 1: an outlier's are all small.
+
+    FCM runs first, and gives the start and each cluster's reach. Nothing in the objective keeps
+    centres apart, so with neither `m` nor `max_iter` given it stops before two of them merge, and
+    reports that it has not converged.
+    """
+
+    algorithm = "pcm"
+
+    _: KW_ONLY
+    m: float | None = None
+
+    def predict(self, X: Any) -> Integers:
+        """The cluster of which each new row is most typical."""
+        return _most_typical(self._project(X), self._centres, self._rule)
+
+    def _solve(self, problem: Problem) -> Solution:
+        rows = problem.rows
+        m = problem.setting("m", lambda: softness.fuzzifier(rows))
+        least_move = DEFAULT_TOL * radius(rows)
+        fuzzy = Rule(SHARE, m, power=m)
+        start = descend(
+            averaging_step(rows, fuzzy), problem.own_start(), DEFAULT_MAX_ITER, least_move
+        ).centres
+        rule = Rule(TYPICAL, m, power=m, reach=_mean_distances(rows, start, fuzzy))
+        step = averaging_step(rows, rule)
+        if self.m is None:
+            problem.setting("max_iter", lambda: _iterations_apart(step, start, least_move))
+        descent = problem.descend(step, start)
+        centres = descent.centres
+        assignment = _most_typical(rows, centres, rule), memberships(rows, centres, rule)
+        return Solution(descent, rule, assignment=assignment)
+
+
+def _mean_distances(rows: Floats, centres: Floats, rule: Rule) -> Floats:
+    """h: each cluster's weighted mean of D; 0 for a cluster with no weight."""
+    weights = memberships(rows, centres, rule) ** rule.power
+    totals = weights.sum(axis=0)
+    totals[totals == 0] = 1
+    means: Floats = (weights * cdist(rows, centres, "sqeuclidean")).sum(axis=0) / totals
+    return means
+
+
+def _most_typical(rows: Floats, centres: Floats, rule: Rule) -> Integers:
+    # Every m ranks the clusters alike, but near 1 the typicalities round to 0 or 1.
+    labels: Integers = memberships(rows, centres, replace(rule, softness=2)).argmax(axis=1)
+    return labels
+
+
+def _iterations_apart(step: Step, centres: Floats, least_move: float) -> int:
+    least_gaps = (1 - MERGING) * pdist(centres)
+    for done in range(DEFAULT_MAX_ITER):
+        previous, (_, centres) = centres, step(centres)
+        if (pdist(centres) < least_gaps).any():
+            return done
+        if abs(centres - previous).max() < least_move:
+            break
+    return DEFAULT_MAX_ITER
