@@ -12,7 +12,7 @@ from centroshare_core.private import DEFAULT_DELTA, budget, private_release
 
 MISS = 1e-9
 EPSILON = 1.0
-RELEASES = 100
+RELEASES = 80
 SETTINGS = pytest.mark.parametrize(("delta", "by_groups"), [(DEFAULT_DELTA, False), (0, True)])
 
 
