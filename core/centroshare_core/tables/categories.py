@@ -79,7 +79,9 @@ def one_hot(levels: Levels, categories: Sequence[str]) -> Floats:
     """N×len(categories): all zeros for another value, all NaN for a missing one."""
     places = {_key(category): place for place, category in enumerate(categories)}
     chosen = np.array([*(places.get(_key(value), -1) for value in levels.values), -1])
-    encoded = (chosen[levels.indices, None] == np.arange(len(categories))).astype(np.float64)
+    encoded: Floats = (chosen[levels.indices, None] == np.arange(len(categories))).astype(
+        np.float64
+    )
     encoded[levels.indices < 0] = np.nan
     return encoded
 

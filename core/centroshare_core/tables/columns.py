@@ -1,6 +1,6 @@
 """A table's columns under the user's options: what each is called, holds and is good for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
 from centroshare_core.rows import list_names
 from centroshare_core.tables.categories import Levels, read_levels
-from centroshare_core.tables.names import match_names
+from centroshare_core.tables.names import match_names, position_name
 from centroshare_core.tables.numbers import Numbers
 from centroshare_core.tables.options import ColumnOptions
 from centroshare_core.tables.roles import is_row_number, reasons_by_name
@@ -31,9 +31,9 @@ class Columns:
         if len(set(self.names)) < len(self.names):
             raise InputError("rename", "gives two columns the same name. Rename the other too.")
 
-        self._codes: dict[int, list[float | str]] = {}
+        self.codes: dict[int, list[float | str]] = {}
         for name, codes in options.missing.items():
-            self._codes.setdefault(self._find(name, "missing"), []).extend(codes)
+            self.codes.setdefault(self._find(name, "missing"), []).extend(codes)
         self.labels = None if options.labels is None else self._find(options.labels, "labels")
         self.truth = None if options.truth is None else self._find(options.truth, "truth")
         self.categorical = self._find_all(options.categorical, "categorical")
@@ -76,7 +76,7 @@ class Columns:
 
     def _numbers(self, position: int) -> Numbers:
         if position not in self._parsed:
-            self._parsed[position] = self.table.numbers(position, self._codes.get(position, ()))
+            self._parsed[position] = self.table.numbers(position, self.codes.get(position, ()))
         return self._parsed[position]
 
     @cached_property
@@ -96,23 +96,26 @@ class Columns:
             return None
         if np.isnan(numbers.values[0]) and np.isnan(numbers.values).all():
             return EMPTY
-        is_unnamed_first = position == 0 and self.table.named and not self.table.headings[0]
+        # By name, so that it holds for our own output too, where the blank has been filled in.
+        unnamed = [name == position_name(at) for at, name in enumerate(self.table.names[:2])]
+        is_unnamed_first = position == 0 and unnamed == [True, False]
         return "row numbers" if is_row_number(numbers.values, is_unnamed_first) else None
 
-    def is_untouched_matrix(self, positions: Sequence[int]) -> bool:
-        is_whole = len(positions) == len(self.names)
-        return self.table.matrix is not None and is_whole and not self._codes
+    def locate(self, row: int, position: int) -> str:
+        name, lines = self.names[position], self.table.lines
+        column = name if name == position_name(position) else f"column {name!r}"
+        return f"row {row + 1}, {column}" if lines is None else f"line {lines[row]}, {column}"
 
     def levels(self, position: int) -> Levels:
-        return read_levels(self.table, position, self._codes.get(position, ()))
+        return read_levels(self.table, position, self.codes.get(position, ()))
 
     def values(self, position: int) -> Floats:
         """A feature's values. Every cell must be a number or missing."""
-        numbers, name, table = self._numbers(position), self.names[position], self.table
+        numbers, table = self._numbers(position), self.table
         if numbers.ambiguous_row is not None:
             raise InputError(
                 "decimal",
-                f"{table.place(numbers.ambiguous_row)}, column {name!r} has a point or comma that "
+                f"{self.locate(numbers.ambiguous_row, position)} has a point or comma that "
                 "could mark decimals or thousands. Give the decimal mark with --decimal.",
             )
         if numbers.stray_row is None:
@@ -128,5 +131,5 @@ class Columns:
             )
         raise InputError(
             table.field_name,
-            f"{table.place(numbers.stray_row)}, column {name!r} is not a number. {fix}",
+            f"{self.locate(numbers.stray_row, position)} is not a number. {fix}",
         )

@@ -102,7 +102,10 @@ def _looks_like_names(cells: list[str], numeric: set[int], records: Sequence[Rec
         width = mode(len(row) for _, row in reversed(records))
         filled = sum(map(is_word, cells))
         return filled > width / 2 and not _recurs(cells, records)
-    words = sum(map(is_word, _at(cells, numeric)))
+    above_numbers = [cell for cell in _at(cells, numeric) if is_word(cell)]
+    words = len(above_numbers)
+    if words > 1 and len(set(above_numbers)) == 1:
+        return False  # A group's name, or a record that says "refused" throughout.
     unnamed_index = 0 in numeric and not cells[0].strip()
     # A header that leaves out the name of the row names is one cell short.
     shift = len(cells) == max(numeric) > 0 and all(map(is_word, cells)) and len(cells) > 1

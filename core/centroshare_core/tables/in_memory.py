@@ -1,6 +1,7 @@
 """Make a table of a data frame, an array or a list of rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ NOT_ROWS = "must be a list of rows, each a list of values: [[1, 2], [3, 4]]."
 def as_table(data: Any, features: Sequence[str] | None = None) -> Table:
     """`features` names the columns, in place of any names that a frame has."""
     if isinstance(data, Table):
-        return data
+        headings = _headings(features, data.n_rows, len(data.headings))
+        return replace(data, headings=headings) if headings else data
     if isinstance(data, pd.DataFrame):
         columns = [as_cells(column) for _, column in data.items()]
         return from_columns(columns, list(data.columns), features, original=data)
@@ -82,7 +84,7 @@ def from_columns(
 
 def _as_array(data: Any) -> np.ndarray:
     if isinstance(data, np.ma.MaskedArray) and data.dtype.kind in "biuf":
-        return np.asarray(data.astype(np.float64).filled(np.nan))
+        return np.where(data.mask, np.nan, data.data)
     if not isinstance(data, list | tuple):
         array = np.asarray(data)
         if array.ndim == 0:

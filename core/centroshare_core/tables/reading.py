@@ -56,6 +56,15 @@ def read_table(
 
 
 def _read(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+    try:
+        return _read_by_format(stream, options, limits)
+    except InputError as error:
+        # `from None` only hides a library's error, which may hold the file's contents.
+        error.__context__ = None
+        raise
+
+
+def _read_by_format(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
     if _first_bytes(stream).startswith(GZIP):
         stream = _decompress(stream, limits)
     limits.check_bytes(stream.seek(0, os.SEEK_END))
@@ -64,12 +73,7 @@ def _read(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
         if start.startswith(signature):
             raise InputError("file", f"is {kind}. Save the table as CSV, xlsx, Parquet or npy.")
     reader = next((READERS[key] for key in READERS if start.startswith(key)), read_delimited)
-    try:
-        return reader(stream, options, limits)
-    except InputError as error:
-        # `from None` only hides a library's error, which may hold the file's contents.
-        error.__context__ = None
-        raise
+    return reader(stream, options, limits)
 
 
 def _first_bytes(stream: BinaryIO) -> bytes:

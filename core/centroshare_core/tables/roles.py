@@ -41,7 +41,7 @@ def _words(name: str) -> list[str]:
 
 def is_identifier(name: str) -> bool:
     words = _words(name)
-    if not words:
+    if not words or name == "NO":  # Nitric oxide.
         return False
     joined = "".join(words)
     return (

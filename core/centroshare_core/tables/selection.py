@@ -8,7 +8,7 @@ import numpy as np
 
 from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
-from centroshare_core.rows import LARGEST_VALUE, list_names
+from centroshare_core.rows import LARGEST_VALUE
 from centroshare_core.tables.categories import one_hot
 from centroshare_core.tables.choice import Choice, choose_alone, choose_by_name, choose_by_position
 from centroshare_core.tables.columns import Columns
@@ -17,6 +17,7 @@ from centroshare_core.tables.table import Table
 
 # Small enough to stay in the processor's cache between being written and being checked.
 BLOCK_CELLS = 1 << 16
+NAMES_IN_A_NOTE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +68,14 @@ def select(
 
 def _gather(columns: Columns, choice: Choice) -> tuple[Floats, list[str]]:
     table, positions = columns.table, sorted(choice.used)
-    if table.matrix is not None and not choice.categories:  # noqa: SIM102
-        if columns.is_untouched_matrix(positions):
-            _fill_and_check(table.matrix, [], table, columns.names)
-            return table.matrix, []
+    is_as_given = len(positions) == len(table.names) and not (choice.categories or columns.codes)
+    if table.matrix is not None and is_as_given:
+        _fill_and_check(table.matrix, [], columns, positions)
+        return table.matrix, []
 
     sources: list[Floats] = []
-    names, notes = [], []
+    origins: list[int] = []
+    notes = []
     for position in positions:
         name = columns.names[position]
         if position in choice.categories:
@@ -83,14 +85,14 @@ def _gather(columns: Columns, choice: Choice) -> tuple[Floats, list[str]]:
             sources += list(encoded.T)
         else:
             sources.append(columns.values(position))
-        names += [name] * (len(sources) - len(names))
+        origins += [position] * (len(sources) - len(origins))
     values = np.empty((table.n_rows, len(sources)))
-    _fill_and_check(values, sources, table, names)
+    _fill_and_check(values, sources, columns, origins)
     return values, notes
 
 
 def _fill_and_check(
-    values: Floats, sources: Sequence[Floats], table: Table, names: Sequence[str]
+    values: Floats, sources: Sequence[Floats], columns: Columns, origins: Sequence[int]
 ) -> None:
     block_rows = max(BLOCK_CELLS // values.shape[1], 256)
     for start in range(0, len(values), block_rows):
@@ -101,11 +103,10 @@ def _fill_and_check(
         highest, lowest = np.fmax.reduce(block, axis=None), np.fmin.reduce(block, axis=None)
         if highest > LARGEST_VALUE or lowest < -LARGEST_VALUE:
             row, position = np.argwhere(np.abs(block) > LARGEST_VALUE)[0]
-            name = repr(names[position]) if table.named else names[position].removeprefix("column ")
+            place = columns.locate(start + int(row), origins[position])
             raise InputError(
-                table.field_name,
-                f"{table.place(start + int(row))}, column {name} is infinite or beyond ±1e100. "
-                "Correct the cell, or leave it empty.",
+                columns.table.field_name,
+                f"{place} is infinite or beyond ±1e100. Correct the cell, or leave it empty.",
             )
 
 
@@ -113,4 +114,11 @@ def _left_out(columns: Columns, choice: Choice) -> list[str]:
     by_reason = defaultdict(list)
     for position, reason in sorted(choice.left_out.items()):
         by_reason[reason].append(columns.names[position])
-    return [f"Left out {list_names(names)}: {reason}." for reason, names in by_reason.items()]
+    return [f"Left out {_listed(names)}: {reason}." for reason, names in by_reason.items()]
+
+
+def _listed(names: Sequence[str]) -> str:
+    # More than an error would show: a note is the user's only account of these columns.
+    shown = ", ".join(map(repr, names[:NAMES_IN_A_NOTE]))
+    hidden = len(names) - NAMES_IN_A_NOTE
+    return f"{shown} and {hidden} more" if hidden > 0 else shown

@@ -52,9 +52,6 @@ class Table:
         """Neither named nor laid out by a person, so that every column is meant as a feature."""
         return not self.named and self.lines is None
 
-    def place(self, row: int) -> str:
-        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-
     def cells(self, position: int) -> Cells:
         if self.matrix is None:
             return plain(self.columns[position])

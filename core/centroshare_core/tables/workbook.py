@@ -1,6 +1,7 @@
 """Read one sheet of an Excel workbook."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 from python_calamine import (
@@ -48,25 +49,26 @@ def read_workbook(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Tab
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> CalamineSheet:
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         found = list(match_names([str(wanted)], dict(enumerate(names)), "sheet"))
         numbered = [at for at in range(len(names)) if str(at + 1) == str(wanted)]
         for position in numbered if isinstance(wanted, int) else found + numbered:
-            return workbook.get_sheet_by_name(names[position])
+            return load(names[position])
         raise InputError("sheet", f"there is no sheet {wanted!r}. Choose from {list_names(names)}.")
 
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if not visible:
         raise InputError("sheet", "the workbook has no visible sheet. Name one with --sheet.")
     if len(visible) > 1:
-        counts = {name: _count_numbers(workbook.get_sheet_by_name(name)) for name in visible}
+        counts = {name: _count_numbers(load(name)) for name in visible}
         most = max(counts.values())
         visible = [name for name in visible if counts[name] > RIVAL_SHARE * most] or visible[:1]
     if len(visible) > 1:
         raise InputError(
             "sheet", f"sheets {list_names(visible)} each hold a table. Choose one with --sheet."
         )
-    return workbook.get_sheet_by_name(visible[0])
+    return load(visible[0])
 
 
 def _count_numbers(sheet: CalamineSheet) -> int:

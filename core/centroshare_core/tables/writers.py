@@ -21,18 +21,22 @@ from centroshare_core.tables.cells import Cells, is_text, matches, to_text
 SHEET_ROWS = 1_048_575  # Below the header.
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
-SHEET_DIGITS = 15
+SHEET_INTEGERS = 1_000_000_000_000_000  # Excel keeps 15 digits.
 BATCH_ROWS = 10_000
 FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 HARMLESS = r"^ *(?:-+|[+-][$€£¥]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?) *$"
 
 
-def _write_delimited(table: pa.Table, stream: BinaryIO, delimiter: str) -> None:
+def write_delimited(
+    table: pa.Table, stream: BinaryIO, delimiter: str = ",", header: bool = True
+) -> None:
     names = _defused(pa.chunked_array([table.column_names], pa.string()))
     columns = [c if pa.types.is_primitive(c.type) else _defused(to_text(c)) for c in table.columns]
     texts = [cells for cells in columns if is_text(cells)]
     # Without the mark Excel garbles accents; with it, simple tools garble the first name.
-    if any(pc.all(pc.string_is_ascii(cells)).as_py() is False for cells in [names, *texts]):
+    if header and any(
+        pc.all(pc.string_is_ascii(cells)).as_py() is False for cells in [names, *texts]
+    ):
         stream.write(codecs.BOM_UTF8)
 
     def quoting(columns: list[Cells]) -> str:
@@ -41,7 +45,10 @@ def _write_delimited(table: pa.Table, stream: BinaryIO, delimiter: str) -> None:
         return "needed" if is_needed else "none"
 
     options = pyarrow.csv.WriteOptions(
-        delimiter=delimiter, quoting_style=quoting(texts), quoting_header=quoting([names])
+        include_header=header,
+        delimiter=delimiter,
+        quoting_style=quoting(texts),
+        quoting_header=quoting([names]),
     )
     pyarrow.csv.write_csv(pa.table(columns, names=names.to_pylist()), stream, options)
 
@@ -105,7 +112,7 @@ def _write_workbook(table: pa.Table, stream: BinaryIO) -> None:
 
 def _is_a_sheet_number(cell: object) -> bool:
     if isinstance(cell, int | Decimal):
-        return -(10**SHEET_DIGITS) < cell < int(10**SHEET_DIGITS)
+        return -SHEET_INTEGERS < cell < SHEET_INTEGERS
     return isinstance(cell, float) and math.isfinite(cell)
 
 
@@ -123,8 +130,8 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
 
 
 WRITERS: dict[str, Callable[[pa.Table, BinaryIO], None]] = {
-    "csv": partial(_write_delimited, delimiter=","),
-    "tsv": partial(_write_delimited, delimiter="\t"),
+    "csv": partial(write_delimited, delimiter=","),
+    "tsv": partial(write_delimited, delimiter="\t"),
     "xlsx": _write_workbook,
     "parquet": pyarrow.parquet.write_table,
     "json": _write_json,
