@@ -8,16 +8,17 @@ import numpy as np
 
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.errors import InputError, WithheldWarning
-from centroshare_core.estimators.base import Seed, as_generator
 from centroshare_core.estimators.rough import RMCM2
 from centroshare_core.estimators.soft import FCM, MEC
 from centroshare_core.groups import as_groups
+from centroshare_core.intake import take_rows
 from centroshare_core.kernels.sweep import nearest
 from centroshare_core.kmeans import kmeans
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.parameters import N_CLUSTERS, Choice
-from centroshare_core.rows import as_rows, list_names
+from centroshare_core.parameters import N_CLUSTERS, Choice, Seed, as_generator
+from centroshare_core.rows import list_names
 from centroshare_core.space import Space, spread
+from centroshare_core.tables import as_table
 
 MIN_GROUP_SIZE = 10
 REFITS = 5
@@ -41,7 +42,8 @@ def extract_knowledge(
     if (n_clusters is None) == (labels is None):
         raise InputError("n_clusters", "give either n_clusters, or labels of existing groups.")
     METHOD.check("method", method)
-    rows, names = as_rows(data, features)
+    taken = take_rows(as_table(data, features))
+    rows, names = taken.values, taken.features
     scale = np.array([float(f"{value:.2g}") for value in spread(rows)])
     space = Space(rows.mean(axis=0), np.where(scale > 0, scale, 1.0))
     points = space.project(rows)

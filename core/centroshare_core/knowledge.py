@@ -1,6 +1,7 @@
 """What a source publishes: centroids, and how to read them."""
 
-import json
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -8,10 +9,18 @@ from typing import Any, Self
 import numpy as np
 
 from centroshare_core.arrays import Floats, Integers
+from centroshare_core.documents import canonical_json, read_document, write_document
 from centroshare_core.errors import InputError
-from centroshare_core.rows import Rows, as_matrix, as_names, check_columns, column_order
+from centroshare_core.parameters import Number
+from centroshare_core.rows import as_matrix, as_names
+from centroshare_core.signing import check_publication, check_unexpired
 
 FORMAT_VERSION = 1
+DECLARATIONS = {
+    "min_group_size": Number("The fewest values behind any published number.", 1, whole=True),
+    "epsilon": Number("ε of differential privacy.", 0, above_lowest=True),
+    "delta": Number("δ of differential privacy.", 0, 1),
+}
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -22,31 +31,48 @@ class Knowledge:
     ----------
     centroids : K×d, in the data's own units.
     features : the d column names. With them, a target's columns may come in any order.
-    scale : the source's spread in each feature; 0 for a column that did not vary.
+    scale : the source's spread in each feature, after any transform; 0 if it did not vary.
     cluster_names : the K names that matching target clusters take.
+    log_knees : for each feature, k of the transform asinh(x / k), or 0 for none.
+    categories : for each categorical column, its values. Each is a feature `column=value`.
+    privacy : what the publisher declares: `min_group_size`, or `epsilon` and `delta`.
     """
 
     centroids: Floats
     features: tuple[str, ...] | None
     scale: Floats | None
     cluster_names: tuple[str, ...]
+    log_knees: Floats | None
+    categories: Mapping[str, tuple[str, ...]]
+    privacy: Mapping[str, float]
 
     def __init__(
-        self, centroids: Any, features: Any = None, scale: Any = None, cluster_names: Any = None
+        self,
+        centroids: Any,
+        features: Any = None,
+        scale: Any = None,
+        cluster_names: Any = None,
+        log_knees: Any = None,
+        categories: Mapping[str, Any] | None = None,
+        privacy: Mapping[str, float] | None = None,
     ) -> None:
         centroids = as_matrix(centroids, "centroids").copy()
         count, width = centroids.shape
         if features is not None:
             features = as_names(features, "features")
             _check_length("features", features, width, "column of the centroids")
-        if scale is not None:
-            scale = _per_feature("scale", scale, width)
-        if cluster_names is None:
-            cluster_names = default_names(count)
-        cluster_names = as_names(cluster_names, "cluster_names")
-        _check_length("cluster_names", cluster_names, count, "centroid")
+        names = default_names(count) if cluster_names is None else cluster_names
+        names = as_names(names, "cluster_names")
+        _check_length("cluster_names", names, count, "centroid")
+        knees = _per_feature("log_knees", log_knees, width)
         vars(self).update(
-            centroids=centroids, features=features, scale=scale, cluster_names=cluster_names
+            centroids=centroids,
+            features=features,
+            scale=_per_feature("scale", scale, width),
+            cluster_names=names,
+            log_knees=knees if knees is not None and knees.any() else None,
+            categories=_checked_categories(categories or {}, features or ()),
+            privacy=_checked_privacy(privacy or {}),
         )
 
     @property
@@ -57,51 +83,54 @@ class Knowledge:
     def n_features(self) -> int:
         return int(self.centroids.shape[1])
 
+    @property
+    def hash(self) -> str:
+        """SHA-256 of the content; the same in a file and on any deployment."""
+        return hashlib.sha256(canonical_json(self.to_dict())).hexdigest()
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Knowledge) and self.to_dict() == other.to_dict()
 
-    def aligned_with(self, rows: Rows) -> Self:
-        """The same knowledge with its columns in the order of `rows`."""
-        check_columns(rows, self.n_features, self.features, "the knowledge")
-        if not (rows.features and self.features):
-            return self
-        return self.select(column_order(self.features, rows.features))
-
     def select(self, columns: Integers) -> Self:
+        """The knowledge about some of the features, in that order."""
         return replace(
             self,
             centroids=self.centroids[:, columns],
             features=self.features and tuple(self.features[column] for column in columns),
             scale=None if self.scale is None else self.scale[columns],
+            log_knees=None if self.log_knees is None else self.log_knees[columns],
+            categories={},
         )
 
     def to_dict(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {
-            name: value.tolist() if isinstance(value, np.ndarray) else list(value)
-            for name, value in values.items()
-            if value is not None
-        }
+        return {name: _plain(value) for name, value in values.items() if _plain(value)}
 
     def save(self, path: str | Path) -> None:
-        document = {"format_version": FORMAT_VERSION, **self.to_dict()}
-        Path(path).write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+        write_document(path, FORMAT_VERSION, self.to_dict())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        try:
-            document = json.loads(Path(path).read_bytes())
-            if document.pop("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-                raise InputError("knowledge", "is in a newer format. Upgrade centroshare.")
-            return cls(**document)
-        except (json.JSONDecodeError, UnicodeDecodeError, AttributeError, TypeError):
-            raise InputError(
-                "knowledge", "is not a knowledge file. Make one with `centroshare extract`."
-            ) from None
+        """Read a file from `save`, `extract` or `export`. A signed one must be unaltered."""
+        with read_document(path, FORMAT_VERSION, "knowledge") as document:
+            publication = document.pop("publication", None)
+            knowledge = cls(**document)
+            if publication is not None:
+                check_publication(publication, knowledge.hash)
+                check_unexpired(publication)
+        return knowledge
 
 
 def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"cluster {number}" for number in range(count))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return (value + 0.0).tolist()  # Without -0.0, which some JSON tools would turn into 0.
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _check_length(field: str, values: Any, expected: int, unit: str) -> None:
@@ -109,9 +138,27 @@ def _check_length(field: str, values: Any, expected: int, unit: str) -> None:
         raise InputError(field, f"has {len(values)} entries. Give {expected}, one for each {unit}.")
 
 
-def _per_feature(field: str, values: Any, width: int) -> Floats:
+def _per_feature(field: str, values: Any, width: int) -> Floats | None:
+    if values is None:
+        return None
     numbers: Floats = as_matrix([values], field)[0].copy()
     _check_length(field, numbers, width, "column of the centroids")
     if (numbers < 0).any():
         raise InputError(field, "must not be negative.")
     return numbers
+
+
+def _checked_categories(
+    categories: Mapping[str, Any], features: tuple[str, ...]
+) -> dict[str, tuple[str, ...]]:
+    checked = {name: as_names(values, "categories") for name, values in categories.items()}
+    needed = {f"{name}={value}" for name, values in checked.items() for value in values}
+    if not needed <= set(features):
+        raise InputError("categories", "each value needs a feature named `column=value`.")
+    return checked
+
+
+def _checked_privacy(privacy: Mapping[str, float]) -> dict[str, float]:
+    if not privacy.keys() <= DECLARATIONS.keys():
+        raise InputError("privacy", f"may declare only {', '.join(DECLARATIONS)}.")
+    return {name: DECLARATIONS[name].check(f"privacy.{name}", n) for name, n in privacy.items()}

@@ -1,55 +1,47 @@
 """What a task produced."""
 
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from centroshare_core.estimators.base import Clusterer
-from centroshare_core.estimators.rough import RoughClusterer
+from centroshare_core.assignment import Assignment
+from centroshare_core.bundle import Arrays
+
+SOFTWARE_VERSION = version("centroshare")
 
 
 @dataclass(frozen=True)
 class Outcome:
     facts: dict[str, Any]
-    """Small values, ready for JSON."""
-    arrays: dict[str, NDArray[Any]]
-    """Values that grow with the rows."""
+    """The result's fields that do not grow with the rows, ready for JSON."""
+    assignment: Assignment
+    model: dict[str, Any]
+    report: dict[str, Any]
+    """What the report needs from the rows, which are deleted."""
+    rough: bool
+
+    def row_lists(self, first_row: int = 0) -> dict[str, Any]:
+        """The result's other fields, but for the memberships. Flags become row numbers."""
+        rows = self.assignment
+        lists: dict[str, Any] = {
+            "labels": rows.labels,
+            "values_used": rows.values_used,
+            "borderline": np.flatnonzero(rows.borderline) + first_row,
+            "outliers": np.flatnonzero(rows.outliers) + first_row,
+        }
+        if self.rough:
+            lower, upper = rows.memberships == 1, rows.memberships > 0
+            for name, flags in (("lower", lower), ("upper", upper), ("boundary", upper & ~lower)):
+                lists[name] = [np.flatnonzero(column) + first_row for column in flags.T]
+        return lists
+
+    def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
+        facts = {"result": self.facts, "model": self.model, "report": self.report}
+        return facts | {"rough": self.rough}, {"rows": self.assignment.to_records()}
 
     @classmethod
-    def of(cls, model: Clusterer, seed: int, scores: dict[str, float]) -> Self:
-        features = getattr(model, "feature_names_in_", None)
-        facts = {
-            "algorithm": model.algorithm,
-            "params": model.params_,
-            "scaling": model.scaling,
-            "seed": seed,
-            "knowledge_used": model.knowledge_used_,
-            "features": None if features is None else list(features),
-            "cluster_names": model.cluster_names_,
-            "centroids": model.cluster_centers_.tolist(),
-            "objective": model.objective_,
-            "n_iter": model.n_iter_,
-            "converged": model.converged_,
-            "scores": {"dbi": model.davies_bouldin_, **scores},
-        }
-        arrays: dict[str, NDArray[Any]] = {
-            "labels": model.labels_,
-            "memberships": model.memberships_,
-        }
-        if isinstance(model, RoughClusterer):
-            arrays |= {"lower": model.lower_, "upper": model.upper_, "boundary": model.boundary_}
-        return cls(facts, arrays)
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.facts | {name: _as_lists(array) for name, array in self.arrays.items()}
-
-
-def _as_lists(array: NDArray[Any]) -> Any:
-    """Flags become row numbers: one list, or one for each cluster."""
-    if array.dtype != bool:
-        return array.tolist()
-    if array.ndim == 1:
-        return np.flatnonzero(array).tolist()
-    return [_as_lists(column) for column in array.T]
+    def from_bundle(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
+        assignment = Assignment.from_records(arrays["rows"], facts["result"]["cluster_names"])
+        return cls(facts["result"], assignment, facts["model"], facts["report"], facts["rough"])

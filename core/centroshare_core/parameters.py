@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from centroshare_core.errors import InputError
 from centroshare_core.rows import LARGEST_VALUE
 
 Value = float | int | str
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 @dataclass(frozen=True)
@@ -86,3 +89,11 @@ PARAMETERS: dict[str, Number | Choice] = {
 N_CLUSTERS = Number("The number of clusters.", 1, whole=True)
 SCALING = Choice("Whether distances are measured in units of spread.", ("auto", "none"))
 SEED = Number("Makes random starts repeatable.", 0, whole=True)
+
+
+def as_generator(seed: object) -> np.random.Generator:
+    if isinstance(seed, np.random.RandomState):
+        seed = seed.randint(2**31)
+    if seed is None or isinstance(seed, np.random.Generator):
+        return np.random.default_rng(seed)
+    return np.random.default_rng(int(SEED.check("random_state", seed)))

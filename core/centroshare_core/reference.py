@@ -3,12 +3,14 @@
 from typing import Any
 
 from centroshare_core.arrays import Floats
+from centroshare_core.assigners import ByRule
 from centroshare_core.errors import InputError
+from centroshare_core.intake import aligned, take_rows
 from centroshare_core.kernels.rules import SHARE, SOFTMAX
-from centroshare_core.kernels.sweep import Rule, memberships
+from centroshare_core.kernels.sweep import Rule
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.model import place
 from centroshare_core.parameters import PARAMETERS, SCALING
-from centroshare_core.rows import as_rows
 from centroshare_core.space import Space, spread
 
 DEFAULT_M = 2.0
@@ -38,8 +40,8 @@ def source_memberships(
     """Ũ (N×K). A row's answer depends on the knowledge alone, never on the other rows."""
     PARAMETERS["rule"].check("rule", rule)
     check_reference(rule, m, beta, "beta")
-    rows = as_rows(data)
-    knowledge = knowledge.aligned_with(rows)
+    rows = take_rows(data, knowledge)
+    knowledge = aligned(knowledge, rows)
     space = Space.of_source(knowledge, SCALING.check("scaling", scaling))
     centres = space.project(knowledge.centroids)
     if rule == "fcm":
@@ -47,4 +49,7 @@ def source_memberships(
     else:
         default = float((spread(centres) ** 2).mean()) or 1.0
         softness = PARAMETERS["rule_beta"].check("beta", default if beta is None else beta)
-    return memberships(space.project(rows.values), centres, reference_rule(rule, float(softness)))
+    assigner = ByRule(reference_rule(rule, float(softness)))
+    placement, values_used, _ = place(space.project(rows.values), centres, assigner)
+    placement.memberships[values_used == 0] = 0.0
+    return placement.memberships

@@ -11,10 +11,13 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from centroshare_core.arrays import Floats, Integers
+from centroshare_core.explanation import Transfer
 from centroshare_core.kernels.neighbours import nearest_neighbours
 from centroshare_core.kernels.population import nearest_costs
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule, Sums, memberships, nearest, sweep
+from centroshare_core.matching import in_source_order
+from centroshare_core.space import or_one
 
 MOST_DEFAULT_NEIGHBOURS = 10
 
@@ -66,6 +69,12 @@ class SourcePull:
         """The term's value for each centre."""
         costs: Floats = (self.weights(centres) * cdist(centres, self.source, "sqeuclidean")).sum(1)
         return costs
+
+    def tie(self, centres: Floats, own_weights: Floats, lam: float) -> tuple[Integers, Transfer]:
+        """The order that follows the source's, and the ties of the centres in that order."""
+        order, matches = in_source_order(centres, self.source)
+        pulls = lam * self.weights(centres).sum(axis=1)
+        return order, Transfer(matches, (pulls / or_one(pulls + own_weights))[order], self.source)
 
     def added_to(self, sums: Sums, centres: Floats, own: float, lam: float) -> Sums:
         """`own` times the rows' sums plus `lam` times the source's."""

@@ -1,9 +1,11 @@
-"""Turn what users pass as data into a checked matrix with optional feature names."""
+"""The rows that are clustered, and checks on other matrices and lists of names."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.errors import InputError
@@ -12,81 +14,49 @@ from centroshare_core.errors import InputError
 LARGEST_VALUE = 1e100
 NAMES_IN_A_MESSAGE = 8
 
+Scalar = TypeVar("Scalar", bound=np.generic)
 
-class Rows(NamedTuple):
-    """Finite float64 values (N×d), and the names of their columns if known."""
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A table's features, as `intake.take_rows` gives them."""
 
     values: Floats
+    """N×d and contiguous, with NaN for a missing value."""
     features: tuple[str, ...] | None = None
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    missing_codes: Sequence[tuple[int, float]] = ()
+    """Columns with a value that meant "missing", and is NaN here."""
+    notes: tuple[str, ...] = ()
 
+    def label(self, column: int) -> str:
+        """A column, as a message names it."""
+        return repr(self.features[column]) if self.features else f"column {column + 1}"
 
-def as_rows(data: Any, features: Sequence[str] | None = None) -> Rows:
-    """Check an array, a list of rows or a data frame. A frame's text column names are kept."""
-    if isinstance(data, Rows):
-        return data
-    if features is None:
-        columns = list(getattr(data, "columns", ()))
-        if columns and all(isinstance(name, str) for name in columns):
-            features = columns
-    values = as_matrix(data, "data")
-    if features is None:
-        return Rows(values)
-    if len(features) != values.shape[1]:
-        raise InputError(
-            "features",
-            f"has {len(features)} names, but each row has {values.shape[1]} values. "
-            + width_advice(values, len(features)),
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def select(self, columns: Integers) -> Self:
+        place = {int(old): new for new, old in enumerate(columns)}
+        return replace(
+            self,
+            values=self.values.take(columns, axis=1),
+            features=self.features and tuple(self.features[column] for column in columns),
+            missing_codes=[(place[old], code) for old, code in self.missing_codes if old in place],
         )
-    return Rows(values, as_names(features, "features"))
 
 
 def as_matrix(data: Any, field: str) -> Floats:
-    """A contiguous float64 matrix, which may share memory with `data`."""
-    values = _as_floats(data, field)
-    if values.size == 0:
-        raise InputError(field, "is empty. Give at least one row with at least one number.")
-    if values.ndim != 2:
-        raise InputError(field, "must be a list of rows, each a list of numbers: [[1, 2], [3, 4]].")
-    # Written so that NaN fails the comparison too.
-    if not -LARGEST_VALUE <= values.min() <= values.max() <= LARGEST_VALUE:
-        row, column = np.argwhere(~(np.abs(values) <= LARGEST_VALUE))[0]
-        fault = "missing" if np.isnan(values[row, column]) else "infinite or beyond ±1e100"
-        raise InputError(
-            field,
-            f"the value in row {row + 1}, column {column + 1} is {fault}. "
-            "Replace it, or remove the row.",
-        )
-    return np.require(values, requirements=("C", "W"))
-
-
-def _as_floats(data: Any, field: str) -> Floats:
+    """A finite, contiguous float64 matrix, which may share memory with `data`."""
     try:
-        values = np.asarray(data)
-    except ValueError:
-        raise InputError(field, _describe_ragged(data)) from None
-    if values.dtype.kind in "biufO":
-        try:
-            return values.astype(np.float64, copy=False)
-        except (TypeError, ValueError, OverflowError):
-            pass  # NumPy's own message would quote the value.
-    raise InputError(field, "must hold only real numbers. Leave out text and date columns.")
-
-
-def _describe_ragged(rows: Iterable[Any]) -> str:
-    widths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
-    for number, width in enumerate(widths, start=1):
-        if width != widths[0]:
-            return (
-                f"row {number} has {width} values, but row 1 has {widths[0]}. "
-                "Give every row the same number of values."
-            )
-    return "must be a list of rows, each a flat list of numbers."
-
-
-def width_advice(values: Floats, expected_width: int) -> str:
-    if len(values) == expected_width:
-        return "The data looks transposed: give one row for each record."
-    return "Give one value for each feature."
+        values = np.asarray(data).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        values = None  # NumPy's own message would quote the values.
+    if values is None or values.ndim != 2 or values.size == 0:
+        raise InputError(field, "must be rows of numbers, all of one length, and not empty.")
+    if not (np.abs(values) <= LARGEST_VALUE).all():
+        raise InputError(field, "must hold finite numbers within ±1e100, with none missing.")
+    return np.require(values, requirements=("C", "W"))
 
 
 def as_names(names: Iterable[object], field: str) -> tuple[str, ...]:
@@ -108,19 +78,11 @@ def column_order(available: Sequence[str], wanted: Sequence[str]) -> Integers:
     return np.array([position[name] for name in wanted])
 
 
-def check_columns(rows: Rows, width: int, features: Sequence[str] | None, owner: str) -> None:
-    """Refuse rows whose columns are not those of `owner`. Named columns may come in any order."""
-    if rows.features and features:
-        present = set(rows.features)
-        if missing := [name for name in features if name not in present]:
-            raise InputError(
-                "features",
-                f"{owner} has {list_names(missing)}, which the data lacks. "
-                f"Name the columns as {owner} does.",
-            )
-    if rows.values.shape[1] != width:
-        raise InputError(
-            "data",
-            f"each row has {rows.values.shape[1]} values, but {owner} has {width} features. "
-            + width_advice(rows.values, width),
-        )
+def strided(values: NDArray[Scalar], most: int) -> NDArray[Scalar]:
+    """At most that many rows, evenly spread: a sample that needs no seed."""
+    return values[:: -(-len(values) // most)]
+
+
+def as_list(given: Any) -> list[Any]:
+    """For an argument that takes one thing, several, or None."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]

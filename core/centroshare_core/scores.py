@@ -6,21 +6,45 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 from centroshare_core.arrays import Floats, Integers
+from centroshare_core.kernels.sweep import own_distances
+from centroshare_core.rows import strided
+from centroshare_core.space import or_one
+
+SILHOUETTE_ROWS = 5000
 
 
 def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | None:
     """Around the model's centres; lower is better. None without two separate, occupied clusters."""
-    occupied = np.unique(labels)
+    sizes = np.bincount(labels, minlength=len(centres))
+    occupied = np.flatnonzero(sizes)
     if len(occupied) < 2:
         return None
-    scatter = np.array(
-        [np.linalg.norm(rows[labels == c] - centres[c], axis=1).mean() for c in occupied]
-    )
+    lengths = np.sqrt(own_distances(rows, centres, labels))
+    scatter = np.bincount(labels, lengths)[occupied] / sizes[occupied]
     gaps = cdist(centres[occupied], centres[occupied])
     np.fill_diagonal(gaps, np.inf)
     if not gaps.all():
         return None
     return float(((scatter[:, None] + scatter) / gaps).max(axis=1).mean())
+
+
+def silhouette(rows: Floats, labels: Integers) -> float | None:
+    """The mean of (b - a) / max(a, b), where a row is a from its group's mean and b from the next.
+
+    Near 1 the groups are far apart; near 0 they touch. It uses an even sample of a large table.
+    """
+    rows = strided(rows, SILHOUETTE_ROWS)
+    _, groups = np.unique(strided(labels, SILHOUETTE_ROWS), return_inverse=True)
+    if groups.max() < 1:
+        return None
+    means = np.array([rows[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
+    distances, own = cdist(rows, means), (np.arange(len(rows)), groups)
+    inside = distances[own]
+    distances[own] = np.inf
+    outside = distances.min(axis=1)
+    widths = (outside - inside) / or_one(np.maximum(inside, outside))
+    # A group of one row would score 1 for nothing.
+    return float(np.where(np.bincount(groups)[groups] > 1, widths, 0).mean())
 
 
 def agreement(truth: Integers, labels: Integers) -> dict[str, float]:

@@ -13,51 +13,83 @@ from centroshare_core.rows import LARGEST_VALUE
 
 @dataclass(frozen=True)
 class Space:
-    """Maps the data's own units to centred, scaled coordinates and back."""
+    """Maps the data's own units to transformed, centred and scaled coordinates, and back."""
 
     origin: Floats
     unit: Floats
+    log_knees: Floats | None = None
 
     @classmethod
     def for_fitting(cls, rows: Floats, knowledge: Knowledge | None, scaling: str) -> Self:
         """Use the source's scale where it has one, and else the spread of what is at hand."""
-        origin = rows.mean(axis=0)
         if scaling == "none":
-            return cls(origin, np.ones_like(origin))
-        unit = np.zeros_like(origin)
+            return cls(_mean(rows), np.ones(rows.shape[1]))
+        knees = knowledge.log_knees if knowledge else None
+        rows, unit = transform(rows, knees), np.zeros(rows.shape[1])
         if knowledge is not None and knowledge.scale is not None:
             unit += knowledge.scale
         unknown = unit == 0
-        # With the centroids among the points, even a single row has a spread.
-        points = rows[:, unknown]
-        if knowledge is not None:
-            points = np.vstack([points, knowledge.centroids[:, unknown]])
+        points = rows if unknown.all() else rows[:, unknown]
+        if knowledge is not None:  # With the centroids among them, even one row has a spread.
+            points = np.vstack([points, transform(knowledge.centroids, knees)[:, unknown]])
         unit[unknown] = spread(points)
-        return cls(origin, np.where(unit > 0, unit, 1.0))
+        return cls(_mean(rows), or_one(unit), knees)
 
     @classmethod
     def of_source(cls, knowledge: Knowledge, scaling: str) -> Self:
         """Scale by the knowledge alone, so that no row affects another's coordinates."""
-        origin = knowledge.centroids.mean(axis=0)
         if scaling == "none":
-            return cls(origin, np.ones_like(origin))
-        unit = spread(knowledge.centroids) if knowledge.scale is None else knowledge.scale
+            return cls(knowledge.centroids.mean(axis=0), np.ones(knowledge.n_features))
+        centres = transform(knowledge.centroids, knowledge.log_knees)
+        unit = spread(centres) if knowledge.scale is None else knowledge.scale
         # Nothing gives a unit to a column that never varied, so it does not count.
-        return cls(origin, np.where(unit > 0, unit, np.inf))
+        return cls(centres.mean(axis=0), np.where(unit > 0, unit, np.inf), knowledge.log_knees)
 
     def project(self, rows: Floats) -> Floats:
-        points = rows - self.origin
+        """NaN stays NaN."""
         with np.errstate(over="ignore"):
+            points = np.subtract(transform(rows, self.log_knees), self.origin, order="C")
             points /= self.unit
-        if max(-points.min(), points.max()) > 2 * LARGEST_VALUE:
+        if self.unit.min() < 1 and (np.abs(points) > 2 * LARGEST_VALUE).any():
             raise InputError("data", "is too far from the knowledge's scale. Check the units.")
         return points
 
     def restore(self, points: Floats) -> Floats:
-        return points * self.unit + self.origin
+        return untransform(points * self.unit + self.origin, self.log_knees)
+
+
+def transform(rows: Floats, knees: Floats | None) -> Floats:
+    """asinh(x / knee) where the knee is not 0: a logarithm above it, and linear through zero."""
+    if knees is None or not (logged := knees > 0).any():
+        return rows
+    rows = rows.copy()
+    with np.errstate(over="ignore"):
+        rows[:, logged] = np.arcsinh(rows[:, logged] / knees[logged])
+    return rows
+
+
+def untransform(rows: Floats, knees: Floats | None) -> Floats:
+    if knees is None or not (logged := knees > 0).any():
+        return rows
+    rows = rows.copy()
+    rows[:, logged] = np.sinh(rows[:, logged]) * knees[logged]
+    return rows
 
 
 def spread(rows: Floats) -> Floats:
     """Each column's standard deviation; exactly 0 for a constant column, whatever its offset."""
     deviation: Floats = (rows - rows[0]).std(axis=0)
+    if (gaps := np.isnan(deviation)).any():
+        deviation[gaps] = np.nanstd(rows[:, gaps] - np.nanmax(rows[:, gaps], axis=0), axis=0)
     return deviation
+
+
+def or_one(values: Floats) -> Floats:
+    return np.where(values > 0, values, 1.0)
+
+
+def _mean(rows: Floats) -> Floats:
+    mean: Floats = rows.mean(axis=0)
+    if (gaps := np.isnan(mean)).any():
+        mean[gaps] = np.nanmean(rows[:, gaps], axis=0)
+    return mean

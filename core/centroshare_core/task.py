@@ -3,19 +3,35 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
 
 from centroshare_core.arrays import Integers
+from centroshare_core.assignment import NO_CLUSTER
+from centroshare_core.bundle import Arrays
 from centroshare_core.errors import InputError
 from centroshare_core.estimators.base import Clusterer
+from centroshare_core.estimators.rough import RoughClusterer
+from centroshare_core.groups import UNLABELLED, true_groups
+from centroshare_core.intake import select_rows
 from centroshare_core.iteration import Progress, ignore_progress
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.outcome import Outcome
+from centroshare_core.outcome import SOFTWARE_VERSION, Outcome
 from centroshare_core.parameters import PARAMETERS
 from centroshare_core.registry import ALGORITHMS, find_algorithm
+from centroshare_core.report import collect_report
 from centroshare_core.rows import Rows
 from centroshare_core.scores import agreement
+from centroshare_core.search import combinations, search, searched
+from centroshare_core.tables import ColumnOptions, Table
+
+
+class Demand(NamedTuple):
+    n_rows: int
+    n_clusters: int
+    searches_neighbours: bool
+    work: float
+    """Multiplications, if every iteration runs."""
 
 
 @dataclass(frozen=True)
@@ -23,37 +39,132 @@ class Task:
     rows: Rows
     seed: int
     sources: Sequence[Knowledge] = ()
+    origins: Sequence[Mapping[str, Any]] = ()
+    """Where each source came from, to be recorded in the result."""
     algorithm: str = "auto"
     n_clusters: int | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     scaling: str = "auto"
     truth: Integers | None = None
-    """Each row's true group, used for the scores alone."""
+    """Each row's true group. No fit sees it."""
 
-    def check(self) -> int:
-        """Refuse what `run` would refuse, without fitting. Returns the number of clusters."""
+    @classmethod
+    def from_table(
+        cls, table: Table, sources: Sequence[Knowledge], *, true_labels: Any = None, **options: Any
+    ) -> Self:
+        """`options` are this class's fields and those of `ColumnOptions`."""
+        names = options.keys() & {each.name for each in fields(ColumnOptions)}
+        columns = ColumnOptions(**{name: options.pop(name) for name in names})
+        rows, selection = select_rows(table, next(iter(sources), None), columns)
+        truth = true_groups(true_labels, selection.truth, table.n_rows)
+        return cls(rows, sources=sources, truth=truth, **options)
+
+    def demand(self) -> Demand:
+        """Refuse what `run` would refuse, without fitting, and say what running would take."""
         with _naming_params():
-            return self._estimator().prepare(self.rows).n_clusters
+            trials = self._trials()
+            # Lists hold checked values, and no rule that joins parameters depends on their size.
+            model = self._estimator({name: _largest(value) for name, value in self.params.items()})
+            problem = model.prepare(self.rows)
+        n_rows, width = self.rows.values.shape
+        comparisons = (
+            model.passes(problem) * problem.n_clusters + n_rows * model.searches_neighbours
+        )
+        work = len(trials) * comparisons * n_rows * width
+        return Demand(n_rows, problem.n_clusters, model.searches_neighbours, work)
 
     def run(self, progress: Progress = ignore_progress) -> Outcome:
-        with _naming_params():
-            model = self._estimator().fit(self.rows, progress=progress)
-        scores = {} if self.truth is None else agreement(self.truth, model.labels_)
-        return Outcome.of(model, self.seed, scores)
+        def fit(params: Mapping[str, Any], progress: Progress) -> Clusterer:
+            return self._estimator(params).fit(self.rows, progress=progress)
 
-    def _estimator(self) -> Clusterer:
+        with _naming_params():
+            self._trials()
+            if not searched(self.params):
+                return self._outcome(fit(self.params, progress), None)
+            index = "silhouette" if self.truth is None else "nmi"
+            model, table = search(self.params, fit, lambda m: self._scores(m).get(index), progress)
+        return self._outcome(model, {"ranked_by": index, "table": table})
+
+    def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
+        facts = vars(self) | {
+            "rows": {name: value for name, value in vars(self.rows).items() if name != "values"},
+            "sources": [source.to_dict() for source in self.sources],
+        }
+        del facts["truth"]
+        arrays: Arrays = {} if self.truth is None else {"truth": self.truth}
+        return facts, arrays | {"rows": self.rows.values}
+
+    @classmethod
+    def from_bundle(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
+        about = facts["rows"]
+        about |= {
+            name: tuple(about[name]) for name in ("features", "notes") if about[name] is not None
+        }
+        facts |= {
+            "rows": Rows(arrays["rows"], **about),
+            "sources": [Knowledge(**source) for source in facts["sources"]],
+        }
+        return cls(**facts, truth=arrays.get("truth"))
+
+    def _trials(self) -> list[dict[str, Any]]:
+        _check_parameter_names(find_algorithm(self.algorithm), self.params)
+        return combinations(self.params)
+
+    def _estimator(self, params: Mapping[str, Any]) -> Clusterer:
         cls = find_algorithm(self.algorithm)
-        _check_parameter_names(cls, self.params)
-        if len(self.sources) > 1:
-            raise InputError("knowledge_ids", "takes one source. Choose one.")
-        knowledge = self.sources[0] if self.sources else None
-        options = {"n_clusters": self.n_clusters, "scaling": self.scaling, **self.params}
+        options = {"n_clusters": self.n_clusters, "scaling": self.scaling, **params}
         if "knowledge" in inspect.signature(cls).parameters:
-            options["knowledge"] = knowledge
-        elif knowledge is not None:
+            options["knowledge"] = self.sources
+        elif self.sources and self.n_clusters is None:
             # Changing only the algorithm then compares a result with and without the source.
-            options["n_clusters"] = self.n_clusters or knowledge.aligned_with(self.rows).n_clusters
+            options["n_clusters"] = self.sources[0].n_clusters
         return cls(**options, random_state=self.seed)
+
+    def _scores(self, model: Clusterer) -> dict[str, float | None]:
+        if self.truth is None:
+            return model.scores_
+        known = (self.truth != UNLABELLED) & (model.labels_ != NO_CLUSTER)
+        return model.scores_ | (
+            agreement(self.truth[known], model.labels_[known]) if known.any() else {}
+        )
+
+    def _outcome(self, model: Clusterer, searching: dict[str, Any] | None) -> Outcome:
+        origins = self.origins or [{"hash": source.hash} for source in self.sources]
+        weights = model.source_weights_ or [0.0] * len(origins)
+        notes = model.notes_
+        if searching and self.truth is not None:
+            notes = [*notes, "The true labels chose the parameters, so the scores flatter the fit."]
+        facts = {
+            "summary": model.summary_,
+            "notes": notes,
+            "knowledge_used": model.knowledge_used_,
+            "sources": [{**at, "weight": w} for at, w in zip(origins, weights, strict=True)],
+            "clusters": model.clusters_,
+            "cluster_names": model.cluster_names_,
+            "features": model.model_.features and list(model.model_.features),
+            "centroids": model.cluster_centers_.tolist(),
+            "scores": self._scores(model),
+            "algorithm": self.algorithm,
+            "params": model.params_,
+            "scaling": self.scaling,
+            "seed": self.seed,
+            "software_version": SOFTWARE_VERSION,
+            "objective": model.objective_,
+            "n_iter": model.n_iter_,
+            "converged": model.converged_,
+            "search": searching,
+        }
+        return Outcome(
+            facts,
+            model.fitted_.assignment,
+            model.model_.to_dict(),
+            collect_report(model.fitted_, self.rows, self.sources),
+            rough=isinstance(model, RoughClusterer),
+        )
+
+
+def _largest(value: Any) -> Any:
+    return max(value) if isinstance(value, list | tuple) else value
 
 
 def _check_parameter_names(cls: type[Clusterer], params: Mapping[str, Any]) -> None:
@@ -62,9 +173,10 @@ def _check_parameter_names(cls: type[Clusterer], params: Mapping[str, Any]) -> N
         if name not in own:
             users = [key for key, other in ALGORITHMS.items() if name in other.parameter_names()]
             hint = f" It belongs to {', '.join(users)}." if users else ""
+            taken = ", ".join(own) or "none"
             raise InputError(
                 f"params.{name[:40]}",
-                f"is not a parameter of {cls.algorithm}, which takes {', '.join(own)}.{hint}",
+                f"is not a parameter of {cls.algorithm}, which takes {taken}.{hint}",
             )
 
 

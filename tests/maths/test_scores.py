@@ -25,7 +25,7 @@ def test_davies_bouldin_is_measured_around_the_models_centres():
     case = blobs(150, 5, 4)
     for model in (case.fit(FCM, m=2), case.transfer(TIKTCM, beta=0.1, gamma=5)):
         expected = literal.davies_bouldin(case.rows, model.cluster_centers_, model.labels_)
-        assert model.davies_bouldin_ == pytest.approx(expected, abs=TOLERANCE)
+        assert model.scores_["dbi"] == pytest.approx(expected, abs=TOLERANCE)
 
 
 def test_davies_bouldin_leaves_out_empty_clusters():

@@ -5,10 +5,11 @@ from typing import Any
 
 from centroshare_core import softness
 from centroshare_core.arrays import Floats
-from centroshare_core.estimators.base import KnowledgeClusterer, Problem, Solution, estimator
+from centroshare_core.assigners import ByRule
+from centroshare_core.estimators.base import KnowledgeClusterer, estimator
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.matching import in_source_order
+from centroshare_core.problem import Problem, Solution
 from centroshare_core.rough import SourcePull
 
 # A source centre counts as this many rows, as it does in TRC at λ = 0.9.
@@ -40,5 +41,6 @@ class ETFCM(KnowledgeClusterer):
             return sums.cost, sums.means(centres)
 
         descent = problem.descend(step, problem.source_start())
-        order, matches = in_source_order(descent.centres, pull.source)
-        return Solution(descent._replace(centres=descent.centres[order]), rule, matches=matches)
+        own_weights = sweep(problem.rows, descent.centres, rule).weights
+        order, transfer = pull.tie(descent.centres, own_weights, lam)
+        return Solution(descent._replace(centres=descent.centres[order]), ByRule(rule), transfer)

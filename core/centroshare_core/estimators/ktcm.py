@@ -5,10 +5,13 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from centroshare_core import softness
+from centroshare_core.assigners import ByRule
 from centroshare_core.errors import InputError
-from centroshare_core.estimators.base import KnowledgeClusterer, Problem, Solution, estimator
+from centroshare_core.estimators.base import KnowledgeClusterer, estimator
+from centroshare_core.explanation import Transfer
 from centroshare_core.kernels.sweep import Rule
 from centroshare_core.ktcm import KnowledgeTransfer, suitable_gamma
+from centroshare_core.problem import Problem, Solution
 from centroshare_core.reference import DEFAULT_M, check_reference, reference_rule
 
 
@@ -41,9 +44,9 @@ class TIKTCM(KnowledgeClusterer):
         # A random start could tie a cluster to the wrong source centre.
         descent = problem.descend(transfer.step(rows, reference), source)
         centres = descent.centres
-        return Solution(
-            descent, transfer.rule(centres), transfer.penalties(centres), np.arange(len(source))
-        )
+        assigner = ByRule(transfer.rule(centres), transfer.penalties(centres))
+        weights = np.full(len(source), gamma / (1 + gamma))
+        return Solution(descent, assigner, Transfer(np.arange(len(source)), weights, source))
 
 
 @estimator

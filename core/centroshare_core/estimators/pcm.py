@@ -1,23 +1,17 @@
 """Possibilistic c-means: how typical a row is of each cluster, whatever the other clusters are."""
 
-from dataclasses import KW_ONLY, replace
-from typing import Any
+from dataclasses import KW_ONLY
 
 from scipy.spatial.distance import cdist, pdist
 
 from centroshare_core import softness
-from centroshare_core.arrays import Floats, Integers
-from centroshare_core.estimators.base import (
-    DEFAULT_MAX_ITER,
-    DEFAULT_TOL,
-    Problem,
-    Solution,
-    StandaloneClusterer,
-    estimator,
-)
+from centroshare_core.arrays import Floats
+from centroshare_core.assigners import ByRule
+from centroshare_core.estimators.base import StandaloneClusterer, estimator
 from centroshare_core.iteration import Step, averaging_step, descend, radius
 from centroshare_core.kernels.rules import SHARE, TYPICAL
 from centroshare_core.kernels.sweep import Rule, memberships
+from centroshare_core.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, Problem, Solution
 
 # Two centres that have closed this share of their gap are on their way to one mode.
 MERGING = 0.25
@@ -37,10 +31,6 @@ class PCM(StandaloneClusterer):
     _: KW_ONLY
     m: float | None = None
 
-    def predict(self, X: Any) -> Integers:
-        """The cluster of which each new row is most typical."""
-        return _most_typical(self._project(X), self._centres, self._rule)
-
     def _solve(self, problem: Problem) -> Solution:
         rows = problem.rows
         m = problem.setting("m", lambda: softness.fuzzifier(rows))
@@ -53,10 +43,7 @@ class PCM(StandaloneClusterer):
         step = averaging_step(rows, rule)
         if self.m is None:
             problem.setting("max_iter", lambda: _iterations_apart(step, start, least_move))
-        descent = problem.descend(step, start)
-        centres = descent.centres
-        assignment = _most_typical(rows, centres, rule), memberships(rows, centres, rule)
-        return Solution(descent, rule, assignment=assignment)
+        return Solution(problem.descend(step, start), ByRule(rule))
 
 
 def _mean_distances(rows: Floats, centres: Floats, rule: Rule) -> Floats:
@@ -66,12 +53,6 @@ def _mean_distances(rows: Floats, centres: Floats, rule: Rule) -> Floats:
     totals[totals == 0] = 1
     means: Floats = (weights * cdist(rows, centres, "sqeuclidean")).sum(axis=0) / totals
     return means
-
-
-def _most_typical(rows: Floats, centres: Floats, rule: Rule) -> Integers:
-    # Every m ranks the clusters alike, but near 1 the typicalities round to 0 or 1.
-    labels: Integers = memberships(rows, centres, replace(rule, softness=2)).argmax(axis=1)
-    return labels
 
 
 def _iterations_apart(step: Step, centres: Floats, least_move: float) -> int:

@@ -4,11 +4,13 @@ from dataclasses import KW_ONLY
 
 from centroshare_core import softness
 from centroshare_core.arrays import Floats
-from centroshare_core.estimators.base import Problem, Solution, StandaloneClusterer, estimator
+from centroshare_core.assigners import ByRule
+from centroshare_core.estimators.base import StandaloneClusterer, estimator
 from centroshare_core.estimators.rough import RoughClusterer
 from centroshare_core.iteration import Step
 from centroshare_core.kernels.rules import BOUNDARY, LOWER, UPPER
 from centroshare_core.kernels.sweep import Rule, sweep
+from centroshare_core.problem import Problem, Solution
 
 
 @estimator
@@ -28,7 +30,7 @@ class RCM(RoughClusterer, StandaloneClusterer):
     def _solve(self, problem: Problem) -> Solution:
         theta = problem.setting("theta", lambda: softness.boundary_ratio(problem.rows))
         step = _rough_step(problem.rows, theta, problem.setting("w", 0.7))
-        return Solution(problem.descend(step, problem.own_start()), Rule(UPPER, theta))
+        return Solution(problem.descend(step, problem.own_start()), ByRule(Rule(UPPER, theta)))
 
 
 def _rough_step(rows: Floats, theta: float, w: float) -> Step:

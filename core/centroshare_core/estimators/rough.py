@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 
 from centroshare_core import softness
-from centroshare_core.arrays import Flags, Floats, Integers
+from centroshare_core.arrays import Flags, Floats
+from centroshare_core.assigners import ByRule
 from centroshare_core.errors import InputError
 from centroshare_core.estimators.base import (
     Clusterer,
     KnowledgeClusterer,
-    Problem,
-    Solution,
     StandaloneClusterer,
     estimator,
 )
 from centroshare_core.evolution import evolve
+from centroshare_core.explanation import Transfer
 from centroshare_core.iteration import Descent, ignore_progress
 from centroshare_core.kernels.rules import SHARE
-from centroshare_core.kernels.sweep import Rule
-from centroshare_core.matching import in_source_order
+from centroshare_core.kernels.sweep import Rule, sweep
 from centroshare_core.parameters import Number
+from centroshare_core.problem import Problem, Solution
 from centroshare_core.rough import Neighbourhoods, RoughObjective, SourcePull, suitable_neighbours
 
+POPULATION, GENERATIONS = 100, 500
 POLISHED_MEMBERS = 10
 LAMBDA = Number("Here the rows weigh 1 - λ.", 0, 1)
 
@@ -50,8 +51,8 @@ class RoughClusterer(Clusterer):
         return self.upper_ & ~self.lower_
 
     def _check(self, problem: Problem) -> None:
-        if int(problem.params.get("n_neighbors", 1)) > len(problem.rows):
-            raise InputError("n_neighbors", f"must be at most the {len(problem.rows)} rows.")
+        if int(problem.params.get("n_neighbors", 1)) > problem.n_rows:
+            raise InputError("n_neighbors", f"must be at most the {problem.n_rows} rows.")
 
 
 def _neighbourhoods(problem: Problem) -> Neighbourhoods:
@@ -60,11 +61,11 @@ def _neighbourhoods(problem: Problem) -> Neighbourhoods:
 
 
 def _solution(
-    problem: Problem, objective: RoughObjective, descent: Descent, matches: Integers | None = None
+    problem: Problem, objective: RoughObjective, descent: Descent, transfer: Transfer | None = None
 ) -> Solution:
     assignment = objective.neighbourhoods.assign(descent.centres)
     rule = Rule(SHARE, softness.fuzzifier(problem.rows))
-    return Solution(descent, rule, matches=matches, assignment=assignment)
+    return Solution(descent, ByRule(rule), transfer, assignment)
 
 
 @estimator
@@ -72,6 +73,7 @@ class RMCM2(RoughClusterer, StandaloneClusterer):
     """Rough membership c-means with k-nearest neighbourhoods."""
 
     algorithm = "rmcm2"
+    searches_neighbours = True
 
     _: KW_ONLY
     n_neighbors: int | None = None
@@ -86,6 +88,7 @@ class TRC(RoughClusterer, KnowledgeClusterer):
     """Transfer rough clustering. The target may have more or fewer clusters than the source."""
 
     algorithm = "trc"
+    searches_neighbours = True
 
     _: KW_ONLY
     lam: float | None = None
@@ -102,9 +105,11 @@ class TRC(RoughClusterer, KnowledgeClusterer):
         pull = SourcePull(problem.source, problem.setting("m", 2.0))
         objective = RoughObjective(_neighbourhoods(problem), pull, problem.setting("lam", 0.9))
         descent = self._minimise(problem, objective, problem.source_start())
-        order, matches = in_source_order(descent.centres, pull.source)
+        near = objective.neighbourhoods
+        sizes = sweep(near.smoothed, descent.centres, Rule(), near.weights).weights
+        order, transfer = pull.tie(descent.centres, (1 - objective.lam) * sizes, objective.lam)
         descent = descent._replace(centres=descent.centres[order])
-        return _solution(problem, objective, descent, matches)
+        return _solution(problem, objective, descent, transfer)
 
     def _minimise(self, problem: Problem, objective: RoughObjective, start: Floats) -> Descent:
         return problem.descend(objective.step, start)
@@ -127,6 +132,10 @@ class DETRC(TRC):
     f: float | None = None
     cr: float | None = None
 
+    def passes(self, problem: Problem) -> float:
+        evolving = (self.population or POPULATION) * (self.generations or GENERATIONS)
+        return evolving + (POLISHED_MEMBERS + 1) * super().passes(problem)
+
     def _minimise(self, problem: Problem, objective: RoughObjective, start: Floats) -> Descent:
         def polish(centres: Floats) -> Descent:
             return problem.descend(objective.step, centres, ignore_progress)
@@ -134,7 +143,7 @@ class DETRC(TRC):
         points = objective.neighbourhoods.smoothed
         draws = [
             problem.rng.choice(len(points), problem.n_clusters, replace=False)
-            for _ in range(problem.setting("population", 100))
+            for _ in range(problem.setting("population", POPULATION))
         ]
         population = points[draws]
         population[0] = polish(start).centres
@@ -143,7 +152,7 @@ class DETRC(TRC):
             objective.fitness,
             population,
             (box.min(axis=0), box.max(axis=0)),
-            generations=problem.setting("generations", 500),
+            generations=problem.setting("generations", GENERATIONS),
             f=problem.setting("f", 0.5),
             cr=problem.setting("cr", 0.3),
             tol=float(problem.params["tol"]),

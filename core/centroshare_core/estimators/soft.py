@@ -4,17 +4,13 @@ from dataclasses import KW_ONLY
 
 from centroshare_core import softness
 from centroshare_core.arrays import Floats
-from centroshare_core.estimators.base import (
-    DEFAULT_MAX_ITER,
-    Problem,
-    Solution,
-    StandaloneClusterer,
-    estimator,
-)
+from centroshare_core.assigners import ByRule
+from centroshare_core.estimators.base import StandaloneClusterer, estimator
 from centroshare_core.iteration import averaging_step
 from centroshare_core.kernels.rules import SHARE, SIMPLEX, SOFTMAX
 from centroshare_core.kernels.sweep import Rule
 from centroshare_core.parameters import PARAMETERS
+from centroshare_core.problem import DEFAULT_MAX_ITER, Problem, Solution
 
 # Centres that have lost this share of their variance are on their way to a single point.
 MERGING = 0.75
@@ -29,7 +25,7 @@ class SoftClusterer(StandaloneClusterer):
     def _solve(self, problem: Problem) -> Solution:
         start = problem.own_start()
         rule = self._choose_rule(problem, start)
-        return Solution(problem.descend(averaging_step(problem.rows, rule), start), rule)
+        return Solution(problem.descend(averaging_step(problem.rows, rule), start), ByRule(rule))
 
 
 @estimator

@@ -10,6 +10,7 @@ from centroshare_core.kernels.runtime import kernel
 from centroshare_core.kernels.tiles import find_lowest
 
 NEAREST, SHARE, SOFTMAX, SIMPLEX, TYPICAL, UPPER, LOWER, BOUNDARY = range(8)
+RULE_NAMES = ("nearest", "share", "softmax", "simplex", "typical", "upper", "lower", "boundary")
 
 
 @kernel

@@ -71,6 +71,17 @@ def nearest(
     return labels, costs
 
 
+def own_distances(rows: Floats, centres: Floats, labels: Integers) -> Floats:
+    """Each row's squared distance to the centre of its own cluster."""
+    distances, centres = np.empty(len(rows)), np.ascontiguousarray(centres)
+    map_blocks(
+        lambda block: _own_distances(rows[block], centres, labels[block], distances[block]),
+        len(rows),
+        rows.shape[1],
+    )
+    return distances
+
+
 def _run(rows: Floats, centres: Floats, rule: Rule, row_weights: Floats, output: Floats) -> Sums:
     centres, offsets = np.ascontiguousarray(centres), np.zeros(len(centres)) + rule.offsets
     reach = np.zeros(len(centres)) + rule.reach
@@ -153,3 +164,12 @@ def _nearest_block(
                 cost = distances[c, i] + offsets[c]
                 best[i] = c if cost < lowest[i] else best[i]
                 lowest[i] = cost if cost < lowest[i] else lowest[i]
+
+
+@kernel
+def _own_distances(rows: Floats, centres: Floats, labels: Integers, distances: Floats) -> None:
+    for i in range(len(rows)):
+        row, centre, distance = rows[i], centres[labels[i]], 0.0
+        for j in range(len(row)):
+            distance += (row[j] - centre[j]) ** 2
+        distances[i] = distance

@@ -5,6 +5,7 @@ import datetime
 import json
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from typing import Any, BinaryIO
@@ -31,7 +32,7 @@ def write_delimited(
     table: pa.Table, stream: BinaryIO, delimiter: str = ",", header: bool = True
 ) -> None:
     names = _defused(pa.chunked_array([table.column_names], pa.string()))
-    columns = [c if pa.types.is_primitive(c.type) else _defused(to_text(c)) for c in table.columns]
+    columns = [_printable(cells) for cells in table.columns]
     texts = [cells for cells in columns if is_text(cells)]
     # Without the mark Excel garbles accents; with it, simple tools garble the first name.
     if header and any(
@@ -51,6 +52,13 @@ def write_delimited(
         quoting_header=quoting([names]),
     )
     pyarrow.csv.write_csv(pa.table(columns, names=names.to_pylist()), stream, options)
+
+
+def _printable(cells: Cells) -> Cells:
+    if pa.types.is_timestamp(cells.type):
+        with suppress(pa.ArrowInvalid):  # Excel shows a time with fractions as minutes only.
+            return cells.cast(pa.timestamp("s", cells.type.tz))
+    return cells if pa.types.is_primitive(cells.type) else _defused(to_text(cells))
 
 
 def _defused(text: Cells) -> Cells:

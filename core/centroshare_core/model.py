@@ -1,0 +1,113 @@
+"""A fitted model: all that is needed to label new rows. It holds no rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from centroshare_core.arrays import Floats, Integers
+from centroshare_core.assigners import Assigner, ByRule, Placement
+from centroshare_core.assignment import Assignment
+from centroshare_core.documents import as_arrays, read_document, write_document
+from centroshare_core.errors import InputError
+from centroshare_core.intake import DEFAULT_COLUMNS
+from centroshare_core.missing import blanked, filled, has_gaps
+from centroshare_core.rows import column_order
+from centroshare_core.space import Space
+from centroshare_core.tables import ColumnOptions, Expected, as_table, select
+
+FORMAT_VERSION = 1
+ASSIGNERS: dict[str, type[Assigner]] = {ByRule.kind: ByRule}
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    cluster_names: Sequence[str]
+    features: Sequence[str] | None
+    categories: Mapping[str, Sequence[str]]
+    missing_codes: Sequence[tuple[int, float]]
+    width: int
+    """Of the rows that it takes."""
+    columns: Integers
+    """Those that it uses: the others had no values when it was fitted."""
+    space: Space
+    centres: Floats
+    """C×d, in `space`."""
+    assigner: Assigner
+    outlier_distance: float
+
+    @property
+    def centroids(self) -> Floats:
+        """C×d, in the data's own units."""
+        return self.space.restore(self.centres)
+
+    def assign(self, data: Any, options: ColumnOptions = DEFAULT_COLUMNS) -> Assignment:
+        """Label a table of any length, whose columns are matched as they are in a job."""
+        expected = Expected(self.width, self.features, self.categories, "the model")
+        selection = select(as_table(data), options, expected)
+        values = selection.values
+        if self.features and selection.features != tuple(self.features):
+            values = np.full((len(values), self.width), np.nan)
+            values[:, column_order(self.features, selection.features or ())] = selection.values
+        elif len(self.columns) < self.width:
+            values = values[:, self.columns]
+        points = self.space.project(blanked(values, self.missing_codes))
+        placement, values_used, _ = place(points, self.centres, self.assigner)
+        return Assignment.of(
+            placement, values_used, self.outlier_distance, self.cluster_names, selection.notes
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        space = {name: v.tolist() for name, v in vars(self.space).items() if v is not None}
+        return {
+            "format_version": FORMAT_VERSION,
+            "cluster_names": list(self.cluster_names),
+            "features": self.features and list(self.features),
+            "categories": {name: list(values) for name, values in self.categories.items()},
+            "missing_codes": [list(code) for code in self.missing_codes],
+            "width": self.width,
+            "columns": self.columns.tolist(),
+            "space": space,
+            "centres": self.centres.tolist(),
+            "assigner": {"kind": self.assigner.kind, **self.assigner.to_dict()},
+            "outlier_distance": self.outlier_distance,
+        }
+
+    @classmethod
+    def from_dict(cls, document: Mapping[str, Any]) -> Self:
+        fields = {name: value for name, value in document.items() if name != "format_version"}
+        assigner = dict(fields["assigner"])
+        fields |= {
+            "columns": np.array(fields["columns"], dtype=np.int64),
+            "space": Space(**as_arrays(fields["space"])),
+            "centres": np.array(fields["centres"], dtype=np.float64),
+            "assigner": ASSIGNERS[assigner.pop("kind")].from_dict(assigner),
+        }
+        return cls(**fields)
+
+    def save(self, path: str | Path) -> None:
+        write_document(path, FORMAT_VERSION, self.to_dict())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        with read_document(path, FORMAT_VERSION, "model") as document:
+            model = cls.from_dict(document)
+            # The kernels check no bounds.
+            shape = (len(model.cluster_names), len(model.columns))
+            if model.centres.shape != shape or not np.isfinite(model.centroids).all():
+                raise InputError("model", "the file is damaged. Save the model again.")
+            model.assigner.place(model.centres, model.centres)
+        return model
+
+
+def place(
+    points: Floats, centres: Floats, assigner: Assigner
+) -> tuple[Placement, Integers, Floats]:
+    """Place points that may have gaps. Also gives each one's count of values, and them filled."""
+    values_used = np.full(len(points), points.shape[1])
+    if has_gaps(points):
+        values_used -= np.isnan(points).sum(axis=1)
+        points = filled(points, centres)
+    return assigner.place(points, centres), values_used, points
