@@ -1,0 +1,149 @@
+"""Knowledge on a deployment, and in a file between deployments."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, Field
+
+from centroshare_schemas.base import Cells, Heading, Headings, Name, Numbers, Reply, Request
+from centroshare_schemas.organisations import OrgName
+
+EVERYONE = "*"
+
+Reader = Annotated[str, Field(max_length=64)]
+Description = Annotated[str, Field(max_length=2000)]
+PublicKey = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Privacy(Request):
+    """The publisher's declaration. A deployment cannot check it."""
+
+    min_group_size: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    epsilon: Annotated[float, Field(gt=0, le=1e6)] | None = None
+    delta: Annotated[float, Field(ge=0, lt=1)] | None = None
+
+
+class KnowledgeContent(Request):
+    format_version: Literal[1] = 1
+    centroids: Annotated[list[Numbers], Field(fail_fast=True)]
+    """K×d, in the data's own units."""
+    features: Headings | None = None
+    scale: Numbers | None = None
+    """The source's spread in each feature, after any transform; 0 if it did not vary."""
+    cluster_names: Headings | None = None
+    log_knees: Numbers | None = None
+    """For each feature, k of the transform asinh(x / k); 0 for none."""
+    categories: dict[Heading, Headings] | None = None
+    """For each categorical column, its values. Each is a feature named `column=value`."""
+    privacy: Privacy | None = None
+
+    def content(self) -> dict[str, Any]:
+        """The arguments of `Knowledge`."""
+        names = KnowledgeContent.model_fields.keys() - {"format_version"}
+        return self.model_dump(include=names, exclude_none=True)
+
+
+class NewKnowledge(KnowledgeContent):
+    name: Name
+    """Publishing under a name again makes its next version."""
+    description: Description | None = None
+    expires_at: AwareDatetime | None = None
+    shared_with: Annotated[list[Reader], Field(max_length=1000)] | Literal["*"] = []
+    """Organisation names, or "*" for all. The default is nobody."""
+
+
+class Publication(Request):
+    """Who published the content, and under what name. The signature covers all of the file."""
+
+    publisher: OrgName
+    public_key: PublicKey
+    name: Name
+    version: Annotated[int, Field(ge=1, le=10**9)]
+    description: Description | None = None
+    expires_at: Annotated[str, Field(max_length=40)] | None = None
+    """An RFC 3339 time with its offset."""
+    signature: Annotated[str, Field(pattern=r"^[0-9a-f]{128}$")]
+
+
+class KnowledgeFile(KnowledgeContent):
+    """A centroshare knowledge file. One made by `extract` has no `publication`."""
+
+    publication: Publication | None = None
+
+
+class PrivacySpent(Reply):
+    """The sum over all the different releases under this name, deleted ones included."""
+
+    epsilon: float
+    delta: float
+    releases_without_guarantee: int
+    """If not 0, the sums bound nothing."""
+
+
+class KnowledgeSummary(Reply):
+    id: str
+    owner: str
+    name: str
+    version: int
+    reference: str
+    """`owner/name@version`, which serves wherever an id does in a job."""
+    hash: str
+    """SHA-256 of the content."""
+    description: str | None
+    n_clusters: int
+    n_features: int
+    privacy: dict[str, int | float] | None
+    privacy_spent: PrivacySpent | None
+    signed_by: str | None
+    """For imported knowledge, the fingerprint of the publisher's key."""
+    shared_with: list[str] | None
+    """Given only to the owner."""
+    created_at: datetime
+    expires_at: datetime | None
+
+
+class KnowledgeDetail(KnowledgeSummary):
+    centroids: list[list[float]]
+    features: list[str] | None = None
+    scale: list[float] | None = None
+    cluster_names: list[str]
+    log_knees: list[float] | None = None
+    categories: dict[str, list[str]] | None = None
+
+
+class Grant(Request):
+    org: Reader
+    """An organisation's name, or "*" for all."""
+
+
+class MembershipsRequest(Request):
+    data: Cells
+    features: Headings | None = None
+    rule: Literal["fcm", "mec"] = "fcm"
+    m: float | None = None
+    """For the rule "fcm". The default is 2."""
+    beta: float | None = None
+    """For the rule "mec", in scaled units. The default is the centroids' mean variance."""
+    scaling: Literal["auto", "none"] = "auto"
+
+
+class Memberships(Reply):
+    memberships: list[list[float]]
+    cluster_names: list[str]
+    notes: list[str]
+
+
+class NewPublisher(Request):
+    name: OrgName
+    """What this organisation will call the publisher."""
+    public_key: PublicKey
+    """From the publisher's `whoami`."""
+
+
+class Publisher(Reply):
+    id: str
+    name: str
+    public_key: str
+    fingerprint: str
+    """Confirm it with the publisher by another route, such as a call."""
+    created_at: datetime

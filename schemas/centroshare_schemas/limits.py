@@ -1,0 +1,54 @@
+"""What a deployment accepts. Operators may change each value; `GET /limits` publishes them."""
+
+from pydantic import PositiveFloat, PositiveInt
+
+from centroshare_schemas.base import Reply
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+class Limits(Reply):
+    upload_bytes: PositiveInt = 2 * GIB
+    """A multipart job."""
+    job_json_bytes: PositiveInt = 256 * MIB
+    """A JSON job, or the fields of a multipart one."""
+    json_bytes: PositiveInt = 32 * MIB
+    """Any other body."""
+    decompressed_bytes: PositiveInt = 2 * GIB
+    rows: PositiveInt = 10_000_000
+    rough_rows: PositiveInt = 200_000
+    """Rows for the algorithms that search for neighbours, which takes quadratic time."""
+    columns: PositiveInt = 20_000
+    clusters: PositiveInt = 1000
+    cells: PositiveInt = 200_000_000
+    """Rows × columns, and also rows × clusters."""
+    membership_cells: PositiveInt = 2_000_000
+    """Rows × clusters in one request for Ũ."""
+    work: PositiveFloat = 2e13
+    """Multiplications that a job would need if it ran all its iterations."""
+    job_seconds: PositiveInt = 3600
+    job_memory_bytes: PositiveInt = 8 * GIB
+    job_attempts: PositiveInt = 5
+    """A job fails once this many workers have died on it."""
+    result_seconds: PositiveInt = 7 * 24 * 3600
+    """How long a result is kept."""
+    queued_jobs: PositiveInt = 5000
+    """Unfinished jobs of one organisation."""
+    stored_bytes: PositiveInt = 20 * GIB
+    """Rows, results and knowledge of one organisation."""
+    requests_per_minute: PositiveInt = 60_000
+    """Requests of one organisation."""
+    min_group_size: PositiveInt | None = None
+    """If set, knowledge must declare at least this group size, or differential privacy."""
+    max_epsilon: PositiveFloat | None = None
+    """If set, knowledge must declare differential privacy with at most this ε."""
+
+
+class PublishedLimits(Limits):
+    nesting: int = 200
+    """Depth of a JSON body."""
+    sources: int
+    """Knowledge in one job."""
+    grid: int
+    """Combinations of parameters in one job."""

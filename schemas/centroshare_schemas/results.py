@@ -1,0 +1,90 @@
+"""What a job that succeeded gives."""
+
+from typing import Any, Literal
+
+from centroshare_schemas.base import Reply
+from centroshare_schemas.jobs import Source
+
+
+class WeighedSource(Source):
+    weight: float
+    """Its share of the trust given to sources. All are 0 if the knowledge was set aside."""
+
+
+class Cluster(Reply):
+    name: str
+    size: int
+    status: Literal["present", "absent", "new"]
+    """Is "absent" for a source group with no rows here, and "new" if tied to no source group."""
+    source_cluster: int | None
+    """Its position among the centroids of the source with the largest weight."""
+    weight: float
+    """The source's share in the centre, from 0 to 1."""
+    drift: float | None
+    """From the source's centre to this one: root mean square over features, in scaled units."""
+
+
+class Scores(Reply):
+    """The last four need true labels."""
+
+    dbi: float | None
+    silhouette: float | None
+    """Measured to the groups' means. Near 1 they are far apart; near 0 they touch."""
+    nmi: float | None = None
+    ri: float | None = None
+    ari: float | None = None
+    acc: float | None = None
+
+
+class Trial(Reply):
+    params: dict[str, Any]
+    score: float | None
+
+
+class Search(Reply):
+    ranked_by: Literal["silhouette", "nmi"]
+    """The value "nmi" means that the true labels chose the parameters."""
+    table: list[Trial]
+    """Best first."""
+
+
+class ResultFacts(Reply):
+    """The part of a result that does not grow with the rows."""
+
+    summary: str
+    """The result in one plain sentence."""
+    notes: list[str]
+    """What was done with columns, missing values and units."""
+    knowledge_used: bool
+    sources: list[WeighedSource]
+    clusters: list[Cluster]
+    cluster_names: list[str]
+    features: list[str] | None
+    centroids: list[list[float]]
+    """C×d, in the data's own units, with the columns of `features`."""
+    scores: Scores
+    algorithm: str
+    params: dict[str, Any]
+    """Every parameter as it was used, whether given or chosen."""
+    scaling: str
+    seed: int
+    software_version: str
+    objective: float
+    n_iter: int
+    converged: bool
+    search: Search | None
+
+
+class JobResult(ResultFacts):
+    labels: list[int]
+    """Each row's cluster; -1 for a row with no usable value."""
+    memberships: list[list[float]]
+    values_used: list[int]
+    """For each row, how many of its features were not missing."""
+    borderline: list[int]
+    """Row numbers, from 0, as in all the lists below."""
+    outliers: list[int]
+    lower: list[list[int]] | None = None
+    """For the rough algorithms: each cluster's certain rows."""
+    upper: list[list[int]] | None = None
+    boundary: list[list[int]] | None = None

@@ -1,0 +1,134 @@
+"""Turn an upload into a queued job, or refuse it. What a worker would refuse is refused here."""
+
+import io
+import secrets
+from dataclasses import fields
+
+from centroshare_core import tables
+from centroshare_core.errors import InputError, LimitError
+from centroshare_core.search import MOST_SOURCES
+from centroshare_core.task import Demand, Task
+from centroshare_schemas.jobs import SEED_BOUND, JobOptions, NewJob, Source
+from centroshare_schemas.limits import Limits
+from centroshare_service.auth import Member
+from centroshare_service.bodies import parse
+from centroshare_service.forms import parse_form
+from centroshare_service.uploads import Upload
+from centroshare_storage.deployment import Deployment
+from centroshare_storage.errors import Refusal
+from centroshare_storage.idempotency import Idempotency
+from centroshare_storage.job_records import JobRecord, task_file, upload_file
+from centroshare_storage.knowledge_records import KnowledgeRecord
+from centroshare_storage.task_files import store_task
+
+NPY = b"\x93NUMPY"
+# Parquet and zip files are read from the end, which an encrypted stream cannot do cheaply.
+RANDOM_ACCESS = (b"PAR1", b"PK")
+COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
+
+
+def is_light(upload: Upload) -> bool:
+    """Whether admitting it is sure to take only moments and little memory."""
+    return upload.content is not None and not upload.content.startswith(COMPRESSED)
+
+
+def admit(stores: Deployment, member: Member, upload: Upload, once: Idempotency) -> JobRecord:
+    job_id, org_id = upload.job_id, member.org.id
+    own_files = [task_file(job_id), upload_file(job_id)]
+    try:
+        if earlier := once.earlier(stores.redis):
+            job = stores.jobs.owned(org_id, earlier)
+        else:
+            job, sources = _store_job(stores, org_id, upload)
+            job = stores.jobs.submit(member.actor, job, sources, once)
+    except (Refusal, InputError):
+        # Not after an outage, when the job may have been recorded. The sweep settles that.
+        stores.files.delete(own_files)
+        raise
+    if job.id != job_id:
+        stores.files.delete(own_files)
+    return job
+
+
+def table_limits(limits: Limits) -> tables.Limits:
+    return tables.Limits(limits.rows, limits.columns, limits.cells, limits.decompressed_bytes)
+
+
+def _store_job(
+    stores: Deployment, org_id: str, upload: Upload
+) -> tuple[JobRecord, list[KnowledgeRecord]]:
+    table, options, is_npy = _read(stores, upload)
+    records = _find_sources(stores, org_id, options)
+    sources = [Source.model_validate(record) for record in records]
+    task = Task.from_table(
+        table,
+        [stores.library.content(record) for record in records],
+        origins=[source.model_dump() for source in sources],
+        seed=secrets.randbelow(SEED_BOUND) if options.seed is None else options.seed,
+        **options.task_options(),
+    )
+    _check_demand(task.demand(), stores.limits)
+    # A large matrix that is used as it came is not written a second time.
+    reused = is_npy and upload.content is None and task.rows.values is table.matrix
+    size = store_task(stores.files, upload.job_id, task, upload.size if reused else None)
+    if upload.content is None and not reused:
+        stores.files.delete([upload_file(upload.job_id)])
+    n_rows, n_features = task.rows.values.shape
+    job = JobRecord(
+        id=upload.job_id,
+        org_id=org_id,
+        algorithm=task.algorithm,
+        n_rows=n_rows,
+        n_features=n_features,
+        seed=task.seed,
+        sources=sources,
+        size=size,
+    )
+    return job, records
+
+
+def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions, bool]:
+    limits = table_limits(stores.limits)
+    if upload.content is None:
+        stream = stores.files.open(upload_file(upload.job_id), upload.size)
+    else:
+        stream = io.BytesIO(upload.content)
+    with stream:
+        if upload.fields is None:
+            job = parse(NewJob, stream.read())
+            limits.check_shape(len(job.data), max(map(len, job.data[:1]), default=0))
+            return tables.as_table(job.data, job.features), job, False
+        options = parse_form(upload.fields)
+        start = stream.read(len(NPY))
+        stream.seek(0)
+        source = io.BytesIO(stream.read()) if start.startswith(RANDOM_ACCESS) else stream
+        reading = options.model_dump(include={field.name for field in fields(tables.ReadOptions)})
+        table = tables.read_table(source, tables.ReadOptions(**reading), limits)
+    return tables.as_table(table, options.features), options, start == NPY
+
+
+def _find_sources(stores: Deployment, org_id: str, options: JobOptions) -> list[KnowledgeRecord]:
+    if options.knowledge_id is not None and options.knowledge_ids is not None:
+        raise InputError("knowledge_ids", "cannot go with knowledge_id. Give one of the two.")
+    if len(options.references) > MOST_SOURCES:
+        raise InputError("knowledge_ids", f"may name at most {MOST_SOURCES} sources.")
+    return [stores.library.usable(org_id, reference) for reference in options.references]
+
+
+def _check_demand(demand: Demand, limits: Limits) -> None:
+    if demand.n_clusters > limits.clusters:
+        raise LimitError("n_clusters", f"is past the limit of {limits.clusters:,} clusters.")
+    if demand.n_rows * demand.n_clusters > limits.cells:
+        raise LimitError("data", f"rows × clusters is past the limit of {limits.cells:,}.")
+    if demand.searches_neighbours and demand.n_rows > limits.rough_rows:
+        raise LimitError(
+            "data",
+            f"is past this algorithm's limit of {limits.rough_rows:,} rows. "
+            "Use 'auto' or 'tii-kt-cm', or a sample.",
+        )
+    if demand.work > limits.work:
+        raise LimitError(
+            "params",
+            f"the estimated work, {demand.work:.1e}, is past the limit of {limits.work:.1e}. "
+            "Lower max_iter or generations, or use fewer rows or a smaller grid.",
+        )

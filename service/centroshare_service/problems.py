@@ -1,0 +1,87 @@
+"""Every error leaves as a problem document that names the fix and never quotes the data."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from centroshare_core.errors import InputError, LimitError
+from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, Code, Problem
+from centroshare_storage.errors import OUTAGES, Refusal
+from centroshare_worker.logs import event
+
+HEADERS = {
+    Code.UNAUTHENTICATED: {"WWW-Authenticate": "Bearer"},
+    Code.UNAVAILABLE: {"Retry-After": "2"},
+    Code.QUOTA: {"Retry-After": "10"},
+}
+ADVICE = {
+    "extra_forbidden": "is not a known field. Check its spelling, or remove it",
+    "missing": "is required",
+    "finite_number": "must be a finite number. Write a missing value as null",
+    "string_pattern_mismatch": "has characters that are not allowed here",
+}
+LONGEST_FIELD_NAME = 60
+
+
+def problem_response(refusal: Refusal, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    code = refusal.code
+    problem = Problem(
+        title=HTTPStatus(code.status).phrase,
+        status=code.status,
+        code=code,
+        detail=f"{refusal.field}: {refusal.detail}" if refusal.field else refusal.detail,
+        field=refusal.field,
+    )
+    all_headers = {**HEADERS.get(code, {}), **(headers or {})}
+    return JSONResponse(problem.model_dump(), code.status, all_headers, PROBLEM_MEDIA_TYPE)
+
+
+def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> Refusal:
+    """From pydantic's errors, which hold the input, keep only the first one's place and kind."""
+    error = errors[0]
+    if error["type"] == "json_invalid":
+        return Refusal(Code.MALFORMED_BODY, f"{error['msg']}.")
+    advice = ADVICE.get(error["type"], error["msg"].replace("Input should", "must", 1))
+    if not error["loc"]:
+        return Refusal(Code.INVALID_INPUT, "The body must be a JSON object.")
+    field, *inner = error["loc"]
+    place = "".join(f"[{step}]" for step in inner if isinstance(step, int))
+    detail = f"at {place}, {advice}." if place else f"{advice}."
+    return Refusal(Code.INVALID_INPUT, detail, str(field)[:LONGEST_FIELD_NAME])
+
+
+def as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, InputError):
+        code = Code.TOO_LARGE if isinstance(error, LimitError) else Code.INVALID_INPUT
+        return Refusal(code, error.message, error.field)
+    if isinstance(error, RequestValidationError):
+        return describe_invalid([found | {"loc": found["loc"][1:]} for found in error.errors()])
+    if isinstance(error, ClientDisconnect):
+        return Refusal(Code.MALFORMED_BODY, "The body ended early.")
+    if isinstance(error, HTTPException):
+        if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+            return Refusal(Code.METHOD_NOT_ALLOWED, "This path takes other methods. See /docs.")
+        return Refusal(Code.NOT_FOUND, "There is no such path. See /docs.")
+    if isinstance(error, OUTAGES):
+        event("storage unavailable", logging.WARNING, reason=str(error)[:200])
+        return Refusal(Code.UNAVAILABLE, "The deployment's storage is down or full. Try again.")
+    event("request failed", logging.ERROR)
+    return Refusal(Code.INTERNAL, "An internal error. Give the operator the X-Request-ID header.")
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> JSONResponse:
+        return problem_response(as_refusal(error), getattr(error, "headers", None))
+
+    # These two have handlers by default. All other errors reach the middleware.
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,140 @@
+"""Check knowledge on its way into a deployment, and sign it on its way out."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from centroshare_core import signing
+from centroshare_core.documents import canonical_json
+from centroshare_core.errors import InputError, LimitError
+from centroshare_core.knowledge import FORMAT_VERSION, Knowledge
+from centroshare_schemas.knowledge import (
+    EVERYONE,
+    KnowledgeFile,
+    KnowledgeSummary,
+    NewKnowledge,
+)
+from centroshare_schemas.limits import Limits
+from centroshare_schemas.problems import Code
+from centroshare_service.auth import Member
+from centroshare_storage.deployment import Deployment
+from centroshare_storage.errors import Refusal
+from centroshare_storage.idempotency import Idempotency
+from centroshare_storage.knowledge_records import KnowledgeRecord
+from centroshare_storage.library import VERSION_SUFFIX
+from centroshare_storage.records import new_id
+
+
+def publish(
+    stores: Deployment, member: Member, body: NewKnowledge, token: str | None
+) -> KnowledgeRecord:
+    digest = hashlib.sha256(body.model_dump_json().encode()).hexdigest()
+    once = Idempotency(member.org.id, "knowledge", token, digest)
+    if earlier := once.earlier(stores.redis):
+        return stores.library.owned(member.org.id, earlier)
+    if VERSION_SUFFIX.search(body.name):
+        raise InputError("name", "must not end in @ and a number, which would read as a version.")
+    if body.expires_at and not datetime.now(UTC) < body.expires_at < datetime(
+        9999, 1, 1, tzinfo=UTC
+    ):
+        raise InputError("expires_at", "must be in the future. Leave it out for no expiry.")
+    names = [EVERYONE] if body.shared_with == EVERYONE else body.shared_with
+    readers = {stores.library.reader_id(name, "shared_with") for name in names} - {member.org.id}
+    details = body.model_dump(include={"name", "description", "expires_at"})
+    return _add(stores, member, Knowledge(**body.content()), once, sorted(readers), **details)
+
+
+def import_file(stores: Deployment, member: Member, file: KnowledgeFile) -> KnowledgeRecord:
+    if file.publication is None:
+        raise Refusal(Code.UNTRUSTED, "The file is not signed. Ask its publisher to export it.")
+    knowledge, publication = Knowledge(**file.content()), file.publication.model_dump()
+    try:
+        signing.check_publication(publication, knowledge.hash)
+    except InputError as error:
+        raise Refusal(Code.UNTRUSTED, error.message, error.field) from None
+    publisher = stores.trust.holder_of(member.org.id, file.publication.public_key)
+    return _add(
+        stores,
+        member,
+        knowledge,
+        Idempotency(member.org.id, "import", None),
+        [],
+        # By the name that the importer gave the key: the file's own is only a claim.
+        name=f"{publisher.name}/{file.publication.name}",
+        description=file.publication.description,
+        expires_at=signing.check_unexpired(publication),
+        publication=publication,
+    )
+
+
+def export_file(stores: Deployment, record: KnowledgeRecord) -> dict[str, Any]:
+    """Imported knowledge keeps the signature that it came with."""
+    statement = {
+        "publisher": record.owner,
+        "name": record.name,
+        "version": record.version,
+        "description": record.description,
+        "expires_at": record.expires_at and record.expires_at.astimezone(UTC).isoformat(),
+    }
+    publication = record.publication or signing.sign_publication(
+        statement, record.hash, signing_secret(stores, record.org_id)
+    )
+    content = stores.library.content(record).to_dict()
+    return {"format_version": FORMAT_VERSION, **content, "publication": publication}
+
+
+def signing_secret(stores: Deployment, org_id: str) -> bytes:
+    return stores.store_key.derive(f"signing {org_id}")
+
+
+def summarise(stores: Deployment, member: Member, record: KnowledgeRecord) -> KnowledgeSummary:
+    is_owner = record.org_id == member.org.id
+    return KnowledgeSummary(
+        **record.model_dump(),
+        reference=record.reference,
+        privacy_spent=stores.library.series(record.org_id, record.name).spent(),
+        signed_by=record.publication and signing.fingerprint(record.publication["public_key"]),
+        shared_with=stores.library.reader_names(record) if is_owner else None,
+    )
+
+
+def _check_policy(privacy: Mapping[str, float], limits: Limits) -> None:
+    epsilon = privacy.get("epsilon")
+    if limits.max_epsilon is not None and (epsilon is None or epsilon > limits.max_epsilon):
+        needed = f"an epsilon of at most {limits.max_epsilon}. Extract with --epsilon"
+    elif epsilon is None and privacy.get("min_group_size", 0) < (limits.min_group_size or 0):
+        needed = f"a min_group_size of {limits.min_group_size}. Extract with --min-group-size"
+    else:
+        return
+    raise Refusal(Code.POLICY, f"on this deployment, knowledge must declare {needed}.", "privacy")
+
+
+def _add(
+    stores: Deployment,
+    member: Member,
+    knowledge: Knowledge,
+    once: Idempotency,
+    readers: Sequence[str],
+    **details: Any,
+) -> KnowledgeRecord:
+    limits = stores.limits
+    if knowledge.n_clusters > limits.clusters or knowledge.n_features > limits.columns:
+        raise LimitError(
+            "centroids",
+            f"is past the limit of {limits.clusters:,} clusters or {limits.columns:,} columns.",
+        )
+    _check_policy(knowledge.privacy, limits)
+    draft = KnowledgeRecord(
+        id=new_id("kn"),
+        org_id=member.org.id,
+        owner=member.org.name,
+        hash=knowledge.hash,
+        n_clusters=knowledge.n_clusters,
+        n_features=knowledge.n_features,
+        privacy=dict(knowledge.privacy) or None,
+        readers=list(readers),
+        size=len(canonical_json(knowledge.to_dict())),
+        **details,
+    )
+    return stores.library.publish(member.actor, draft, knowledge, once)

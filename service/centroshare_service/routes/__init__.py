@@ -1,0 +1,1 @@
+"""Thin routes: each checks who is asking, and hands over."""

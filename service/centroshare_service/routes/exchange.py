@@ -1,0 +1,58 @@
+"""Moving signed knowledge between deployments. The server itself fetches nothing."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Response
+
+from centroshare_core.documents import readable_json
+from centroshare_schemas import knowledge as wire
+from centroshare_schemas.base import Page
+from centroshare_schemas.knowledge import KnowledgeFile, KnowledgeSummary, NewPublisher
+from centroshare_service import publishing
+from centroshare_service.auth import AnyMember, Publisher
+from centroshare_service.bodies import JSON, json_body
+from centroshare_service.dependencies import Paging, Stores
+from centroshare_service.openapi import takes
+
+router = APIRouter(tags=["exchange"])
+
+
+@router.get("/knowledge/{knowledge_id}/export", response_model=KnowledgeFile)
+def export_knowledge(member: Publisher, stores: Stores, knowledge_id: str) -> Response:
+    """A file signed with your organisation's key. Whoever holds it can use it."""
+    record = stores.library.owned(member.org.id, knowledge_id)
+    document = publishing.export_file(stores, record)
+    stores.library.log(stores.redis, member.actor, "exported", record)
+    return Response(readable_json(document) + "\n", media_type=JSON)
+
+
+@router.post("/imports", status_code=201, openapi_extra=takes(KnowledgeFile))
+def import_knowledge(
+    member: Publisher,
+    stores: Stores,
+    body: Annotated[KnowledgeFile, Depends(json_body(KnowledgeFile))],
+) -> KnowledgeSummary:
+    """Take in an exported file, if it is unaltered and you trust its publisher."""
+    return publishing.summarise(stores, member, publishing.import_file(stores, member, body))
+
+
+@router.post("/trust", status_code=201, openapi_extra=takes(NewPublisher))
+def trust_publisher(
+    member: Publisher,
+    stores: Stores,
+    body: Annotated[NewPublisher, Depends(json_body(NewPublisher))],
+) -> wire.Publisher:
+    added = stores.trust.add(member.actor, member.org.id, body.name, body.public_key)
+    return wire.Publisher.model_validate(added)
+
+
+@router.get("/trust")
+def list_publishers(member: AnyMember, stores: Stores, window: Paging) -> Page[wire.Publisher]:
+    publishers, cursor = stores.trust.page(member.org.id, window)
+    return Page(items=list(map(wire.Publisher.model_validate, publishers)), next_cursor=cursor)
+
+
+@router.delete("/trust/{name}", status_code=204)
+def distrust_publisher(member: Publisher, stores: Stores, name: str) -> None:
+    """What was imported already stays."""
+    stores.trust.remove(member.actor, member.org.id, name)

@@ -1,0 +1,86 @@
+"""What a job produced: its result, its model and its report."""
+
+from typing import Annotated, Any, BinaryIO
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from centroshare_core import bundle
+from centroshare_core.documents import readable_json
+from centroshare_core.report import render_report
+from centroshare_schemas.problems import Code
+from centroshare_schemas.results import JobResult
+from centroshare_service.auth import JobReader
+from centroshare_service.bodies import JSON
+from centroshare_service.dependencies import Stores
+from centroshare_service.downloads import FORMATS, negotiate, stream_result
+from centroshare_service.waiting import WaitSeconds, awaited_job
+from centroshare_storage import audit
+from centroshare_storage.errors import FileLost, Refusal
+from centroshare_storage.job_records import JobRecord, result_file
+
+router = APIRouter(tags=["results"])
+
+REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+async def _succeeded(
+    member: JobReader, request: Request, job_id: str, seconds: WaitSeconds
+) -> JobRecord:
+    job = await awaited_job(request, member.org.id, job_id, seconds)
+    if job.unfinished:
+        raise Refusal(Code.NO_RESULT, f"The job is {job.status}. Ask with `Prefer: wait=30`.")
+    if job.status != "succeeded":
+        ending = f"failed. {job.error}" if job.error else "was cancelled."
+        raise Refusal(Code.NO_RESULT, f"The job {ending}")
+    return job
+
+
+def _open_result(
+    member: JobReader, stores: Stores, job: Annotated[JobRecord, Depends(_succeeded)]
+) -> BinaryIO:
+    if not job.has_result:
+        raise Refusal(Code.EXPIRED, "The result has expired. Submit the rows again.")
+    audit.record(stores.redis, member.actor, "result.read", job.id, job.org_id)
+    file = stores.files.open(result_file(job.id, job.attempts))
+    try:
+        file.read(1)  # Any fault must show before the reply begins.
+    except FileLost:
+        raise Refusal(Code.EXPIRED, "The result is no longer stored. Submit it again.") from None
+    file.seek(0)
+    return file
+
+
+ResultFile = Annotated[BinaryIO, Depends(_open_result)]
+
+
+def _stored_facts(file: ResultFile) -> dict[str, Any]:
+    with file:
+        return bundle.read_header(file)[0]
+
+
+StoredFacts = Annotated[dict[str, Any], Depends(_stored_facts)]
+
+
+@router.get(
+    "/jobs/{job_id}/result",
+    response_model=JobResult,
+    responses={200: {"content": {name: {} for name in FORMATS if name != JSON}}},
+)
+async def read_result(file: ResultFile, request: Request) -> Response:
+    """409 until the job has succeeded. `Accept` chooses JSON, or a table of the rows' results."""
+    media_type = negotiate(request.headers.get("accept"))
+    return StreamingResponse(stream_result(file, media_type), media_type=media_type)
+
+
+@router.get("/jobs/{job_id}/model", response_model=dict[str, Any])
+def read_model(facts: StoredFacts) -> Response:
+    """The fitted model, for `centroshare assign`."""
+    return Response(readable_json(facts["model"]) + "\n", media_type=JSON)
+
+
+@router.get("/jobs/{job_id}/report", response_class=HTMLResponse)
+def read_report(facts: StoredFacts) -> Response:
+    """A self-contained page that explains the result."""
+    page = render_report(facts["result"], facts["report"])
+    return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})

@@ -1,0 +1,1 @@
+"""`centroshare serve`: start the parts of a deployment, and keep them running."""

@@ -1,0 +1,160 @@
+"""Receive a job's body. Rows stay in memory or go to the file store encrypted, never to disk bare.
+
+Starlette's form parser is not used: it spools files to the temporary folder as they are.
+"""
+
+import hashlib
+import hmac
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from fastapi import Request
+from python_multipart import MultipartParser
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import parse_options_header
+from starlette.concurrency import run_in_threadpool
+
+from centroshare_schemas.problems import Code
+from centroshare_service.bodies import JSON, check_size, limited_stream, media_type
+from centroshare_storage.deployment import Deployment
+from centroshare_storage.errors import Refusal
+from centroshare_storage.files import FileWriter
+from centroshare_storage.job_records import upload_file
+
+MULTIPART = "multipart/form-data"
+IN_MEMORY_BYTES = 256 << 10
+BATCH_BYTES = 1 << 20
+MOST_FIELDS = 25_000
+
+
+@dataclass
+class Upload:
+    job_id: str
+    fields: list[tuple[str, bytes]] | None
+    """A multipart body's other fields. None if the content is a JSON body."""
+    content: bytes | None
+    """None if it is in the file store."""
+    size: int
+    digest: str
+    """Of the content and the fields, so that a new multipart boundary does not change it."""
+
+
+class Spool:
+    def __init__(self, stores: Deployment, job_id: str, stack: ExitStack, hashed: bool) -> None:
+        self._stack, self._opening = stack, stores.files.create(upload_file(job_id))
+        self._file: FileWriter | None = None
+        self._memory, self.size = bytearray(), 0
+        self.hash = hashlib.sha256() if hashed else None
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.size += len(data)
+        if self.hash:
+            self.hash.update(data)
+        if self._file is None and self.size > IN_MEMORY_BYTES:
+            self._file = self._stack.enter_context(self._opening)
+            self._file.write(self._memory)
+        if self._file is None:
+            self._memory += data
+        else:
+            self._file.write(data)
+
+    @property
+    def content(self) -> bytes | None:
+        return None if self._file else bytes(self._memory)
+
+
+@dataclass
+class Form:
+    """Sends the part called `file` to the spool, and collects the others."""
+
+    spool: Spool
+    limit: int
+    fields: list[tuple[str, bytearray]] = field(default_factory=list)
+    _header: bytearray = field(default_factory=bytearray)
+    _name: str = ""
+    _size: int = 0
+    _has_file: bool = False
+    _complete: bool = False
+
+    def parser(self, content_type: str) -> MultipartParser:
+        return MultipartParser(
+            parse_options_header(content_type)[1].get(b"boundary", b"-"),
+            {
+                "on_header_field": self._on_header,
+                "on_header_value": self._on_header,
+                "on_header_end": self._on_header_end,
+                "on_headers_finished": self._on_part,
+                "on_part_data": self._on_data,
+                "on_end": self._on_end,
+            },
+        )
+
+    def check_complete(self) -> None:
+        if not self._complete:
+            raise Refusal(Code.MALFORMED_BODY, "The multipart body ends early.")
+        if not self._has_file:
+            raise Refusal(Code.INVALID_INPUT, "is required: `curl -F file=@table.csv`.", "file")
+
+    def _on_header(self, data: bytes, start: int, end: int) -> None:
+        self._header += data[start:end]
+
+    def _on_header_end(self) -> None:
+        name = b"content-disposition"
+        if self._header.lower().startswith(name):
+            options = parse_options_header(bytes(self._header[len(name) :]))[1]
+            self._name = options.get(b"name", b"").decode(errors="replace")
+        self._header.clear()
+
+    def _on_part(self) -> None:
+        if self._name != "file":
+            self.fields.append((self._name, bytearray()))
+            if len(self.fields) > MOST_FIELDS:
+                raise Refusal(Code.TOO_LARGE, f"The form has over {MOST_FIELDS:,} fields.")
+        elif self._has_file:
+            raise Refusal(Code.INVALID_INPUT, "was sent twice. A job takes one file.", "file")
+        else:
+            self._has_file = True
+
+    def _on_data(self, data: bytes, start: int, end: int) -> None:
+        if self._name == "file":
+            self.spool.write(memoryview(data)[start:end])
+        else:
+            self._size += end - start
+            check_size(self._size, self.limit)
+            self.fields[-1][1].extend(data[start:end])
+
+    def _on_end(self) -> None:
+        self._complete = True
+
+
+async def receive(request: Request, stores: Deployment, job_id: str, *, hashed: bool) -> Upload:
+    limits, stack = stores.limits, ExitStack()
+    spool = Spool(stores, job_id, stack, hashed)
+    form = Form(spool, limits.job_json_bytes)
+    is_json = media_type(request, JSON, MULTIPART) == JSON
+    limit = limits.job_json_bytes if is_json else limits.upload_bytes
+    try:
+        sink = spool if is_json else form.parser(request.headers["content-type"])
+        batch: list[bytes] = []
+        waiting = 0
+        async for chunk in limited_stream(request, limit):
+            batch.append(chunk)
+            waiting += len(chunk)
+            if waiting >= BATCH_BYTES or not chunk:  # The stream ends with an empty chunk.
+                await run_in_threadpool(sink.write, b"".join(batch))
+                batch, waiting = [], 0
+        if not is_json:
+            form.check_complete()
+    except BaseException as error:
+        # Removes the unfinished file, and turns a fault of the store into StoreUnavailable.
+        await run_in_threadpool(stack.__exit__, type(error), error, error.__traceback__)
+        if isinstance(error, FormParserError):
+            raise Refusal(Code.MALFORMED_BODY, "The body is not valid multipart.") from None
+        raise
+    await run_in_threadpool(stack.close)
+    fields = [(name, bytes(value)) for name, value in form.fields]
+    digest = ""
+    if spool.hash:
+        summary = spool.hash.digest() + repr(sorted(fields, key=lambda item: item[0])).encode()
+        digest = hmac.new(stores.store_key.derive("idempotency"), summary, "sha256").hexdigest()
+    return Upload(job_id, None if is_json else fields, spool.content, spool.size, digest)

@@ -1,0 +1,51 @@
+"""Each organisation's append-only log of who did what."""
+
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from redis import Redis
+
+from centroshare_schemas.base import Page
+from centroshare_schemas.organisations import AuditEntry
+from centroshare_storage.connection import key, text
+from centroshare_storage.records import Window
+
+
+class Actor(NamedTuple):
+    """An organisation and the key that it used. All None for the operator."""
+
+    org_id: str | None = None
+    name: str | None = None
+    key_id: str | None = None
+
+
+OPERATOR = Actor()
+
+
+def log_key(org_id: str) -> str:
+    return key("audit", org_id)
+
+
+def record(
+    redis: Redis, actor: Actor, action: str, subject: str, owner: str, detail: str | None = None
+) -> None:
+    """Write to the log of the subject's owner and of the actor. Pass the action's transaction."""
+    entry = {"format_version": 1, "actor": actor.name, "action": action, "subject": subject}
+    for org_id in {owner, actor.org_id or owner}:
+        own = {"key_id": actor.key_id if org_id == actor.org_id else None, "detail": detail}
+        fields = {name: str(value) for name, value in (entry | own).items() if value is not None}
+        redis.xadd(log_key(org_id), fields)  # type: ignore[arg-type]
+
+
+def read(redis: Redis, org_id: str, window: Window) -> Page[AuditEntry]:
+    start = f"({window.cursor}" if window.cursor else "+"
+    found = redis.xrevrange(log_key(org_id), start, count=window.limit + 1) or []
+    entries = [_entry(text(entry_id), fields) for entry_id, fields in found]
+    _, cursor = window.cut([entry.id for entry in entries])
+    return Page(items=entries[: window.limit], next_cursor=cursor)
+
+
+def _entry(entry_id: str, fields: Any) -> AuditEntry:
+    at = datetime.fromtimestamp(int(entry_id.partition("-")[0]) / 1000, UTC)
+    decoded = {text(name): text(value) for name, value in fields.items()}
+    return AuditEntry.model_validate({"id": entry_id, "at": at, "actor": None, **decoded})

@@ -1,0 +1,35 @@
+"""Why a request is refused, or a deployment cannot start."""
+
+from redis import RedisError
+
+from centroshare_core.errors import CentroshareError
+from centroshare_schemas.problems import Code
+
+
+class Refusal(CentroshareError):
+    """Becomes a problem document."""
+
+    def __init__(self, code: Code, detail: str, field: str | None = None) -> None:
+        super().__init__(code, detail, field)
+        self.code, self.detail, self.field = code, detail, field
+
+
+class SetupError(CentroshareError):
+    """The operator has to change something."""
+
+
+class StoreUnavailable(CentroshareError):
+    """The file store is full or out of reach."""
+
+
+class FileLost(CentroshareError):
+    """A stored file is gone, damaged, or in a format from a later release."""
+
+
+OUTAGES = (RedisError, StoreUnavailable)
+"""Faults that pass by themselves, so the work is worth trying again."""
+
+
+def not_found(what: str) -> Refusal:
+    """The same words whether it is absent or another organisation's."""
+    return Refusal(Code.NOT_FOUND, f"There is no such {what}, or it is not shared with you.")

@@ -1,0 +1,98 @@
+"""Encrypted files: a versioned header, then a Cobblestone-256 stream bound to the file's name."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
+from cryptography.exceptions import InvalidTag
+
+from centroshare_storage.errors import FileLost, SetupError, StoreUnavailable
+from centroshare_storage.files.backend import CHUNK_BYTES, Backend, Sink
+from centroshare_storage.files.directory import Directory
+from centroshare_storage.files.reader import RewindingReader
+from centroshare_storage.settings import Settings
+
+HEADER = b"centroshare file 1\n"
+
+
+class FileWriter:
+    def __init__(self, sink: Sink, encryptor: Cobblestone256Encryptor) -> None:
+        self._sink, self._encryptor = sink, encryptor
+        self.size = 0
+
+    def write(self, data: Any) -> None:
+        view = memoryview(data).cast("B")
+        for start in range(0, len(view), CHUNK_BYTES):
+            self._sink.write(self._encryptor.update(view[start : start + CHUNK_BYTES]))
+        self.size += len(view)
+
+
+class FileStore:
+    def __init__(self, backend: Backend, key: bytes) -> None:
+        self._backend, self._key = backend, key
+
+    @classmethod
+    def configured(cls, settings: Settings, key: bytes) -> Self:
+        url = settings.store_url
+        if url is None or "://" not in url:
+            return cls(Directory(Path(url) if url else settings.data_dir / "files"), key)
+        if not url.startswith("s3://"):
+            raise SetupError("CENTROSHARE_STORE_URL must be a directory or s3://bucket/prefix.")
+        from centroshare_storage.files.bucket import Bucket
+
+        return cls(Bucket(url), key)
+
+    @contextmanager
+    def create(self, name: str) -> Iterator[FileWriter]:
+        """The file is durable when the context ends, and is removed if it ends in an error."""
+        encryptor = Cobblestone256Encryptor(self._key, name.encode())
+        try:
+            with _translating_faults(), self._backend.create(name) as sink:
+                sink.write(HEADER)
+                yield FileWriter(sink, encryptor)
+                sink.write(encryptor.finalize())
+        except BaseException:
+            with suppress(StoreUnavailable):
+                self.delete([name])
+            raise
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        decryptor = Cobblestone256Decryptor(self._key, name.encode())
+        with _translating_faults():
+            try:
+                stored = self._backend.chunks(name)
+                first = next(stored, b"")
+                if not first.startswith(HEADER):
+                    raise FileLost(f"{name} is damaged, or from a later release.")
+                for chunk in chain([first[len(HEADER) :]], stored):
+                    yield decryptor.update(chunk)
+                yield decryptor.finalize()
+            except FileNotFoundError:
+                raise FileLost(f"{name} is not in the file store.") from None
+            except InvalidTag:
+                raise FileLost(f"{name} is damaged, or has another store key.") from None
+
+    def open(self, name: str, size: int = 0) -> BinaryIO:
+        """`size` is needed only to seek from the end."""
+        return io.BufferedReader(RewindingReader(lambda: self.chunks(name), size))
+
+    def delete(self, names: Sequence[str]) -> None:
+        with _translating_faults():
+            self._backend.delete(names)
+
+    def list(self) -> Iterator[tuple[str, datetime]]:
+        with _translating_faults():
+            yield from self._backend.list()
+
+
+@contextmanager
+def _translating_faults() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreUnavailable(f"The file store is unavailable: {error}") from error

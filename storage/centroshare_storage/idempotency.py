@@ -1,0 +1,58 @@
+"""`Idempotency-Key`: a repeated request gets what the first one made."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import timedelta
+
+from redis import Redis
+
+from centroshare_schemas.problems import Code
+from centroshare_storage.errors import Refusal
+from centroshare_storage.records import Record
+
+KEPT_FOR = timedelta(days=1)
+
+
+class Receipt(Record):
+    kind = "receipt"
+
+    body_digest: str
+    made_id: str
+
+
+@dataclass(frozen=True)
+class Idempotency:
+    org_id: str
+    route: str
+    token: str | None
+    """The header's value. With None, nothing is looked up or remembered."""
+    body_digest: str = ""
+    """Keyed with the store key, so that Redis holds nothing to test guessed rows against."""
+
+    @property
+    def _id(self) -> str:
+        token = hashlib.sha256((self.token or "").encode()).hexdigest()
+        return f"{self.org_id}:{self.route}:{token}"
+
+    @property
+    def key(self) -> str:
+        return Receipt.key(self._id)
+
+    def is_known(self, redis: Redis) -> bool:
+        return self.token is not None and bool(redis.exists(self.key))
+
+    def earlier(self, redis: Redis) -> str | None:
+        """The id of what this same request made before."""
+        receipt = None if self.token is None else Receipt.read(redis, self._id)
+        if receipt is None:
+            return None
+        if receipt.body_digest != self.body_digest:
+            raise Refusal(
+                Code.KEY_REUSED, "was used with another body. Send a new key.", "Idempotency-Key"
+            )
+        return receipt.made_id
+
+    def remember(self, redis: Redis, made_id: str) -> None:
+        if self.token is not None:
+            Receipt(id=self._id, body_digest=self.body_digest, made_id=made_id).write(redis)
+            redis.expire(self.key, KEPT_FOR)

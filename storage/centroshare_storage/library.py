@@ -1,0 +1,186 @@
+"""Published knowledge: its versions, and who may see it."""
+
+import re
+from dataclasses import dataclass
+
+from redis import Redis
+from redis.client import Pipeline
+
+from centroshare_core.knowledge import Knowledge
+from centroshare_schemas.knowledge import EVERYONE
+from centroshare_schemas.limits import Limits
+from centroshare_schemas.problems import Code
+from centroshare_storage import audit
+from centroshare_storage.audit import Actor
+from centroshare_storage.connection import transact
+from centroshare_storage.errors import Refusal, not_found
+from centroshare_storage.idempotency import Idempotency
+from centroshare_storage.knowledge_records import ContentRecord, KnowledgeRecord, SeriesRecord
+from centroshare_storage.organisations import Organisations
+from centroshare_storage.records import Index, Window
+from centroshare_storage.usage import add_usage, check_quota, usage_key
+
+VERSION_SUFFIX = re.compile(r"@[0-9]+$")
+REFERENCE = re.compile(r"(?P<owner>[^/]+)/(?P<name>.+?)(@(?P<version>[0-9]{1,9}))?")
+
+
+def _listing(reader: str) -> Index:
+    return Index("knowledge", reader)
+
+
+@dataclass(frozen=True)
+class Library:
+    redis: Redis
+    organisations: Organisations
+    limits: Limits
+
+    def publish(
+        self, actor: Actor, draft: KnowledgeRecord, knowledge: Knowledge, once: Idempotency
+    ) -> KnowledgeRecord:
+        """Store `draft` as the next version under its name."""
+        series_id = SeriesRecord.id_of(draft.org_id, draft.name)
+
+        def add(pipe: Pipeline) -> KnowledgeRecord:
+            series = SeriesRecord.read(pipe, series_id) or SeriesRecord(id=series_id)
+            # It is there already if the connection broke between a commit and its reply.
+            if earlier := draft.id if draft.id in series.versions else once.earlier(pipe):
+                return self.owned(draft.org_id, earlier)
+            check_quota(pipe, draft.org_id, self.limits, size=draft.size)
+            pipe.multi()
+            record = draft.changed(version=len(series.versions) + 1)
+            record.write(pipe)
+            ContentRecord(id=record.id, content=knowledge.to_dict()).write(pipe)
+            series.with_release(record).write(pipe)
+            Index("series", record.org_id).add(pipe, series_id)
+            for reader in (record.org_id, *record.readers):
+                _listing(reader).add(pipe, record.id)
+            add_usage(pipe, record.org_id, size=record.size)
+            once.remember(pipe, record.id)
+            self.log(pipe, actor, "imported" if record.publication else "published", record)
+            for name in self.reader_names(record):
+                self.log(pipe, actor, "granted", record, f" to {name}")
+            return record
+
+        watched = (SeriesRecord.key(series_id), once.key, usage_key(draft.org_id))
+        return transact(self.redis, add, *watched)
+
+    def visible(self, org_id: str, reference: str) -> KnowledgeRecord:
+        """By id or `owner/name[@version]`. With no version, the newest open to the caller."""
+        for record in self._candidates(reference):
+            if self._may_see(org_id, record):
+                return record
+        raise not_found("knowledge")
+
+    def usable(self, org_id: str, reference: str) -> KnowledgeRecord:
+        record = self.visible(org_id, reference)
+        if record.expired:
+            raise Refusal(Code.EXPIRED, "That knowledge has expired. Publish a new version.")
+        return record
+
+    def owned(self, org_id: str, knowledge_id: str) -> KnowledgeRecord:
+        record = self.visible(org_id, knowledge_id)
+        if record.org_id != org_id:
+            raise Refusal(Code.FORBIDDEN, "Only the owner of the knowledge may do that.")
+        return record
+
+    def content(self, record: KnowledgeRecord) -> Knowledge:
+        if stored := ContentRecord.read(self.redis, record.id):
+            return Knowledge(**stored.content)
+        raise not_found("knowledge")
+
+    def series(self, org_id: str, name: str) -> SeriesRecord:
+        series_id = SeriesRecord.id_of(org_id, name)
+        return SeriesRecord.read(self.redis, series_id) or SeriesRecord(id=series_id)
+
+    def page(self, org_id: str, window: Window) -> tuple[list[KnowledgeRecord], str | None]:
+        ids = {
+            *_listing(org_id).ids(self.redis, window),
+            *_listing(EVERYONE).ids(self.redis, window),
+        }
+        page, cursor = window.cut(sorted(ids, reverse=True))
+        records = KnowledgeRecord.read_all(self.redis, page)
+        return [record for record in records if self._may_see(org_id, record)], cursor
+
+    def reader_id(self, name: str, field: str) -> str:
+        if name == EVERYONE:
+            return EVERYONE
+        if org := self.organisations.find(name):
+            return org.id
+        raise Refusal(Code.INVALID_INPUT, f"no organisation is called {name!r}. Check it.", field)
+
+    def reader_names(self, record: KnowledgeRecord) -> list[str]:
+        orgs = (self.organisations.get(reader) for reader in record.readers if reader != EVERYONE)
+        return [EVERYONE] * (EVERYONE in record.readers) + [org.name for org in orgs if org]
+
+    def grant(self, actor: Actor, org_id: str, knowledge_id: str, name: str) -> KnowledgeRecord:
+        def change(pipe: Pipeline) -> KnowledgeRecord:
+            record, reader = self.owned(org_id, knowledge_id), self.reader_id(name, "org")
+            if reader not in (org_id, *record.readers):
+                pipe.multi()
+                record = record.changed(readers=[*record.readers, reader])
+                record.write(pipe)
+                _listing(reader).add(pipe, record.id)
+                self.log(pipe, actor, "granted", record, f" to {name}")
+            return record
+
+        return transact(self.redis, change, KnowledgeRecord.key(knowledge_id))
+
+    def revoke(self, actor: Actor, org_id: str, knowledge_id: str, name: str) -> None:
+        """From every version under the name, or the reader would fall back to an older one."""
+        series = self.series(org_id, self.owned(org_id, knowledge_id).name)
+        reader = self.reader_id(name, "org")
+
+        def change(pipe: Pipeline) -> None:
+            records = KnowledgeRecord.read_all(pipe, series.versions)
+            if reader != EVERYONE and any(EVERYONE in record.readers for record in records):
+                raise Refusal(Code.CONFLICT, "A version is shared with everyone. Revoke '*' first.")
+            pipe.multi()
+            for record in records:
+                if reader in record.readers and reader != org_id:
+                    record.changed(readers=[r for r in record.readers if r != reader]).write(pipe)
+                    _listing(reader).remove(pipe, record.id)
+                    self.log(pipe, actor, "revoked", record, f" from {name}")
+
+        transact(self.redis, change, *map(KnowledgeRecord.key, series.versions))
+
+    def delete(self, actor: Actor, org_id: str, knowledge_id: str) -> None:
+        def remove(pipe: Pipeline) -> None:
+            record = self.owned(org_id, knowledge_id)
+            pipe.multi()
+            pipe.delete(KnowledgeRecord.key(record.id), ContentRecord.key(record.id))
+            for reader in (org_id, *record.readers):
+                _listing(reader).remove(pipe, record.id)
+            add_usage(pipe, org_id, size=-record.size)
+            self.log(pipe, actor, "deleted", record)
+
+        transact(self.redis, remove, KnowledgeRecord.key(knowledge_id))
+
+    def delete_all(self, actor: Actor, org_id: str) -> None:
+        index = Index("series", org_id)
+        for series in SeriesRecord.read_all(self.redis, index.scan(self.redis)):
+            for record in KnowledgeRecord.read_all(self.redis, series.versions):
+                self.delete(actor, org_id, record.id)
+            series.erase(self.redis)
+        self.redis.delete(index.key, _listing(org_id).key)
+
+    @staticmethod
+    def log(redis: Redis, actor: Actor, verb: str, record: KnowledgeRecord, more: str = "") -> None:
+        detail = record.reference + more
+        audit.record(redis, actor, f"knowledge.{verb}", record.id, record.org_id, detail)
+
+    def _candidates(self, reference: str) -> list[KnowledgeRecord]:
+        parts = REFERENCE.fullmatch(reference)
+        if parts is None:
+            return KnowledgeRecord.read_all(self.redis, [reference])
+        owner = self.organisations.find(parts["owner"])
+        ids = self.series(owner.id, parts["name"]).versions if owner else []
+        if parts["version"]:
+            ids = ids[int(parts["version"]) - 1 : int(parts["version"])]
+        return KnowledgeRecord.read_all(self.redis, reversed(ids))
+
+    def _may_see(self, org_id: str, record: KnowledgeRecord) -> bool:
+        if record.org_id == org_id:
+            return True
+        # A disabled owner cannot revoke, so nothing of theirs stays open.
+        owner = record.is_shared_with(org_id) and self.organisations.get(record.org_id)
+        return bool(owner and not owner.disabled)

@@ -1,0 +1,80 @@
+"""The RQ task. It runs in a work horse, a fork of the worker that ends with the job."""
+
+import logging
+import resource
+import time
+from contextlib import suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from centroshare_core.bundle import write_bundle
+from centroshare_core.errors import InputError
+from centroshare_core.iteration import Progress
+from centroshare_core.outcome import Outcome
+from centroshare_storage.attempts import Attempt
+from centroshare_storage.errors import OUTAGES, FileLost
+from centroshare_storage.job_records import result_file
+from centroshare_storage.task_files import load_task
+from centroshare_worker.logs import event
+from centroshare_worker.patience import patiently
+
+PROGRESS_SECONDS = 0.5
+
+current_attempt: ContextVar[Attempt | None] = ContextVar("current_attempt")
+"""Set by the worker before it forks; None if the job is no longer to be run."""
+
+
+def run_job(job_id: str) -> None:
+    attempt = current_attempt.get()
+    if attempt is None:
+        return
+    jobs = attempt.jobs
+    try:
+        _cap_memory(jobs.limits.job_memory_bytes)
+        outcome = patiently(lambda: load_task(jobs.files, job_id)).run(_reporter(attempt))
+        size = patiently(lambda: _store(attempt, outcome))
+        patiently(lambda: attempt.succeed(size))
+    except Exception as error:
+        reason = _explain(error, jobs.limits.job_memory_bytes)
+        event("job failed", logging.ERROR, job_id=job_id)
+        patiently(lambda: attempt.fail(reason))
+    jobs.tidy(job_id, attempt.number)
+
+
+def _store(attempt: Attempt, outcome: Outcome) -> int:
+    with attempt.jobs.files.create(result_file(attempt.job_id, attempt.number)) as file:
+        write_bundle(file, *outcome.to_bundle())
+    return file.size
+
+
+def _reporter(attempt: Attempt) -> Progress:
+    due = time.monotonic() + PROGRESS_SECONDS
+
+    def report(done: float) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            with suppress(*OUTAGES):
+                attempt.report(round(done, 4))
+            due = time.monotonic() + PROGRESS_SECONDS
+
+    return report
+
+
+def _explain(error: Exception, memory_cap: int) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"It needs more than the {memory_cap:,} bytes of memory that a job may use."
+    if isinstance(error, FileLost):
+        return "Its rows are missing from the file store, or damaged. Submit it again."
+    return f"An internal error ({type(error).__name__}). The operator's log says where."
+
+
+def _cap_memory(cap: int) -> None:
+    """On top of what the worker holds already. Only Linux enforces it."""
+    usage = Path("/proc/self/statm")
+    if usage.exists():
+        held = int(usage.read_text().split()[5]) * resource.getpagesize()
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        soft = held + cap if hard == resource.RLIM_INFINITY else min(held + cap, hard)
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))

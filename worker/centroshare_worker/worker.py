@@ -1,0 +1,98 @@
+"""RQ's forking worker, made to keep our job records true."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from types import FrameType
+
+from redis import RedisError
+from rq import Queue, Worker
+from rq.exceptions import StopRequested
+from rq.executions import Execution
+from rq.job import Job
+from rq.serializers import JSONSerializer
+
+from centroshare_storage.attempts import Attempt
+from centroshare_storage.jobs import Jobs
+from centroshare_storage.records import new_id
+from centroshare_worker.lifetime import exit_with_parent
+from centroshare_worker.logs import event
+from centroshare_worker.task import current_attempt
+
+HEARTBEAT_SECONDS = 1
+# RQ waits on the queue for 15 s less than this, and then renews the worker's key.
+WORKER_TTL_SECONDS = 20
+# RQ's default of a minute more would count a dead worker as alive for too long.
+ALIVE_SECONDS = 15
+
+
+class JobWorker(Worker):
+    """It never touches the file store: the S3 client's threads would not survive the fork."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        super().__init__(
+            [jobs.queue.rq],
+            name=new_id("worker"),
+            connection=jobs.redis,
+            serializer=JSONSerializer,
+            worker_ttl=WORKER_TTL_SECONDS,
+            job_monitoring_interval=HEARTBEAT_SECONDS,
+        )
+        self.max_connection_wait_time = HEARTBEAT_SECONDS
+        self.jobs = jobs
+        self.stopping = False
+        self._attempt: Attempt | None = None
+        self._deadline = 0.0
+        self._own_pid = os.getpid()
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        self._attempt = attempt = Attempt.begin(self.jobs, job.id, self.name)
+        self._deadline = time.monotonic() + self.jobs.limits.job_seconds
+        current_attempt.set(attempt)
+        event("job started" if attempt else "job passed over", job_id=job.id)
+        try:
+            super().execute_job(job, queue)
+        finally:
+            self.kill_horse()
+            self._attempt = None
+        if attempt:
+            attempt.give_back(crashed=not self.stopping)
+            record = self.jobs.get(job.id)
+            event("job left", job_id=job.id, status=record.status if record else "deleted")
+
+    def maintain_heartbeats(self, job: Job, execution: Execution) -> None:
+        """Called every second while a horse runs. An outage must not disturb the job."""
+        if self.stopping:
+            self.kill_horse()
+        with suppress(RedisError):
+            if self._attempt and time.monotonic() > self._deadline:
+                seconds = self.jobs.limits.job_seconds
+                self._attempt.fail(f"It ran for longer than the {seconds} s that a job may take.")
+                self.kill_horse()
+            elif self._attempt and not self._attempt.renew():
+                self.kill_horse()
+            super().maintain_heartbeats(job, execution)
+
+    def heartbeat(self, timeout: int | None = None, pipeline: object = None) -> None:
+        super().heartbeat(ALIVE_SECONDS, pipeline)  # type: ignore[arg-type]
+
+    def main_work_horse(self, job: Job, queue: Queue) -> None:
+        exit_with_parent(self._own_pid)
+        super().main_work_horse(job, queue)
+
+    def kill_horse(self, sig: signal.Signals = signal.SIGKILL) -> None:
+        # Not its process group, as in RQ: just after the fork that is still our own.
+        if self.horse_pid:
+            with suppress(ProcessLookupError):
+                os.kill(self.horse_pid, sig)
+
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        """Stop at once. A job in hand goes back to the head of the queue."""
+        self.stopping = self._stop_requested = True
+        if self._attempt is None:
+            raise StopRequested
+        self.kill_horse()
+
+    def subscribe(self) -> None:
+        """RQ's commands are not used: the job's record says when to stop."""
