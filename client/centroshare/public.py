@@ -1,5 +1,19 @@
 """The names that users import from `centroshare`."""
 
+from centroshare.client import Client
+from centroshare.errors import (
+    AccessDenied,
+    ApiError,
+    Conflict,
+    InvalidRequest,
+    JobFailed,
+    NotFound,
+    QuotaExceeded,
+    Unreachable,
+    WaitTimeout,
+)
+from centroshare.local import cluster
+from centroshare.result import Result
 from centroshare_core.errors import CentroshareError, InputError, WithheldWarning
 from centroshare_core.estimators.auto import TransferClustering
 from centroshare_core.estimators.etfcm import ETFCM
@@ -10,6 +24,7 @@ from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
 from centroshare_core.estimators.soft import FCM, FCQR, MEC, QWGSDFC
 from centroshare_core.extraction import extract_knowledge
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.model import Model
 from centroshare_core.reference import source_memberships
 
 __all__ = [
@@ -25,11 +40,24 @@ __all__ = [
     "TIIKTCM",
     "TIKTCM",
     "TRC",
+    "AccessDenied",
+    "ApiError",
     "CentroshareError",
+    "Client",
+    "Conflict",
     "InputError",
+    "InvalidRequest",
+    "JobFailed",
     "Knowledge",
+    "Model",
+    "NotFound",
+    "QuotaExceeded",
+    "Result",
     "TransferClustering",
+    "Unreachable",
+    "WaitTimeout",
     "WithheldWarning",
+    "cluster",
     "extract_knowledge",
     "source_memberships",
 ]

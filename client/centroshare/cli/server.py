@@ -1,0 +1,65 @@
+"""The commands that run a deployment. They alone reach the service and the worker."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from centroshare_service.supervisor.serve import Started
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        help="Holds the private Redis, the files and their key.", show_default="~/.centroshare"
+    ),
+]
+RedisUrl = Annotated[
+    str | None,
+    typer.Option(help="Use this Redis. Give one with a password as CENTROSHARE_REDIS_URL."),
+]
+StoreUrl = Annotated[
+    str | None, typer.Option(help="The file store: a directory, or s3://bucket/prefix.")
+]
+
+
+def serve(
+    host: Annotated[str | None, typer.Option(help="Listen here.", show_default="127.0.0.1")] = None,
+    port: Annotated[
+        int | None, typer.Option(help="0 takes a free one.", show_default="8000")
+    ] = None,
+    data_dir: DataDir = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Jobs at once; 0 runs the API alone.", show_default="1")
+    ] = None,
+    redis_url: RedisUrl = None,
+    store_url: StoreUrl = None,
+    tls_cert: Annotated[Path | None, typer.Option(help="Serve HTTPS with this PEM file.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
+) -> None:
+    """Run a deployment: Redis, the API and the workers."""
+    flags = dict(locals())
+    from centroshare_service.supervisor import serve as supervisor
+    from centroshare_storage.settings import Settings
+
+    supervisor.serve(Settings.load(**flags), _announce)
+
+
+def worker(
+    data_dir: DataDir = None, redis_url: RedisUrl = None, store_url: StoreUrl = None
+) -> None:
+    """Run one more worker for a deployment."""
+    from centroshare_storage.settings import Settings
+    from centroshare_worker.process import run_worker
+
+    run_worker(Settings.load(data_dir=data_dir, redis_url=redis_url, store_url=store_url))
+
+
+def _announce(started: "Started") -> None:
+    lines = [f"centroshare is ready at {started.url} (API docs: {started.url}/docs)."]
+    if started.admin_key:
+        lines += ["", "Keep these keys: only their hashes are stored. To begin, paste:", ""]
+        values = {"URL": started.url, "API_KEY": started.api_key, "ADMIN_KEY": started.admin_key}
+        lines += [f"export CENTROSHARE_{n}={shlex.quote(v)}" for n, v in values.items() if v]
+    print("\n".join(lines), flush=True)

@@ -1,0 +1,172 @@
+"""The SDK's entry point."""
+
+import io
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self, Unpack
+
+from centroshare.accounts import Keys, Orgs, Trust
+from centroshare.catalogue import Catalogue, Reference
+from centroshare.errors import JobFailed, Unreachable, WaitTimeout
+from centroshare.logins import find_login
+from centroshare.options import Options, open_table
+from centroshare.result import Result
+from centroshare.submission import Submission
+from centroshare.transport import Transport, segment
+from centroshare_core import bundle
+from centroshare_core.outcome import Outcome
+from centroshare_core.rows import as_list
+from centroshare_core.tables import Table
+from centroshare_schemas.jobs import UNFINISHED, Job
+from centroshare_schemas.limits import PublishedLimits
+from centroshare_schemas.organisations import AuditEntry, Identity
+from centroshare_schemas.service import Algorithm
+
+POLL_SECONDS = 20
+LONGEST_OUTAGE = 600
+
+References = Reference | Sequence[Reference] | None
+Watcher = Callable[[Job], None]
+
+
+class Client(Catalogue):
+    """Talks to one deployment with one key.
+
+    Parameters
+    ----------
+    url, api_key : the default is CENTROSHARE_URL and CENTROSHARE_API_KEY, or else a saved profile.
+    timeout : seconds to wait for any one reply.
+    retry_seconds : how long to go on trying a request that is safe to repeat.
+    allow_http : send the key and rows unencrypted to another machine.
+    ca_file : certificates to trust instead of the system's.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        profile: str | None = None,
+        timeout: float = 300,
+        retry_seconds: float = 60,
+        allow_http: bool = False,
+        ca_file: str | Path | None = None,
+    ) -> None:
+        login = find_login(url, api_key, profile, allow_http, ca_file)
+        self._transport = Transport(**login._asdict(), timeout=timeout, retry_seconds=retry_seconds)
+        self.url = login.url
+        self.orgs, self.keys = Orgs(self._transport), Keys(self._transport)
+        self.trust = Trust(self._transport)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def whoami(self) -> Identity:
+        return self._transport.call(Identity, "GET", "/whoami")
+
+    def algorithms(self) -> list[Algorithm]:
+        return list(
+            map(Algorithm.model_validate, self._transport.send("GET", "/algorithms").json())
+        )
+
+    def limits(self) -> PublishedLimits:
+        return self._transport.call(PublishedLimits, "GET", "/limits")
+
+    def audit_log(self) -> Iterator[AuditEntry]:
+        return self._transport.list(AuditEntry, "/audit")
+
+    def cluster(
+        self,
+        data: Any,
+        knowledge: References = None,
+        *,
+        timeout: float | None = None,
+        watch: Watcher | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Submit a file, a frame or an array, wait, and fetch the result."""
+        table, rest = open_table(data, options)
+        job, submission = self._submit(table, knowledge, rest)
+        job = self.wait(job, timeout=timeout, watch=watch)
+        return Result.of(submission.complete(self._outcome(job)), table, job.id)
+
+    def submit(self, data: Any, knowledge: References = None, **options: Unpack[Options]) -> Job:
+        """Only the columns that serve as features are sent."""
+        table, rest = open_table(data, options)
+        return self._submit(table, knowledge, rest)[0]
+
+    def job(self, job: Job | str) -> Job:
+        return self._transport.call(Job, "GET", _path(job))
+
+    def list_jobs(self) -> Iterator[Job]:
+        return self._transport.list(Job, "/jobs")
+
+    def wait(
+        self, job: Job | str, *, timeout: float | None = None, watch: Watcher | None = None
+    ) -> Job:
+        """Until the job has succeeded; raises `JobFailed` if it ends otherwise.
+
+        It rides out a restart of the deployment. `watch` is shown the job about once a second.
+        """
+        last_answer = time.monotonic()
+        deadline = last_answer + (math.inf if timeout is None else timeout)
+        if watch and isinstance(job, Job):
+            watch(job)
+        while True:
+            left = max(0, deadline - time.monotonic())
+            try:
+                seconds = math.ceil(min(left, 1 if watch else POLL_SECONDS))
+                job = self._transport.call(Job, "GET", _path(job), wait=seconds, patience=left)
+            except Unreachable:
+                if time.monotonic() > min(deadline, last_answer + LONGEST_OUTAGE):
+                    raise
+                time.sleep(0.5)
+                continue
+            last_answer = time.monotonic()
+            if watch:
+                watch(job)
+            if job.status == "succeeded":
+                return job
+            if job.status not in UNFINISHED:
+                raise JobFailed(job)
+            if last_answer >= deadline:
+                raise WaitTimeout(f"Job {job.id} is still {job.status}.")
+
+    def result(self, job: Job | str) -> Result:
+        """Raises `Conflict` unless the job has succeeded."""
+        return Result.of(self._outcome(job), job_id=job if isinstance(job, str) else job.id)
+
+    def cancel(self, job: Job | str) -> Job:
+        return self._transport.call(Job, "POST", f"{_path(job)}/cancel", repeatable=True)
+
+    def delete_job(self, job: Job | str) -> None:
+        """With its rows and its result."""
+        self._transport.send("DELETE", _path(job))
+
+    def _submit(
+        self, table: Table, knowledge: References, options: dict[str, Any]
+    ) -> tuple[Job, Submission]:
+        ids = [self._id(each) for each in as_list(knowledge)]
+        # Its features decide which columns may leave. All of a bare array's are meant to.
+        needs_features = ids and (not table.is_bare_array or "rename" in options)
+        lead = self.knowledge(ids[0]) if needs_features else None
+        submission = Submission.of(table, ids, lead, options)
+        job = self._transport.call(Job, "POST", "/jobs", keyed=True, **submission.multipart())
+        return job, submission
+
+    def _outcome(self, job: Job | str) -> Outcome:
+        headers = {"Accept": bundle.MEDIA_TYPE}
+        response = self._transport.send("GET", f"{_path(job)}/result", headers=headers)
+        return Outcome.from_bundle(*bundle.read_bundle(io.BytesIO(response.content)))
+
+
+def _path(job: Job | str) -> str:
+    return f"/jobs/{segment(job if isinstance(job, str) else job.id)}"
