@@ -179,3 +179,9 @@ def test_two_tables_need_a_choice_of_sheet():
 def test_an_empty_sheet_is_refused():
     with pytest.raises(InputError, match="is empty"):
         read_table(workbook(blank=[]))
+
+
+def test_under_limits_a_parquet_column_of_lists_is_not_read():
+    table = read_table(parquet({"tags": [[0] * 1000], "x": [1.5]}), limits=Limits(cells=10))
+    assert table.names == ("x",)
+    assert select(table).notes == ("Left out 'tags': lists or records.",)

@@ -114,6 +114,13 @@ def test_small_and_sparse_tables(content, values):
     assert_array_equal(selected(content).values, values)
 
 
+@pytest.mark.parametrize("mark", ",.")
+def test_a_long_column_shows_that_its_mark_groups_thousands(mark):
+    amounts = [214, *range(1001, 30_000, 1234)]
+    content = "x;y\n" + "".join(f"{amount:,};1\n" for amount in amounts).replace(",", mark)
+    assert selected(content).values[:, 0].tolist() == amounts
+
+
 def test_numbers_parse_as_pythons_float_does():
     generator = np.random.default_rng(0)
     numbers = generator.normal(size=2000) * 10.0 ** generator.integers(-90, 90, 2000)
@@ -157,6 +164,7 @@ def test_utf_8_is_never_taken_for_windows_text(name):
     ("content", "message"),
     [
         ('n,x\n"two\nlines",1\n\nb,SECRET\nc,3\n', "line 5, column 'x' is not a number"),
+        (",x\nAnn,SECRET\nBo,1\nCy,2\n", "lines 1 and 2 both have words"),
         ("x,y\nSECRET,2\n3,4\n5,6\n", "line 2, column 'x' is not a number"),
         ("x,y\n1.5,1\n2.5,2\n<SECRET,3\n<SECRET,3\n<SECRET,3\n", "line 4, column 'x'"),
         ("x;y\n1,5;1\n2,5;1\n3.5;1\n", "line 4, column 'x' is not a number"),

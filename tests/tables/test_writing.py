@@ -116,3 +116,8 @@ def test_an_unwritable_path_is_told_beforehand(name, message, tmp_path):
     (tmp_path / "folder.csv").mkdir()
     with pytest.raises(InputError, match=message):
         check_writable(tmp_path / name, n_rows=2_000_000)
+
+
+def test_whole_seconds_are_written_without_a_fraction():
+    frame = pd.DataFrame({"seen": pd.to_datetime(["2024-03-01 08:30"]), "x": [1]})
+    assert written(frame, "csv") == b"seen,x\n2024-03-01 08:30:00,1\n"

@@ -91,8 +91,8 @@ class Body:
                 self._skipped += [*(line for line, _ in remarks), line]
                 remarks.clear()
                 continue
-            is_lone = len(cells) == 1 or (not cells[1] and cells.count("") == len(cells) - 1)
-            if width > 1 and (is_lone or not cells[0]) and is_remark(cells):
+            starts_full = len(cells) > 1 and cells[0] and cells[1]  # Spares most rows the test.
+            if width > 1 and not starts_full and is_remark(cells):
                 remarks.append((line, cells))
                 if len(remarks) > HEAD_ROWS:
                     yield self._accept(*remarks.pop(0))

@@ -31,7 +31,15 @@ def as_cells(values: Any) -> Cells:
 
 
 def _as_text(values: Iterable[Any]) -> pa.Array:
-    return pa.array([None if pd.isna(cell) is True else str(cell) for cell in values], TEXT)
+    return pa.array([None if pd.isna(cell) is True else spell(cell) for cell in values], TEXT)
+
+
+def spell(cell: object) -> str:
+    """A cell as text. A true 1.234 gains a zero, so that it never reads as a thousand and more."""
+    text = str(cell)
+    return (
+        text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+    )
 
 
 def plain(cells: Cells) -> Cells:

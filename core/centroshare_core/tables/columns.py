@@ -13,7 +13,7 @@ from centroshare_core.tables.categories import Levels, read_levels
 from centroshare_core.tables.names import match_names, position_name
 from centroshare_core.tables.numbers import Numbers
 from centroshare_core.tables.options import ColumnOptions
-from centroshare_core.tables.roles import is_row_number, reasons_by_name
+from centroshare_core.tables.roles import is_padded_code, is_row_number, reasons_by_name
 from centroshare_core.tables.table import Table
 
 EMPTY = "empty"
@@ -94,6 +94,8 @@ class Columns:
             return reason
         if numbers.stray_row is not None:
             return None
+        if self.table.matrix is None and is_padded_code(self.table.cells(position)):
+            return "codes with leading zeros"
         if np.isnan(numbers.values[0]) and np.isnan(numbers.values).all():
             return EMPTY
         # By name, so that it holds for our own output too, where the blank has been filled in.

@@ -69,10 +69,10 @@ def find_header(records: Sequence[Record], numeric: set[int], line: int | None) 
     for index, (_, cells) in enumerate(records):
         if _looks_like_names(cells, numeric, records):
             candidates.append(index)
-        elif sum(is_number(cell) for cell in _at(cells, numeric)) > len(numeric) / 2 and (
-            candidates or not cells[0].rstrip().endswith(":")
-        ):
-            break
+        elif not cells[0].rstrip().endswith(":"):  # As in "Rows:, 150" above the table.
+            numbers = sum(map(is_number, _at(cells, numeric)))
+            if numbers > (0 if candidates else len(numeric) / 2):
+                break
         if candidates and not numeric:
             break
     if not candidates:
@@ -107,9 +107,8 @@ def _looks_like_names(cells: list[str], numeric: set[int], records: Sequence[Rec
     if words > 1 and len(set(above_numbers)) == 1:
         return False  # A group's name, or a record that says "refused" throughout.
     unnamed_index = 0 in numeric and not cells[0].strip()
-    # A header that leaves out the name of the row names is one cell short.
-    shift = len(cells) == max(numeric) > 0 and all(map(is_word, cells)) and len(cells) > 1
-    if words + shift + (unnamed_index and words > 0) <= len(numeric) / 2:
+    lacks_row_names = len(cells) == max(numeric) > 1 and all(map(is_word, cells))
+    if words + lacks_row_names + (unnamed_index and words > 0) <= len(numeric) / 2:
         return False
     return not _recurs(cells, records)
 
@@ -126,8 +125,9 @@ def _rank(index: int, records: Sequence[Record]) -> tuple[bool, bool, int]:
     line, cells = records[index]
     is_units = index > 0 and _is_units(cells)
     touches_next = index + 1 < len(records) and records[index + 1][0] == line + 1
-    is_remark = cells[0].startswith(("#", "sep=", "```")) and len(cells[0]) > 1
-    return not (is_units or is_remark), touches_next, len({c.strip() for c in cells} - {""})
+    is_comment = cells[0].startswith(("#", "sep=")) and len(cells[0]) > 1
+    variety = len({cells[0], *filter(str.strip, cells)})  # An index has no name.
+    return not (is_units or is_comment), touches_next, variety
 
 
 def _is_units(cells: Sequence[str]) -> bool:

@@ -23,6 +23,7 @@ from centroshare_core.tables.cells import (
 
 SAMPLE_ROWS = 500
 SAMPLE_COLUMNS = 200
+ENOUGH_TO_TELL_THOUSANDS = 20
 
 
 def _number_pattern(mark: str, grouping: str) -> str:
@@ -75,7 +76,19 @@ def find_notation(
     sample = pa.chunked_array([to_text(cells).combine_chunks() for cells in texts])
     point, comma = (matches(_tidy(sample), NUMBER[mark]) for mark in ".,")
     seen = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
+    if not seen:
+        marks = "," if trusts_points else ".,"
+        seen = [OTHER_MARK[m] for m in marks if any(_groups_thousands(t, m) for t in texts)]
     return Notation(seen[0] if len(seen) == 1 else None, trusts_points=trusts_points)
+
+
+def _groups_thousands(text: Cells, mark: str) -> bool:
+    """Whether many cells are like 12,669 and others like 214, as no column of decimals is."""
+    return bool(
+        matches(text, f"^-?[0-9]{{1,3}}[{mark}][0-9]{{3}}$").sum() >= ENOUGH_TO_TELL_THOUSANDS
+        and matches(text, "^-?[1-9][0-9]{2}$").any()
+        and not matches(text, "[0-9]{4}").any()
+    )
 
 
 def read_numbers(cells: Cells, notation: Notation, codes: Sequence[float | str] = ()) -> Numbers:

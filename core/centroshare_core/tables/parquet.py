@@ -1,5 +1,6 @@
 """Read Parquet."""
 
+from dataclasses import replace
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from centroshare_core.errors import InputError
+from centroshare_core.rows import list_names
 from centroshare_core.tables.cells import Cells, plain
 from centroshare_core.tables.in_memory import from_columns
 from centroshare_core.tables.limits import Limits
@@ -21,7 +23,11 @@ def read_parquet(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Tabl
         # Repeated text stays encoded until its full size is known.
         texts = [leaf.path for leaf in metadata.schema if leaf.physical_type == "BYTE_ARRAY"]
         file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=texts, pre_buffer=False)
-        arrow = file.read(use_threads=False)
+        # The metadata does not bound a column of lists, and one is never a feature.
+        nested = [column.name for column in file.schema_arrow if pa.types.is_nested(column.type)]
+        unread = nested if limits != Limits() else []
+        wanted = [name for name in file.schema_arrow.names if name not in unread]
+        arrow = file.read(wanted if unread else None, use_threads=False)
         limits.check_bytes(sum(map(_decoded_size, arrow.columns)))
         arrow.validate(full=True)
         columns, names = [plain(cells) for cells in arrow.columns], arrow.column_names
@@ -29,21 +35,18 @@ def read_parquet(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Tabl
         raise InputError(
             "file", "is a damaged or incomplete Parquet file. Save it again."
         ) from None
-    return from_columns(columns, names, field="file", decimal=options.decimal)
+    table = from_columns(columns, names, field="file", decimal=options.decimal)
+    notes = (f"Left out {list_names(unread)}: lists or records.",) if unread else ()
+    return replace(table, notes=notes)
 
 
 def _check_metadata(metadata: pq.FileMetaData, limits: Limits) -> None:
-    limits.check_shape(metadata.num_rows, metadata.num_columns)
-    cells = size = 0
-    for number in range(metadata.num_row_groups):
-        group = metadata.row_group(number)
-        for position in range(group.num_columns):
-            chunk = group.column(position)
-            cells += chunk.num_values  # More than the rows, in a column of lists.
-            fixed_width = metadata.schema.column(position).length or 0
-            size += max(chunk.total_uncompressed_size, chunk.num_values * fixed_width)
-        limits.check_cells(cells)
-        limits.check_bytes(size)
+    # Not `group.column()`: on a damaged file it aborts the process instead of raising.
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    rows = max(metadata.num_rows, sum(abs(group.num_rows) for group in groups))
+    limits.check_shape(rows, metadata.num_columns)
+    limits.check_bytes(sum(group.total_byte_size for group in groups))
+    limits.check_bytes(rows * sum(max(leaf.length, 0) for leaf in metadata.schema))
 
 
 def _decoded_size(cells: Cells) -> int:

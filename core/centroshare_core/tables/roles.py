@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroshare_core.arrays import Floats
+from centroshare_core.tables.cells import Cells, is_text
 
 OUTCOMES = frozenset(
     {"label", "labels", "class", "classes", "target", "outcome", "cluster", "group", "category"}
@@ -70,6 +71,16 @@ def _reason(name: str, has_split_date: bool) -> str | None:
     if DATE_WORDS & {words[0], words[-1]} or (has_split_date and name.casefold() in DATE_PARTS):
         return "named like a date"
     return None
+
+
+def is_padded_code(cells: Cells) -> bool:
+    """Whether the column is digits padded with zeros to one length, as postal codes are."""
+    if not is_text(cells):
+        return False
+    peek = [cell.strip() for cell in cells[:PEEK_ROWS].to_pylist() if cell]
+    lengths = set(map(len, peek))
+    is_padded = len(lengths) == 1 and min(lengths) > 2 and any(cell[0] == "0" for cell in peek)
+    return is_padded and all(map(str.isdigit, peek))
 
 
 def is_row_number(values: Floats, is_unnamed_first: bool) -> bool:

@@ -16,7 +16,7 @@ from python_calamine import (
 from centroshare_core.errors import InputError
 from centroshare_core.rows import list_names
 from centroshare_core.tables.body import HEAD_ROWS, Body
-from centroshare_core.tables.cells import Cells, as_cells
+from centroshare_core.tables.cells import Cells, as_cells, spell
 from centroshare_core.tables.header import Record
 from centroshare_core.tables.limits import Limits
 from centroshare_core.tables.names import match_names
@@ -93,5 +93,5 @@ def _column(cells: list[Any]) -> Cells:
     kinds = {type(cell) for cell in cells if cell != ""}
     if len(kinds) > 1 and kinds != {int, float}:
         # Arrow would cut a time off a date, or make a number of TRUE.
-        cells = list(map(str, cells))
+        cells = list(map(spell, cells))
     return as_cells([None if cell == "" else cell for cell in cells])
