@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.deployments import Server
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -31,3 +33,27 @@ def page(browser):
     """A browser tab with no cookies or history."""
     with browser.new_context() as context:
         yield context.new_page()
+
+
+@pytest.fixture(scope="session")
+def deployment(tmp_path_factory):
+    """One real `centroshare serve`. Tests stay apart on it by having their own organisations."""
+    with Server(tmp_path_factory.mktemp("deployment"), workers=2) as server:
+        yield server
+
+
+@pytest.fixture
+def new_org(deployment):
+    return deployment.new_org
+
+
+@pytest.fixture
+def org(new_org):
+    return new_org()
+
+
+@pytest.fixture(autouse=True)
+def no_real_login(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-config"))
+    for name in ("URL", "API_KEY", "ADMIN_KEY", "PROFILE", "ALLOW_HTTP", "CA_FILE"):
+        monkeypatch.delenv(f"CENTROSHARE_{name}", raising=False)

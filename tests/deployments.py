@@ -1,0 +1,222 @@
+"""Real deployments for tests and benchmarks: every part is its own process, on loopback."""
+
+import json
+import os
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+import redis
+
+from centroshare.client import Client
+from centroshare_service.supervisor.private_redis import find_server
+
+COMMAND = str(Path(sys.executable).with_name("centroshare"))
+ADMIN_KEY = "admin-key-for-tests"
+# The first start on a machine compiles the kernels.
+START_SECONDS = 240
+
+
+def eventually(probe, seconds=60, pause=0.05):
+    """Poll until `probe` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"still untrue after {seconds} s"
+        time.sleep(pause)
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def environment(**settings):
+    """Ours without the developer's own settings. Lower-case names get the product's prefix."""
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("CENTROSHARE_", "AWS_"))}
+    given = {
+        f"CENTROSHARE_{name.upper()}" if name.islower() else name: str(value)
+        for name, value in settings.items()
+        if value is not None
+    }
+    return kept | given
+
+
+class Process:
+    """A command whose output goes to a file. Leaving the context ends it and all its children."""
+
+    def __init__(self, command, log, env=None, cwd=None):
+        self.command, self.log, self.env, self.cwd = list(map(str, command)), log, env, cwd
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.left_behind = []
+        self.start()
+
+    def start(self):
+        with self.log.open("ab") as output:
+            self._log_start = output.tell()
+            self.process = subprocess.Popen(
+                self.command, stdout=output, stderr=output, env=self.env, cwd=self.cwd
+            )
+
+    @property
+    def output(self):
+        """Since the last start."""
+        return self.log.read_bytes()[self._log_start :].decode()
+
+    def events(self, message):
+        lines = [line for line in self.output.splitlines(True) if line.endswith("}\n")]
+        return [entry for entry in map(json.loads, lines) if entry["message"] == message]
+
+    def await_output(self, pattern):
+        def probe():
+            assert self.process.poll() is None, self.output
+            return re.search(pattern, self.output)
+
+        return eventually(probe, START_SECONDS)
+
+    def descendants(self):
+        with suppress(psutil.NoSuchProcess):
+            return psutil.Process(self.process.pid).children(recursive=True)
+        return []
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            self.left_behind += self.descendants()
+            self.process.send_signal(how)
+        return self.process.wait(30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        try:
+            self.stop()
+        finally:
+            self.process.kill()
+            for child in self.left_behind:
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+@dataclass
+class Org:
+    name: str
+    key: str
+    client: Client
+    http: httpx.Client
+
+
+class Server(Process):
+    """`centroshare serve`, with its data under `folder`. Keyword arguments are its settings."""
+
+    def __init__(self, folder, *flags, prefix=(), wait=True, **settings):
+        self.temporary = folder / "tmp"
+        self.temporary.mkdir(parents=True, exist_ok=True)
+        defaults = {"data_dir": folder / "data", "admin_key": ADMIN_KEY, "port": free_port()}
+        self.settings = defaults | {"TMPDIR": self.temporary} | settings
+        self.data_dir, self.admin_key = self.settings["data_dir"], self.settings["admin_key"]
+        self._clients = []
+        command = [*prefix, COMMAND, "serve", *flags]
+        super().__init__(command, folder / "serve.log", environment(**self.settings))
+        if wait:
+            try:
+                self.await_ready()
+            except BaseException:
+                self.__exit__()
+                raise
+
+    def await_ready(self):
+        self.url = self.await_output(r"ready at (\S+) ")[1]
+        if self.url.startswith("http://"):
+            self.http().get("/healthz").raise_for_status()
+
+    def restart(self):
+        self.start()
+        self.await_ready()
+
+    def http(self, key=None):
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        options = {"timeout": 90, "trust_env": False, "verify": False}
+        return self._keep(httpx.Client(base_url=self.url, headers=headers, **options))
+
+    def client(self, key, **options):
+        return self._keep(Client(self.url, key, **options))
+
+    def new_org(self, name=None):
+        name = name or f"org-{secrets.token_hex(4)}"
+        created = self.http(self.admin_key).post("/orgs", json={"name": name}).raise_for_status()
+        key = created.json()["api_key"]
+        return Org(name, key, self.client(key), self.http(key))
+
+    @property
+    def redis(self):
+        # From the API, since the socket may be reached through a link with a shorter path.
+        url = self.settings.get("redis_url") or self.part("api").environ()["CENTROSHARE_REDIS_URL"]
+        return self._keep(redis.Redis.from_url(url))
+
+    def parts(self, kind):
+        """The live processes of one kind: "redis", "api", "worker" or "horse"."""
+        if kind == "horse":
+            return [child for worker in self.parts("worker") for child in _children(worker)]
+        mark = {"redis": "-server", "api": "centroshare_service", "worker": "centroshare_worker"}
+        found = []
+        for child in _children(psutil.Process(self.process.pid)):
+            with suppress(psutil.NoSuchProcess):
+                found += [child] * (mark[kind] in " ".join(child.cmdline()))
+        return found
+
+    def part(self, kind):
+        return eventually(lambda: self.parts(kind))[0]
+
+    def files(self, job_id=""):
+        return sorted(path.name for path in (self.data_dir / "files").glob(f"{job_id}*"))
+
+    def _keep(self, client):
+        self._clients.append(client)
+        return client
+
+    def __exit__(self, *error):
+        for client in self._clients:
+            client.close()
+        super().__exit__(*error)
+
+
+def _children(parent):
+    with suppress(psutil.NoSuchProcess):
+        return [child for child in parent.children() if is_alive(child)]
+    return []
+
+
+class Worker(Process):
+    """`centroshare worker`."""
+
+    def __init__(self, folder, prefix=(), **settings):
+        env = environment(**{"data_dir": folder / "data"} | settings)
+        super().__init__([*prefix, COMMAND, "worker"], folder / "worker.log", env)
+
+
+class RedisServer(Process):
+    """A Redis that the operator runs, with a password."""
+
+    def __init__(self, folder, *options, host="127.0.0.1", prefix=()):
+        port, password = free_port(), secrets.token_hex(8)
+        self.url = f"redis://:{password}@{host}:{port}/0"
+        command = [*prefix, find_server(), "--bind", host, "--port", port, "--dir", folder]
+        command += ["--requirepass", password, "--appendonly", "yes", "--appendfsync", "always"]
+        super().__init__([*command, *options], folder / "redis.log")
+        self.await_output("Ready to accept")
