@@ -1,0 +1,1 @@
+"""Reproduce the experiments of the two papers that centroshare implements."""

@@ -1,0 +1,1 @@
+"""Pairs of a source and a target, as near to the papers' as public data allows."""
