@@ -19,7 +19,7 @@ from centroshare_core.knowledge import Knowledge
 from centroshare_core.outcome import SOFTWARE_VERSION, Outcome
 from centroshare_core.parameters import PARAMETERS
 from centroshare_core.registry import ALGORITHMS, find_algorithm
-from centroshare_core.report import collect_report
+from centroshare_core.report.collect import collect_report
 from centroshare_core.rows import Rows
 from centroshare_core.scores import agreement
 from centroshare_core.search import combinations, search, searched
@@ -63,9 +63,11 @@ class Task:
         """Refuse what `run` would refuse, without fitting, and say what running would take."""
         with _naming_params():
             trials = self._trials()
-            # Lists hold checked values, and no rule that joins parameters depends on their size.
-            model = self._estimator({name: _largest(value) for name, value in self.params.items()})
-            problem = model.prepare(self.rows)
+            # An algorithm's own rules are bounds, so the two ends of each list stand for all of it.
+            for end in (min, max) if len(trials) > 1 else (max,):
+                ends = {name: end(self.params[name]) for name in searched(self.params)}
+                model = self._estimator({**self.params, **ends})
+                problem = model.prepare(self.rows)
         n_rows, width = self.rows.values.shape
         comparisons = (
             model.passes(problem) * problem.n_clusters + n_rows * model.searches_neighbours
@@ -161,10 +163,6 @@ class Task:
             collect_report(model.fitted_, self.rows, self.sources),
             rough=isinstance(model, RoughClusterer),
         )
-
-
-def _largest(value: Any) -> Any:
-    return max(value) if isinstance(value, list | tuple) else value
 
 
 def _check_parameter_names(cls: type[Clusterer], params: Mapping[str, Any]) -> None:

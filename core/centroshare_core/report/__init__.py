@@ -1,15 +1,5 @@
-"""The HTML report."""
+"""The HTML report. Rendering loads no kernels; `report.collect`, which reads the rows, does."""
 
-from typing import Any
+from centroshare_core.report.page import embed_report, render_report
 
-
-def collect_report(fitted: Any, rows: Any, sources: Any) -> dict[str, Any]:
-    return {}
-
-
-def render_report(result: dict[str, Any], report: dict[str, Any]) -> str:
-    raise NotImplementedError
-
-
-def embed_report(page: str) -> str:
-    raise NotImplementedError
+__all__ = ["embed_report", "render_report"]

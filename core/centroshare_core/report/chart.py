@@ -1,0 +1,113 @@
+"""Where things go in the map and in the convergence curve."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from centroshare_core.report.groups import Group
+from centroshare_core.report.stored import MAP_HEIGHT, MAP_WIDTH
+from centroshare_core.report.wording import shortened
+
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]
+
+# With more centres than this, names would hide the map.
+CROWD = 30
+LONGEST_LABEL = 22
+# Room for a label in the larger type that a phone gets.
+LETTER_WIDTH, LABEL_HEIGHT = 5.0, 11.0
+CURVE_WIDTH, CURVE_HEIGHT = 300, 70
+
+
+class Label(NamedTuple):
+    text: str
+    at: Point
+
+
+class Map(NamedTuple):
+    width: int
+    height: int
+    dot_size: float
+    centre_size: float
+    dots: list[tuple[Group, list[Point]]]
+    centres: list[tuple[Group, Point]]
+    source: list[tuple[Group | None, str, Point]]
+    arrows: list[tuple[Point, Point]]
+    labels: list[Label]
+
+
+def draw_map(stored: dict[str, Any], groups: Sequence[Group]) -> Map:
+    # An absent group has no centre of its own to show: only the source's.
+    places = {group: (x, y) for group, x, y in stored["centres"] if groups[group].tag != "absent"}
+    centres = [(groups[group], at) for group, at in places.items()]
+    size = 4.2 if len(stored["centres"]) <= CROWD else 2.2
+    dots: dict[int, list[Point]] = {}
+    for group, x, y in stored["dots"]:
+        dots.setdefault(group, []).append((x, y))
+    source: list[tuple[Group | None, str, Point]] = []
+    arrows = []
+    for mark in stored["source"]:
+        if mark["group"] is None:
+            source.append((None, mark["name"], mark["at"]))
+            continue
+        group = groups[mark["group"]]
+        source.append((group, group.name, mark["at"]))
+        if arrow := _arrow(mark["at"], places.get(mark["group"], mark["at"]), size + 1):
+            arrows.append(arrow)
+    names = [(group.name, at) for group, at in sorted(centres, key=lambda each: -each[0].size)]
+    names += [(name, at) for group, name, at in source if group is None or group.tag == "absent"]
+    marks = [*places.values(), *(at for _, _, at in source)]
+    return Map(
+        MAP_WIDTH,
+        MAP_HEIGHT,
+        2.0 if len(stored["dots"]) <= 400 else 1.1,
+        size,
+        [(groups[group], points) for group, points in dots.items()],
+        centres,
+        source,
+        arrows,
+        _place_labels(names, marks, size) if len(names) <= CROWD else [],
+    )
+
+
+def _arrow(start: Point, end: Point, clearance: float) -> tuple[Point, Point] | None:
+    """From one marker's rim to the other's. None if they touch."""
+    length = math.dist(start, end)
+    if length < 2 * clearance + 2:
+        return None
+    dx, dy = ((b - a) * clearance / length for a, b in zip(start, end, strict=True))
+    return (start[0] + dx, start[1] + dy), (end[0] - dx, end[1] - dy)
+
+
+def _place_labels(names: list[tuple[str, Point]], marks: list[Point], size: float) -> list[Label]:
+    """Each takes the first free side of its centre. One with no free side is left to the key."""
+    taken = [(x - size, y - size, x + size, y + size) for x, y in marks]
+    labels = []
+    for name, (x, y) in names:
+        text = shortened(name, LONGEST_LABEL)
+        half_width, half_height = len(text) * LETTER_WIDTH / 2, LABEL_HEIGHT / 2
+        across, up = half_width + size + 2, half_height + size + 1
+        for dx, dy in ((0, -up), (0, up), (across, 0), (-across, 0)):
+            cx, cy = min(max(x + dx, half_width), MAP_WIDTH - half_width), y + dy
+            box = (cx - half_width, cy - half_height, cx + half_width, cy + half_height)
+            if not any(_overlap(box, other) for other in taken):
+                taken.append(box)
+                labels.append(Label(text, (round(cx, 1), round(cy, 1))))
+                break
+    return labels
+
+
+def _overlap(a: Box, b: Box) -> bool:
+    return a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]
+
+
+def draw_history(history: list[list[float]]) -> str | None:
+    """A polyline's points. None if there is no course to show."""
+    values = [value for _, value in history]
+    if len(values) < 3 or (low := min(values)) == (high := max(values)):
+        return None
+    return " ".join(
+        f"{CURVE_WIDTH * step / history[-1][0]:.1f},"
+        f"{CURVE_HEIGHT * ((high - value) / (high - low)):.1f}"
+        for step, value in history
+    )

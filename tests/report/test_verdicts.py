@@ -1,0 +1,89 @@
+"""What the page says, and when."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import centroshare
+from centroshare_core.errors import InputError
+from centroshare_core.report import render_report
+from centroshare_core.report.wording import measurement, percent
+
+
+@pytest.mark.parametrize(
+    ("shift", "words"), [(0, "fits your rows closely"), (0.2, "roughly"), (1, "lie far from it")]
+)
+def test_the_fit_is_judged_from_the_rows_however_hard_the_source_pulls(source, table, shift, words):
+    table["Dull"] += shift
+    result = centroshare.cluster(table, source, algorithm="tii-kt-cm", params={"gamma": 1000})
+    assert max(cluster.drift for cluster in result.clusters) < 0.01
+    assert words in result.report()
+    assert "whether it fits or not" in result.report()
+
+
+def test_knowledge_that_was_not_given_not_used_or_set_aside(source, table, stored):
+    assert "No knowledge was given" in centroshare.cluster(table, n_clusters=3).report()
+    unused = centroshare.cluster(table, source, algorithm="fcm")
+    assert "The knowledge was not used" in unused.report()
+    assert 'class="tag"' not in unused.report()
+    facts = unused.to_dict() | {"algorithm": "auto", "params": {}}
+    page = render_report(facts, stored(unused) | {"history": [[0, 1.0]]})
+    assert "was set aside" in page
+    assert "<polyline" in unused.report()
+    assert "<polyline" not in page
+
+
+def test_absent_and_new_groups_are_marked(source, table):
+    page = centroshare.cluster(table[:1], source).report()
+    assert page.count('<span class="tag">absent</span>') == 2 * 2
+    assert "too few different rows" in page
+    table.loc[:19, "Dull"] += 3
+    page = centroshare.cluster(table, source, algorithm="trc", n_clusters=4, seed=0).report()
+    assert 'new 1</bdi> <span class="tag">new</span>' in page
+
+
+@pytest.mark.parametrize("width", [1, 2, 10])
+@pytest.mark.parametrize(("gap", "words"), [(0, "Weakly separated"), (12, "Well separated")])
+def test_a_cut_through_one_cloud_is_not_well_separated(width, gap, words):
+    rows = np.random.default_rng(0).normal(size=(600, width))
+    rows[::2] += gap
+    assert words in centroshare.cluster(rows, n_clusters=2, algorithm="fcm", seed=0).report()
+
+
+def test_stopping_early_and_empty_rows_are_said(table):
+    table.iloc[3] = np.nan
+    options = {"n_clusters": 5, "params": {"max_iter": 1}, "seed": 0}
+    page = centroshare.cluster(table, algorithm="fcm", **options).report()
+    assert "Did not settle" in page
+    assert "1 row had no usable value" in page
+
+
+@pytest.mark.parametrize(
+    ("value", "spread", "largest", "text"),
+    [
+        (1e9 + 3.26, 2, 1e9, "1,000,000,003.3"),
+        (1234.5, 300, 2000, "1,234"),
+        (0.00123, 0.001, 0.002, "0.00123"),
+        (-1e-12, 1, 20, "0.0"),
+        (0, 0, 0, "0.0"),
+        (2.5e80, 1e80, 3e80, "2.5e+80"),
+    ],
+)
+def test_a_value_has_the_digits_that_its_column_needs(value, spread, largest, text):
+    assert measurement(value, spread, largest) == text
+
+
+def test_a_small_share_is_not_rounded_away():
+    assert [percent(share) for share in (0, 0.001, 0.999, 1)] == ["0%", "<1%", ">99%", "100%"]
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(InputError, match="Upgrade"):
+        render_report({}, {"format_version": 2})
+
+
+def test_rendering_loads_no_kernels():
+    code = "import sys, centroshare_core.report; print({'numba', 'sklearn'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
