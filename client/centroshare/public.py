@@ -22,10 +22,10 @@ from centroshare_core.estimators.pcm import PCM
 from centroshare_core.estimators.rcm import RCM
 from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
 from centroshare_core.estimators.soft import FCM, FCQR, MEC, QWGSDFC
-from centroshare_core.extraction import extract_knowledge
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.model import Model
 from centroshare_core.reference import source_memberships
+from centroshare_core.source import extract_knowledge
 
 __all__ = [
     "DETRC",

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from centroshare_core.extraction import extract_knowledge
 from centroshare_core.kernels.neighbours import WIDEST_FOR_A_TREE
 from centroshare_core.rows import Rows
+from centroshare_core.source import extract_knowledge
 from centroshare_core.task import Task
 
 

@@ -1,0 +1,20 @@
+"""The source's side: from its rows to knowledge that is safe to publish, on its own machine."""
+
+from centroshare_core.source.disclosure import Disclosure, Influence, NearestRecord, SharedValue
+from centroshare_core.source.extraction import Extraction, extract, extract_knowledge
+from centroshare_core.source.profiles import Profile, Trait
+from centroshare_core.source.request import METHOD, MIN_GROUP_SIZE
+
+__all__ = [
+    "METHOD",
+    "MIN_GROUP_SIZE",
+    "Disclosure",
+    "Extraction",
+    "Influence",
+    "NearestRecord",
+    "Profile",
+    "SharedValue",
+    "Trait",
+    "extract",
+    "extract_knowledge",
+]

@@ -1,0 +1,100 @@
+"""Find the source's clusters. Nothing here is published: it only says which rows go together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from centroshare_core.arrays import Floats, Integers
+from centroshare_core.axes import DECIMALS, principal_axes, whitening
+from centroshare_core.estimators.rough import RMCM2
+from centroshare_core.estimators.soft import FCM, MEC
+from centroshare_core.kernels.sweep import nearest
+from centroshare_core.kmeans import kmeans, subsample
+from centroshare_core.missing import filled, filled_for_fitting, has_gaps
+from centroshare_core.partitions import choose_count, group_means, renumber
+from centroshare_core.source.request import Request
+from centroshare_core.space import Space
+
+# In standard deviations. Beyond it, a rare value would outweigh every other column.
+CLIP = 3.0
+# Added to the covariance within clusters, as a share of a column's variance.
+RIDGE = 0.05
+COVARIANCE_ROUNDS = 20
+REFITS = 4
+COUNTING_ROWS = 2_000
+# Gaps are filled from this many centres while the number of clusters is still unknown.
+FILLING_CENTRES = 10
+REFINERS = {cls.algorithm: cls for cls in (FCM, MEC, RMCM2)}
+
+
+@dataclass(frozen=True)
+class Partition:
+    space: Space
+    fillers: Floats
+    """The clusters' means in `space`, from which gaps are filled."""
+    projection: Floats
+    centres: Floats
+    """After the projection."""
+    asked: int
+    set_aside: int
+    """How many rows a refit passed over, because their cluster was too small."""
+
+    def assign(self, values: Floats) -> Integers:
+        points = _points(values, self.space)
+        points = filled(points, self.fillers) if has_gaps(points) else points
+        return nearest(points @ self.projection, self.centres)[0]
+
+
+def find_partition(values: Floats, request: Request, rng: np.random.Generator) -> Partition:
+    space = Space.for_fitting(values, None, "auto")
+    # A constant column's mean may be off by a rounding error, which must not count as a signal.
+    varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
+    space = Space(space.origin, np.where(varies, space.unit, np.inf))
+    points = _points(values, space)
+    if has_gaps(points):
+        points = filled_for_fitting(points, None, request.count or FILLING_CENTRES, rng)
+    axes = principal_axes(points, rng)
+    rows = points @ axes
+    most = max(len(rows) // request.minimum, 1)
+    count = request.count or choose_count(subsample(rows, COUNTING_ROWS, rng), most, rng)
+
+    attempts, kept = [], np.arange(len(rows))
+    for _ in range(REFITS + 1):
+        metric, centres = _fit(rows, rows[kept], min(count, most), request.method, rng)
+        groups = nearest(rows @ metric, centres)[0]
+        fillers, set_aside = group_means(points, groups), len(rows) - len(kept)
+        large = np.bincount(groups) >= request.minimum
+        partition = Partition(space, fillers, axes @ metric, centres, count, set_aside)
+        attempts.append((int(large.sum()), partition))
+        # Without its rows, a cluster that is too small to publish can serve a real group.
+        kept, before = kept[large[groups[kept]]], kept
+        if len(kept) == len(before) or len(kept) < count * request.minimum:
+            break
+    return max(attempts, key=lambda attempt: attempt[0])[1]
+
+
+def _points(values: Floats, space: Space) -> Floats:
+    return space.project(values).clip(-CLIP, CLIP).round(DECIMALS)
+
+
+def _fit(
+    rows: Floats, kept: Floats, count: int, method: str, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """A matrix that gives the metric, and the centres after it."""
+    centres = kmeans(kept, count, rng).centres
+    if method == "kmeans":
+        return _refine_by_covariance(rows, renumber(nearest(rows, centres)[0]))
+    model = REFINERS[method](count, init=centres, scaling="none").fit(kept)
+    return np.eye(rows.shape[1]), model.cluster_centers_
+
+
+def _refine_by_covariance(rows: Floats, groups: Integers) -> tuple[Floats, Floats]:
+    """k-means in the metric of the pooled covariance, so that correlated columns count once."""
+    gram = rows.T @ rows + RIDGE * len(rows) * np.eye(rows.shape[1])
+    for _ in range(COVARIANCE_ROUNDS):
+        centres = group_means(rows, groups)
+        metric = whitening((gram - centres.T * np.bincount(groups) @ centres) / len(rows))
+        groups, before = renumber(nearest(rows @ metric, centres @ metric)[0]), groups
+        if (groups == before).all():
+            break
+    return metric, centres @ metric

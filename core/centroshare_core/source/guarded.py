@@ -1,0 +1,107 @@
+"""The default release: guarded centroids, and an account of what the guards did."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from centroshare_core.arrays import Flags, Floats
+from centroshare_core.iteration import Progress
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.rows import Rows, list_names
+from centroshare_core.source.averaging import Averages, average
+from centroshare_core.source.grouping import Grouping, group_rows
+from centroshare_core.source.records import Records
+from centroshare_core.source.release import Notes, Release
+from centroshare_core.source.request import Request
+from centroshare_core.tables.categories import feature_name
+
+
+def guarded_release(
+    records: Records, request: Request, rng: np.random.Generator, notes: Notes, progress: Progress
+) -> Release:
+    rows, minimum = records.sample, request.minimum
+    grouping = group_rows(records, request, rng, notes)
+    averages = average(grouping, minimum, progress)
+    _note_groups(grouping, averages, minimum, notes)
+
+    def widened(values: Floats | Flags, blank: float = 0.0) -> Floats:
+        wide = np.full((*values.shape[:-1], rows.values.shape[1]), blank)
+        wide[..., grouping.columns] = values
+        return wide
+
+    measured, centroids = widened(averages.measured) > 0, widened(averages.centroids)
+    scale, usable = widened(averages.scale), measured.any(axis=0)
+    knees = np.where(usable, widened(grouping.knees), 0.0)
+    published_rows = grouping.sample[np.isin(grouping.groups, averages.groups)]
+    rare = _is_category(rows) & (widened((published_rows == 1).sum(axis=0)) < minimum)
+    # Without names, columns are matched by position, so none can be left out.
+    columns = np.flatnonzero(usable & ~rare) if rows.features else np.arange(len(scale))
+    features = rows.features and [rows.features[column] for column in columns]
+
+    def listed(chosen: Flags) -> str:
+        return _listed(rows, np.flatnonzero(chosen & ~rare).tolist())
+
+    notes.add(f"Used {listed(usable)}.")
+    if rare.any():
+        notes.add(f"Left out the categories with fewer than {minimum} rows ({rare.sum()}).")
+    if logged := listed(knees > 0):
+        notes.add(f"Took the logarithm of {logged}: strongly skewed. Targets do the same.")
+    if flat := listed(usable & (widened(averages.flattened) > 0)):
+        notes.add(f"Treated {flat} as constant: too few rows differ from the rest.")
+    if empty := listed(~usable):
+        fate = "" if rows.features else " Each centroid has 0 there."
+        notes.withhold(f"Withheld {empty}: no group has {minimum} values.{fate}")
+    if patched := listed(usable & ~measured.all(axis=0)):
+        notes.withhold(
+            f"Withheld {patched} in the groups with fewer than {minimum} values. They have the "
+            "mean of the other centroids there."
+        )
+
+    names = [records.group_names[at] for at in averages.groups] if request.has_groups else None
+    knowledge = Knowledge(
+        centroids[:, columns],
+        features,
+        scale[columns],
+        names,
+        knees[columns],
+        _categories_among(rows, features or ()),
+        {"min_group_size": minimum},
+    )
+    influence = np.where(measured, widened(averages.guarded.influence()), 0.0)
+    shared = np.where(measured, widened(averages.raw.shared(), np.nan), np.nan)
+    sizes = averages.guarded.sizes
+    return Release(knowledge, columns, sizes, influence[:, columns], shared[:, columns])
+
+
+def _note_groups(grouping: Grouping, averages: Averages, minimum: int, notes: Notes) -> None:
+    published, names = averages.groups, grouping.records.group_names
+    if grouping.partition and len(published) < grouping.partition.asked:
+        notes.withhold(
+            f"Published {len(published)} of {grouping.partition.asked} clusters: there are no "
+            f"more distinct groups of at least {minimum} rows."
+        )
+    if small := [names[group] for group in np.setdiff1d(np.arange(len(names)), published)]:
+        notes.withhold(f"Withheld {list_names(small)}: fewer than {minimum} usable rows.")
+    if len(np.unique(averages.centroids, axis=0)) < len(published):
+        notes.add("Some centroids are equal after rounding, so a target cannot tell them apart.")
+
+
+def _is_category(rows: Rows) -> Flags:
+    encoded = {
+        feature_name(name, value) for name, kept in rows.categories.items() for value in kept
+    }
+    return np.array([name in encoded for name in rows.features or [""] * rows.values.shape[1]])
+
+
+def _categories_among(rows: Rows, features: Sequence[str]) -> dict[str, list[str]]:
+    kept = {
+        name: [value for value in values if feature_name(name, value) in features]
+        for name, values in rows.categories.items()
+    }
+    return {name: values for name, values in kept.items() if values}
+
+
+def _listed(rows: Rows, columns: Sequence[int]) -> str:
+    return list_names(
+        [rows.features[at] if rows.features else f"column {at + 1}" for at in columns]
+    )

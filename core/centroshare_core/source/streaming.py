@@ -1,0 +1,142 @@
+"""Read a Parquet file that is too large to hold: a sample first, and then every row in batches."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from centroshare_core.arrays import Flags, Integers
+from centroshare_core.errors import InputError
+from centroshare_core.iteration import Progress, ignore_progress
+from centroshare_core.rows import Rows, list_names
+from centroshare_core.source.records import Batch, Records, number_groups, regroup
+from centroshare_core.tables import ColumnOptions, Expected, ReadOptions, Selection, Table, select
+from centroshare_core.tables.cells import plain
+from centroshare_core.tables.columns import Columns
+from centroshare_core.tables.in_memory import from_columns
+
+MOST_CELLS_IN_MEMORY = 10_000_000
+SAMPLE_CELLS = 3_200_000
+LEAST_SAMPLE_ROWS = 5_000
+BATCH_CELLS = 1 << 19
+# So that a group too small to show in a uniform sample is still published.
+FIRST_ROWS_OF_A_GROUP = 100
+MOST_GROUPS = 10_000
+# With pyarrow's defaults, whole row groups are read ahead, and memory grows with the file.
+BUFFER_BYTES = 1 << 20
+
+
+def is_large_parquet(data: Any) -> bool:
+    if not isinstance(data, str | os.PathLike) or not Path(data).expanduser().is_file():
+        return False
+    try:
+        metadata = pq.read_metadata(Path(data).expanduser())
+    except (pa.ArrowException, OSError, UnicodeError):
+        return False  # The ordinary reader knows what else it is, or says what is wrong.
+    return bool(metadata.num_rows * metadata.num_columns > MOST_CELLS_IN_MEMORY)
+
+
+@dataclass(frozen=True)
+class ParquetSource:
+    path: Path
+    features: Sequence[str] | None
+    read_options: ReadOptions
+
+    def records(
+        self, options: ColumnOptions, rng: np.random.Generator, progress: Progress
+    ) -> Records:
+        # A sample of row numbers no longer looks like row numbers.
+        first = Columns(self._table(next(self._read(ignore_progress))[0]), options)
+        counters = [
+            first.names[at] for at in first.offered if first.why_not_a_feature(at) == "row numbers"
+        ]
+        options = replace(options, ignore=[*options.ignore, *counters])
+        sample, places = self._sample(options, rng, progress)
+        chosen = self._select(sample, places, options, None)
+        notes = [*chosen.notes, f"Chose the model on {len(places):,} rows, and averaged them all."]
+        if counters:
+            notes.append(f"Took {list_names(counters)} for row numbers.")
+        rows = Rows(chosen.values, chosen.features, chosen.categories, notes=tuple(notes))
+        groups, names = None, list[str]()
+        if chosen.labels is not None:
+            groups, names = number_groups(chosen.labels, len(places))
+
+        # Fixed by name, since a batch by itself might show a column as empty or as a counter.
+        columns = Columns(self._table(sample), options)
+        used = [columns.names[at] for at in columns.offered if not columns.why_not_a_feature(at)]
+        options = replace(options, columns=used)
+        expected = Expected(chosen.values.shape[1], chosen.features, chosen.categories)
+
+        def stream(progress: Progress) -> Iterator[Batch]:
+            for arrow, places in self._read(progress):
+                batch = self._select(arrow, places, options, expected)
+                found = None if batch.labels is None else number_groups(batch.labels, len(places))
+                yield Batch(batch.values, None if found is None else regroup(*found, names))
+
+        return Records(rows, groups, names, stream)
+
+    def _read(self, progress: Progress) -> Iterator[tuple[pa.Table, Integers]]:
+        """Each batch, and its rows' numbers from 1."""
+        try:
+            with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=BUFFER_BYTES) as file:
+                done, total = 0, file.metadata.num_rows
+                size = max(BATCH_CELLS // file.metadata.num_columns, 1)
+                for batch in file.iter_batches(size, use_threads=False):
+                    batch.validate(full=True)
+                    yield pa.table(batch), np.arange(done, done + len(batch)) + 1
+                    done += len(batch)
+                    progress(done / total)
+        except (pa.ArrowException, OSError, UnicodeError):
+            raise InputError(
+                "file", "is a damaged or incomplete Parquet file. Save it again."
+            ) from None
+
+    def _sample(
+        self, options: ColumnOptions, rng: np.random.Generator, progress: Progress
+    ) -> tuple[pa.Table, Integers]:
+        metadata = pq.read_metadata(self.path)
+        share = max(SAMPLE_CELLS / metadata.num_columns, LEAST_SAMPLE_ROWS) / metadata.num_rows
+        parts, numbers, seen = [], [], Counter[str]()
+        for arrow, places in self._read(progress):
+            taken = rng.random(len(places)) < share
+            if options.labels is not None:
+                taken |= _first_of_their_group(Columns(self._table(arrow), options), seen)
+            parts.append(arrow.filter(taken))
+            numbers.append(places[taken])
+        return pa.concat_tables(parts).combine_chunks(), np.concatenate(numbers)
+
+    def _table(self, arrow: pa.Table) -> Table:
+        cells, names = [plain(column) for column in arrow.columns], arrow.column_names
+        return from_columns(cells, names, self.features, "file", None, self.read_options.decimal)
+
+    def _select(
+        self, arrow: pa.Table, places: Integers, options: ColumnOptions, expected: Expected | None
+    ) -> Selection:
+        table = self._table(arrow)
+        try:
+            return select(table, options, expected)
+        except InputError:
+            # Again with the rows' places in the file, for the error to name the right one.
+            select(replace(table, lines=places), options, expected)
+            raise
+
+
+def _first_of_their_group(columns: Columns, seen: Counter[str]) -> Flags:
+    assert columns.labels is not None
+    levels = columns.levels(columns.labels)
+    names = [str(value) for value in levels.values]
+    before = np.array([*(seen[name] for name in names), FIRST_ROWS_OF_A_GROUP])
+    ranks = pd.Series(levels.indices).groupby(levels.indices).cumcount().to_numpy()
+    sizes = np.bincount(levels.indices + 1, minlength=len(names) + 1)[1:]
+    seen.update(dict(zip(names, sizes.tolist(), strict=True)))
+    if len(seen) > MOST_GROUPS:
+        raise InputError("labels", f"has more than {MOST_GROUPS:,} groups. Merge some of them.")
+    first: Flags = before[levels.indices] + ranks < FIRST_ROWS_OF_A_GROUP
+    return first
