@@ -55,6 +55,10 @@ class Catalogue:
     def list_knowledge(self) -> Iterator[KnowledgeSummary]:
         return self._transport.list(KnowledgeSummary, "/knowledge")
 
+    def find_knowledge(self, reference: str) -> KnowledgeSummary:
+        """By id or `owner/name[@version]`, without reading its content."""
+        return next(self._transport.list(KnowledgeSummary, "/knowledge", reference=reference))
+
     def describe_knowledge(self, knowledge: Reference) -> KnowledgeDetail:
         return self._transport.call(KnowledgeDetail, "GET", self._path(knowledge))
 
@@ -112,9 +116,7 @@ class Catalogue:
             return knowledge.id
         if not isinstance(knowledge, str):
             raise InputError("knowledge", "must be published first. Or use centroshare.cluster.")
-        if "/" not in knowledge:
-            return knowledge
-        return next(self._transport.list(KnowledgeSummary, "/knowledge", reference=knowledge)).id
+        return self.find_knowledge(knowledge).id if "/" in knowledge else knowledge
 
     def _path(self, knowledge: Reference) -> str:
         return f"/knowledge/{segment(self._id(knowledge))}"

@@ -94,14 +94,23 @@ class Client(Catalogue):
     ) -> Result:
         """Submit a file, a frame or an array, wait, and fetch the result."""
         table, rest = open_table(data, options)
-        job, submission = self._submit(table, knowledge, rest)
-        job = self.wait(job, timeout=timeout, watch=watch)
+        submission = self._prepare(table, knowledge, rest)
+        job = self.wait(self.send(submission), timeout=timeout, watch=watch)
         return Result.of(submission.complete(self._outcome(job)), table, job.id)
 
     def submit(self, data: Any, knowledge: References = None, **options: Unpack[Options]) -> Job:
         """Only the columns that serve as features are sent."""
+        return self.send(self.prepare(data, knowledge, **options))
+
+    def prepare(
+        self, data: Any, knowledge: References = None, **options: Unpack[Options]
+    ) -> Submission:
+        """What `submit` would send, to look at before `send`."""
         table, rest = open_table(data, options)
-        return self._submit(table, knowledge, rest)[0]
+        return self._prepare(table, knowledge, rest)
+
+    def send(self, submission: Submission) -> Job:
+        return self._transport.call(Job, "POST", "/jobs", keyed=True, **submission.multipart())
 
     def job(self, job: Job | str) -> Job:
         return self._transport.call(Job, "GET", _path(job))
@@ -151,16 +160,12 @@ class Client(Catalogue):
         """With its rows and its result."""
         self._transport.send("DELETE", _path(job))
 
-    def _submit(
-        self, table: Table, knowledge: References, options: dict[str, Any]
-    ) -> tuple[Job, Submission]:
+    def _prepare(self, table: Table, knowledge: References, options: dict[str, Any]) -> Submission:
         ids = [self._id(each) for each in as_list(knowledge)]
         # Its features decide which columns may leave. All of a bare array's are meant to.
         needs_features = ids and (not table.is_bare_array or "rename" in options)
         lead = self.knowledge(ids[0]) if needs_features else None
-        submission = Submission.of(table, ids, lead, options)
-        job = self._transport.call(Job, "POST", "/jobs", keyed=True, **submission.multipart())
-        return job, submission
+        return Submission.of(table, ids, lead, options)
 
     def _outcome(self, job: Job | str) -> Outcome:
         headers = {"Accept": bundle.MEDIA_TYPE}

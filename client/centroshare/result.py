@@ -1,5 +1,6 @@
 """A clustering's result, from a deployment or from this machine."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import PrivateAttr
 
 from centroshare.options import Options, open_table
 from centroshare_core.arrays import Floats, Integers
+from centroshare_core.documents import write_document
 from centroshare_core.outcome import Outcome
 from centroshare_core.tables import Table, join
 from centroshare_schemas.results import ResultFacts
@@ -70,6 +72,10 @@ class Result(ResultFacts):
         from centroshare_core.model import Model
 
         return Model.from_dict(self._outcome.model)
+
+    def save_model(self, path: str | Path) -> None:
+        """Write what `model.save` writes, without loading the kernels."""
+        write_document(path, self._outcome.model["format_version"], self._outcome.model)
 
     def to_frame(self, data: Any = None, **options: Unpack[Options]) -> pd.DataFrame:
         """Your table with the results beside it. Give `data` if this result was fetched by id."""
