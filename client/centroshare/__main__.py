@@ -1,0 +1,5 @@
+import sys
+
+from centroshare.cli import main
+
+sys.exit(main())

@@ -1,0 +1,80 @@
+"""A source publishes twice; a target clusters small tables alone and with each publication."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from statistics import fmean
+
+import numpy as np
+from sklearn.datasets import load_breast_cancer, load_wine
+
+from centroshare.client import Client
+from centroshare.public import extract_knowledge
+from centroshare_core.arrays import Floats
+
+SEEDS = range(10)
+TARGET_ROWS = 15
+CULTIVARS = 3
+
+
+@dataclass
+class Comparison:
+    knowledge: str
+    scores: list[float] = field(default_factory=list)
+    summaries: list[str] = field(default_factory=list)
+    times_used: int = 0
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.scores)
+
+
+@dataclass(frozen=True)
+class Story:
+    source_rows: int
+    comparisons: list[Comparison]
+
+    @property
+    def alone(self) -> Comparison:
+        return self.comparisons[0]
+
+
+def run(url: str, admin_key: str, progress: Callable[[float], None]) -> Story:
+    wines, cultivars = load_wine(return_X_y=True)
+    # Alternate rows, so that no wine is at both sites.
+    source_rows, target_rows, truth = wines[::2], wines[1::2], cultivars[1::2]
+    with Client(url, admin_key) as operator:
+        source_key, target_key = (operator.orgs.create(n).api_key for n in ("source", "target"))
+
+    cases: list[tuple[Comparison, str | None]] = [(Comparison("none"), None)]
+    tables = {"other wines": source_rows, "unrelated data": _unrelated(source_rows)}
+    with Client(url, source_key) as source:
+        for name, rows in tables.items():
+            knowledge = extract_knowledge(rows, CULTIVARS, random_state=0)
+            published = source.publish(knowledge, name, shared_with=["target"])
+            cases.append((Comparison(name), published.id))
+
+    with Client(url, target_key) as target:
+        for done, seed in enumerate(SEEDS, 1):
+            drawn = np.random.default_rng(seed).choice(len(target_rows), TARGET_ROWS, replace=False)
+            for comparison, knowledge_id in cases:
+                result = target.cluster(
+                    target_rows[drawn],
+                    knowledge_id,
+                    n_clusters=CULTIVARS,
+                    seed=seed,
+                    true_labels=truth[drawn],
+                )
+                assert result.scores.ari is not None
+                comparison.scores.append(result.scores.ari)
+                comparison.summaries.append(result.summary)
+                comparison.times_used += result.knowledge_used
+            progress(done / len(SEEDS))
+    return Story(len(source_rows), [comparison for comparison, _ in cases])
+
+
+def _unrelated(wines: Floats) -> Floats:
+    """Tumour measurements with the wines' means and spreads, so that no unit gives them away."""
+    tumours = load_breast_cancer().data[:, : wines.shape[1]]
+    standard = (tumours - tumours.mean(axis=0)) / tumours.std(axis=0)
+    disguised: Floats = wines.mean(axis=0) + standard * wines.std(axis=0)
+    return disguised
