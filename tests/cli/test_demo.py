@@ -1,0 +1,37 @@
+import signal
+import tempfile
+from statistics import fmean
+
+import psutil
+import pytest
+
+from tests.deployments import COMMAND, Process, environment, eventually, is_alive
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    (folder := tmp_path / "scratch").mkdir()
+    return folder
+
+
+def test_the_demo_prints_what_it_measured_and_cleans_up(run, scratch, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setenv("CENTROSHARE_WORKERS", "the user's own settings must not reach the demo")
+    before = set(psutil.Process().children())
+    shown = run("demo --json")
+    alone, related, unrelated = shown.json
+    for case in (alone, related, unrelated):
+        assert f"{case['knowledge']} {fmean(case['scores']):.2f}" in " ".join(shown.err.split())
+    assert related["mean"] > alone["mean"]
+    assert unrelated["times_used"] < related["times_used"]
+    assert set(psutil.Process().children()) <= before
+    assert not list(scratch.iterdir())
+
+
+def test_ctrl_c_leaves_nothing_behind(scratch, tmp_path):
+    with Process([COMMAND, "demo"], tmp_path / "log", environment(TMPDIR=scratch)) as demo:
+        eventually(lambda: len(demo.descendants()) > 1)
+        assert demo.stop(signal.SIGINT) == 130
+        assert not any(map(is_alive, demo.left_behind))
+    assert "Traceback" not in demo.output
+    assert not list(scratch.iterdir())

@@ -1,0 +1,32 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+from tests.documents import ROOT, run_shell, shell_blocks
+
+
+@pytest.fixture(autouse=True)
+def penguins(tmp_path):
+    shutil.copytree(ROOT / "examples" / "penguins", tmp_path, dirs_exist_ok=True)
+
+
+def share_named_right(path):
+    birds = pd.read_csv(path)
+    return (birds["cluster_name"] == birds["species"]).mean()
+
+
+def test_the_example(run):
+    for line in "".join(shell_blocks("examples/penguins/README.md")).splitlines():
+        run(line.removeprefix("centroshare "))
+    for island in ("biscoe", "dream", "torgersen"):
+        assert share_named_right(f"{island}-groups.csv") > 0.8
+
+
+def test_the_walkthrough(tmp_path):
+    stop_on_failure = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
+    shown = run_shell(stop_on_failure + "".join(shell_blocks("docs/walkthrough.md")), tmp_path)
+    assert share_named_right("groups.csv") > 0.8
+    assert ["dream-team", "knowledge.used"] in [line.split()[2:4] for line in shown.splitlines()]
+    assert "shared with nobody" in shown
+    assert (tmp_path / "report.html").exists()
