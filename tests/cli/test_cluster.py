@@ -8,7 +8,6 @@ import pytest
 import centroshare
 from centroshare.client import Client
 from centroshare_core.tables import read_table
-from tests.deployments import Server
 
 READERS = {
     "csv": pd.read_csv,
@@ -182,19 +181,19 @@ def test_ctrl_c_says_how_to_fetch_the_job(run, iris, org, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Client, "wait", interrupted)
-        advice = run("cluster target.csv --clusters 3", org, code=130).err
+        advice = run("cluster target.csv --clusters 3 -o 'my groups.csv'", org, code=130).err
     assert "jobs cancel job_" in advice
     assert org.key not in advice
     fetch = advice.split("To fetch it:")[1].splitlines()[0]
     run(shlex.join(shlex.split(fetch)[1:]), org)
-    assert len(pd.read_csv("out.csv")) == len(iris)
+    assert pd.read_csv("my groups.csv")["keeper"].tolist() == iris["keeper"].tolist()
 
 
-def test_exit_codes_tell_a_waiting_job_from_a_cancelled_one(run, iris, tmp_path):
-    with Server(tmp_path / "idle", workers=0) as server:
-        org = server.new_org()
-        assert "jobs cancel" in run("cluster target.csv --clusters 3 --timeout 0", org, code=8).err
-        (job,) = run("jobs list --json", org).json
-        run(f"jobs result {job['id']}", org, code=5)
-        assert "cancelled" in run(f"jobs cancel {job['id']}", org).out
-        run(f"jobs wait {job['id']}", org, code=7)
+def test_exit_codes_tell_a_running_job_from_a_cancelled_one(run, iris, org):
+    endless = "--algorithm fcm --param max_iter=1000000,tol=0,m=1.5,2,2.5,3,3.5,4"
+    waited = run(f"cluster target.csv --clusters 3 {endless} --timeout 0", org, code=8)
+    (job,) = run("jobs list --json", org).json
+    run(f"jobs result {job['id']}", org, code=5)
+    assert "cancelled" in run(f"jobs cancel {job['id']}", org).out
+    assert f"jobs cancel {job['id']}" in waited.err
+    run(f"jobs wait {job['id']}", org, code=7)

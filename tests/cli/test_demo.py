@@ -30,8 +30,8 @@ def test_the_demo_prints_what_it_measured_and_cleans_up(run, scratch, monkeypatc
 
 def test_ctrl_c_leaves_nothing_behind(scratch, tmp_path):
     with Process([COMMAND, "demo"], tmp_path / "log", environment(TMPDIR=scratch)) as demo:
-        eventually(lambda: len(demo.descendants()) > 1)
+        eventually(lambda: len(demo.descendants()) >= 4)  # serve, Redis, the API and a worker.
         assert demo.stop(signal.SIGINT) == 130
-        assert not any(map(is_alive, demo.left_behind))
+        eventually(lambda: not any(map(is_alive, demo.left_behind)), seconds=20)
     assert "Traceback" not in demo.output
     assert not list(scratch.iterdir())

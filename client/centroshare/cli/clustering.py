@@ -12,7 +12,7 @@ from centroshare.cli.references import Local, as_file, load_sources
 from centroshare.cli.result_view import show_columns, show_result
 from centroshare.cli.table_flags import ColumnFlags, ReadFlags, TableFile
 from centroshare.cli.terminal import Terminal
-from centroshare.cli.waiting import Timeout, show_next_steps, watching
+from centroshare.cli.waiting import Timeout, Watcher
 from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,8 +82,9 @@ def cluster(
     destinations.check([file, *files])
     table = read_flags.read(file)
     check_fits(table, destinations.output)
+    watcher = Watcher(terminal, connection, file, destinations.output)
     if no_wait:
-        _submit(table, references, options, connection, terminal)
+        watcher.show_next_steps(_submit(table, references, options, connection, terminal))
         return
     if reason:
         terminal.note(f"Running on this machine, as {reason}. No row is sent.")
@@ -91,7 +92,7 @@ def cluster(
     else:
         with connection.open() as client:
             terminal.note(f"Running on {client.url}. Only the columns used are sent.")
-            with watching(terminal, connection, "Sending") as watch:
+            with watcher.watching("Sending") as watch:
                 result = client.cluster(table, references, timeout=timeout, watch=watch, **options)
     destinations.write(result, table)
     show_result(terminal, result, destinations.paths)
@@ -129,7 +130,7 @@ def _submit(
     options: dict[str, Any],
     connection: Connection,
     terminal: Terminal,
-) -> None:
+) -> str:
     with connection.open() as client:
         submission = client.prepare(table, references, **options)
         job = client.send(submission)
@@ -137,4 +138,4 @@ def _submit(
     # On stderr, as with --json: the id stands alone on stdout.
     show_columns(Terminal(as_json=True), rows.features, job.n_features, rows.notes)
     terminal.value(job, job.id, f"Submitted {job.n_rows:,} rows to {client.url}.")
-    show_next_steps(terminal, connection, job.id)
+    return job.id

@@ -10,7 +10,7 @@ from centroshare.cli.destinations import Destinations, FileOutput
 from centroshare.cli.result_view import show_result
 from centroshare.cli.table_flags import ReadFlags
 from centroshare.cli.terminal import DEFAULT_LIMIT, Limit, Terminal
-from centroshare.cli.waiting import Timeout, watching
+from centroshare.cli.waiting import Timeout, Watcher
 
 if TYPE_CHECKING:
     from centroshare_schemas.jobs import Job
@@ -35,7 +35,7 @@ def wait(
     job_id: JobId, connection: Connection, terminal: Terminal, timeout: Timeout = None
 ) -> None:
     """Wait for a job to end. The exit code is 0 only if it succeeded."""
-    with connection.open() as client, watching(terminal, connection, "Waiting") as watch:
+    with connection.open() as client, Watcher(terminal, connection).watching("Waiting") as watch:
         job = client.wait(client.job(job_id), timeout=timeout, watch=watch)
     _show_job(terminal, job)
 
@@ -57,7 +57,8 @@ def result(
     table = read_flags.read(file) if file else None
     with connection.open() as client:
         if wait:
-            with watching(terminal, connection, "Waiting") as watch:
+            watcher = Watcher(terminal, connection, file, destinations.output)
+            with watcher.watching("Waiting") as watch:
                 client.wait(client.job(job_id), watch=watch)
         fetched = client.result(job_id)
     destinations.write(fetched, table)

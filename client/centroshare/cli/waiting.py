@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,29 +19,35 @@ Timeout = Annotated[
 ]
 
 
-@contextmanager
-def watching(
-    terminal: Terminal, connection: Connection, activity: str, job_id: str | None = None
-) -> Iterator[Callable[["Job"], None]]:
-    from centroshare.errors import Unreachable, WaitTimeout
+@dataclass
+class Watcher:
+    terminal: Terminal
+    connection: Connection
+    file: Path | None = None
+    """The table that was clustered."""
+    output: Path | None = None
+    job_id: str | None = None
 
-    try:
-        with terminal.progress(activity) as advance:
+    @contextmanager
+    def watching(self, activity: str) -> Iterator[Callable[["Job"], None]]:
+        from centroshare.errors import Unreachable, WaitTimeout
 
-            def watch(job: "Job") -> None:
-                nonlocal job_id
-                job_id = job.id
-                advance(job.progress, job.status.capitalize())
+        try:
+            with self.terminal.progress(activity) as advance:
 
-            yield watch
-    except (KeyboardInterrupt, Unreachable, WaitTimeout):
-        if job_id:
-            terminal.note(f"Stopped waiting. Job {job_id} was not cancelled.")
-            show_next_steps(terminal, connection, job_id)
-        raise
+                def watch(job: "Job") -> None:
+                    self.job_id = job.id
+                    advance(job.progress, job.status.capitalize())
 
+                yield watch
+        except (KeyboardInterrupt, Unreachable, WaitTimeout):
+            if self.job_id:
+                self.terminal.note(f"Stopped waiting. Job {self.job_id} was not cancelled.")
+                self.show_next_steps(self.job_id)
+            raise
 
-def show_next_steps(terminal: Terminal, connection: Connection, job_id: str) -> None:
-    fetch = connection.command("jobs", "result", job_id, "--wait", "-o", "out.csv")
-    terminal.note(f"To fetch it:  {fetch}")
-    terminal.note(f"To cancel it: {connection.command('jobs', 'cancel', job_id)}")
+    def show_next_steps(self, job_id: str) -> None:
+        joined = [str(self.file)] if self.file else []
+        fetch = ["result", job_id, *joined, "--wait", "-o", str(self.output or "out.csv")]
+        self.terminal.note(f"To fetch it:  {self.connection.command('jobs', *fetch)}")
+        self.terminal.note(f"To cancel it: {self.connection.command('jobs', 'cancel', job_id)}")
