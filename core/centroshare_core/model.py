@@ -10,6 +10,7 @@ import numpy as np
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.assigners import Assigner, ByRule, Placement
 from centroshare_core.assignment import Assignment
+from centroshare_core.auto.classifier import Classifier
 from centroshare_core.documents import as_arrays, read_document, write_document
 from centroshare_core.errors import InputError
 from centroshare_core.intake import DEFAULT_COLUMNS
@@ -19,7 +20,7 @@ from centroshare_core.space import Space
 from centroshare_core.tables import ColumnOptions, Expected, as_table, select
 
 FORMAT_VERSION = 1
-ASSIGNERS: dict[str, type[Assigner]] = {ByRule.kind: ByRule}
+ASSIGNERS: dict[str, type[Assigner]] = {ByRule.kind: ByRule, Classifier.kind: Classifier}
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,6 +68,14 @@ class Problem:
         start = self.source if len(self.sources) == 1 else None
         return filled_for_fitting(points, start, self.n_clusters, self.rng)
 
+    @cached_property
+    def values(self) -> Floats:
+        """The same rows in the data's own units."""
+        if self.usable is None:
+            return self.table.values
+        given = self.table.values[self.usable]
+        return np.where(np.isnan(given), self.space.restore(self.rows), given)
+
     def setting(self, name: str, default: Setting | Callable[[], Setting]) -> Setting:
         """The parameter as given, or else `default`, which is then on record in `params`."""
         if name not in self.params:

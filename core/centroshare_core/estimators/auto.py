@@ -1,24 +1,37 @@
 """The default: no parameters to choose."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 
-from centroshare_core.estimators.base import KnowledgeClusterer, estimator
-from centroshare_core.estimators.ktcm import TIIKTCM
-from centroshare_core.estimators.rough import TRC
-from centroshare_core.estimators.soft import MEC
+from centroshare_core.auto.fitting import MOST_PASSES, ROWS_PER_CLUSTER, solve
+from centroshare_core.estimators.base import Clusterer, estimator
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.missing import without_codes
+from centroshare_core.parameters import N_CLUSTERS, Seed
+from centroshare_core.partitions import MOST_CLUSTERS
 from centroshare_core.problem import Problem, Solution
 from centroshare_core.rows import Rows
 from centroshare_core.units import adapt_units
 
 
 @estimator
-class TransferClustering(KnowledgeClusterer):
-    """TII-KT-CM with parameters from the data, TRC if the counts differ, MEC with no knowledge."""
+class TransferClustering(Clusterer):
+    """Decides from the rows how far to trust each source, and clusters alone if none fits.
+
+    `knowledge` is one source, several, or None. `n_clusters` defaults to the source's count, and
+    with no source it is chosen from the rows.
+    """
 
     algorithm = "auto"
-    needs_knowledge = False
+
+    knowledge: Knowledge | Sequence[Knowledge] | None = None
+    n_clusters: int | None = None
+    _: KW_ONLY
+    scaling: str = "auto"
+    random_state: Seed = None
+
+    def passes(self, problem: Problem) -> float:
+        return MOST_PASSES
 
     def _reconcile(
         self, rows: Rows, sources: Sequence[Knowledge]
@@ -29,13 +42,14 @@ class TransferClustering(KnowledgeClusterer):
         return without_codes(rows.noting(*notes), sources), sources
 
     def _count_clusters(self, problem: Problem) -> int:
-        if problem.sources and self.n_clusters in (None, problem.sources[0].n_clusters):
-            return problem.sources[0].n_clusters
-        return super()._count_clusters(problem)
+        """The most that there can be. The source's groups need no rows: they may be absent."""
+        most = max((source.n_clusters for source in problem.sources), default=0)
+        if self.n_clusters is None:
+            return most or max(1, min(MOST_CLUSTERS, problem.n_rows // (ROWS_PER_CLUSTER // 2)))
+        count = int(N_CLUSTERS.check("n_clusters", self.n_clusters))
+        return (
+            count if most and count <= most + problem.n_rows else super()._count_clusters(problem)
+        )
 
     def _solve(self, problem: Problem) -> Solution:
-        if not problem.sources:
-            return MEC()._solve(problem)
-        if problem.n_clusters == problem.sources[0].n_clusters:
-            return TIIKTCM()._solve(problem)
-        return TRC()._solve(problem)
+        return solve(problem, None if self.n_clusters is None else problem.n_clusters)
