@@ -34,7 +34,7 @@ def average(grouping: Grouping, minimum: int, progress: Progress) -> Averages:
     values, knees = transform(grouping.sample, grouping.knees), grouping.knees
     counted = Totals(grouping.count, grouping.fences.low)
     counted.add(values, grouping.groups)
-    is_published = (counted.observed >= minimum).any(axis=1)
+    is_published = counted.observed.max(axis=1) >= minimum
     if not is_published.any():
         raise InputError(
             "n_clusters" if grouping.partition else "labels",
@@ -70,5 +70,7 @@ def _rounded(totals: Totals, measured: Flags, scale: Floats, knees: Floats) -> F
     # Unweighted, and after rounding, so that it adds nothing to what is published anyway.
     usual = centres.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
     centroids = in_own_units(np.where(measured, centres, usual), steps, knees)
-    constants = untransform(np.where(measured.any(axis=0), totals.origin, 0.0)[None], knees)
+    # A spread can also underflow to 0, and then the origin would be somebody's own value.
+    is_constant = measured.any(axis=0) & (totals.highest.max(axis=0) == totals.lowest.min(axis=0))
+    constants = untransform(np.where(is_constant, totals.origin, 0.0)[None], knees)
     return np.where(scale > 0, centroids, constants)

@@ -17,6 +17,8 @@ from centroshare_core.space import Space
 
 # In standard deviations. Beyond it, a rare value would outweigh every other column.
 CLIP = 3.0
+# A cluster stands apart if this share of its rows are under a quarter of the way to any other.
+APART = 0.95
 # Added to the covariance within clusters, as a share of a column's variance.
 RIDGE = 0.05
 COVARIANCE_ROUNDS = 20
@@ -30,6 +32,7 @@ REFINERS = {cls.algorithm: cls for cls in (FCM, MEC, RMCM2)}
 @dataclass(frozen=True)
 class Partition:
     space: Space
+    clip: float
     fillers: Floats
     """The clusters' means in `space`, from which gaps are filled."""
     projection: Floats
@@ -39,10 +42,12 @@ class Partition:
     set_aside: int
     """How many rows a refit passed over, because their cluster was too small."""
 
+    def place(self, values: Floats) -> Floats:
+        points = _points(values, self.space, self.clip)
+        return (filled(points, self.fillers) if has_gaps(points) else points) @ self.projection
+
     def assign(self, values: Floats) -> Integers:
-        points = _points(values, self.space)
-        points = filled(points, self.fillers) if has_gaps(points) else points
-        return nearest(points @ self.projection, self.centres)[0]
+        return nearest(self.place(values), self.centres)[0]
 
 
 def find_partition(values: Floats, request: Request, rng: np.random.Generator) -> Partition:
@@ -50,7 +55,19 @@ def find_partition(values: Floats, request: Request, rng: np.random.Generator) -
     # A constant column's mean may be off by a rounding error, which must not count as a signal.
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
     space = Space(space.origin, np.where(varies, space.unit, np.inf))
-    points = _points(values, space)
+    clipped = _search(values, space, CLIP, request, rng)
+    if (np.abs(space.project(values)) > CLIP + 1).sum(axis=0).max() < request.minimum:
+        return clipped
+    # Clipping tames a long tail, but it would also merge small groups that are all far out.
+    whole = _search(values, space, np.inf, request, rng)
+    is_better = whole.asked >= clipped.asked and _stand_apart(whole, values, request.minimum)
+    return whole if is_better else clipped
+
+
+def _search(
+    values: Floats, space: Space, clip: float, request: Request, rng: np.random.Generator
+) -> Partition:
+    points = _points(values, space, clip)
     if has_gaps(points):
         points = filled_for_fitting(points, None, request.count or FILLING_CENTRES, rng)
     axes = principal_axes(points, rng)
@@ -60,11 +77,11 @@ def find_partition(values: Floats, request: Request, rng: np.random.Generator) -
 
     attempts, kept = [], np.arange(len(rows))
     for _ in range(REFITS + 1):
-        metric, centres = _fit(rows, rows[kept], min(count, most), request.method, rng)
+        metric, centres = _fit(rows, rows[kept], count, request.method, rng)
         groups = nearest(rows @ metric, centres)[0]
         fillers, set_aside = group_means(points, groups), len(rows) - len(kept)
         large = np.bincount(groups) >= request.minimum
-        partition = Partition(space, fillers, axes @ metric, centres, count, set_aside)
+        partition = Partition(space, clip, fillers, axes @ metric, centres, count, set_aside)
         attempts.append((int(large.sum()), partition))
         # Without its rows, a cluster that is too small to publish can serve a real group.
         kept, before = kept[large[groups[kept]]], kept
@@ -73,8 +90,21 @@ def find_partition(values: Floats, request: Request, rng: np.random.Generator) -
     return max(attempts, key=lambda attempt: attempt[0])[1]
 
 
-def _points(values: Floats, space: Space) -> Floats:
-    return space.project(values).clip(-CLIP, CLIP).round(DECIMALS)
+def _stand_apart(partition: Partition, values: Floats, minimum: int) -> bool:
+    rows, centres = partition.place(values), partition.centres
+    groups = nearest(rows, centres)[0]
+    if np.bincount(groups, minlength=len(centres)).min() < minimum:
+        return False
+    for group, centre in enumerate(centres):
+        ways = centres - centre
+        near = 4 * (rows[groups == group] - centre) @ ways.T <= np.square(ways).sum(axis=1)
+        if near.all(axis=1).mean() < APART:
+            return False
+    return True
+
+
+def _points(values: Floats, space: Space, clip: float) -> Floats:
+    return space.project(values).clip(-clip, clip).round(DECIMALS)
 
 
 def _fit(

@@ -84,7 +84,8 @@ def _nearest_distances(
             squares += np.einsum("ij,ij->i", points, points)[:, None]
             squares = squares[shares > 0] * (live.sum() / shares[shares > 0, None])
             least = np.minimum(least, squares.min(axis=0, initial=np.inf))
-    return np.sqrt(least.clip(0))
+    distances: Floats = np.sqrt(least.clip(0))
+    return distances
 
 
 def _project(values: Floats, space: Space) -> Floats:

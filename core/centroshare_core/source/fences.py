@@ -10,6 +10,8 @@ from centroshare_core.extremes import core_range
 
 # Values this many floating-point steps apart differ only by how they were computed.
 ROUNDING_STEPS = 8
+# The column's fences have dealt with far values. A group's only stop one or two from deciding.
+FEW_IN_A_GROUP = 2
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Fences:
         for group, members in zip(present, np.split(order, starts[1:]), strict=True):
             own = values[members]
             enough = np.count_nonzero(~np.isnan(own), axis=0) >= minimum
-            low[group, enough], high[group, enough] = core_range(own[:, enough], minimum - 1)
+            low[group, enough], high[group, enough] = core_range(own[:, enough], FEW_IN_A_GROUP)
         return cls(low, high)
 
     def for_rows(self, groups: Integers) -> "Fences":

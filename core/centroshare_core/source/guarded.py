@@ -30,7 +30,7 @@ def guarded_release(
         return wide
 
     measured, centroids = widened(averages.measured) > 0, widened(averages.centroids)
-    scale, usable = widened(averages.scale), measured.any(axis=0)
+    scale, usable = widened(averages.scale), measured.max(axis=0)
     knees = np.where(usable, widened(grouping.knees), 0.0)
     published_rows = grouping.sample[np.isin(grouping.groups, averages.groups)]
     rare = _is_category(rows) & (widened((published_rows == 1).sum(axis=0)) < minimum)

@@ -57,7 +57,8 @@ def read_bounded(
     table: Table, labels: Any, bounds: Any, request: Request, options: ColumnOptions
 ) -> tuple[Records, Floats]:
     """The records, and their bounds (d×2). Names alone choose the columns."""
-    if (own_name := getattr(labels, "name", None)) in table.names:
+    own_name, is_chosen = getattr(labels, "name", None), isinstance(bounds, Mapping)
+    if own_name in table.names and not (is_chosen or options.columns):
         options = replace(options, labels=own_name)
     columns = Columns(table, options)
     by_position = _bounds_by_position(columns, bounds, options)
@@ -123,7 +124,7 @@ def noisy_release(
         tidy.clip(*bounds.T),
         records.sample.features,
         np.where(bounds[:, 1] > bounds[:, 0], noisy.scale, 0.0),
-        [listed[group] for group in np.flatnonzero(noisy.kept)] if listed else None,
+        [listed[group] for group in np.flatnonzero(noisy.kept).tolist()] if listed else None,
         privacy={"epsilon": noisy.epsilon, "delta": noisy.delta},
     )
 

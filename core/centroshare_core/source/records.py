@@ -87,8 +87,7 @@ def _copies_of(labels: Any, table: Table) -> list[str]:
     """The columns that hold the labels, and so are not features."""
     if table.is_bare_array and not isinstance(table.original, pd.DataFrame):
         return []
-    if (name := getattr(labels, "name", None)) in table.names:
-        return [str(name)]
+    # By value, not by name: `frame.age > 40` is named like the column, but is not that column.
     series = pd.to_numeric(pd.Series(np.asarray(labels, dtype=object)), errors="coerce")
     numbers = series.to_numpy(np.float64, na_value=np.nan)
     if np.isnan(numbers).all():

@@ -1,0 +1,152 @@
+import json
+
+import numpy as np
+import pytest
+
+from centroshare_core.errors import InputError, WithheldWarning
+from centroshare_core.source import extract, extract_knowledge
+from centroshare_core.source.grid import grid_steps
+
+BOTH_WAYS = pytest.mark.parametrize("how", [{"labels": "kind"}, {"n_clusters": 3}], ids=str)
+
+
+def test_centroids_stay_close_to_the_group_means(frame):
+    knowledge = extract_knowledge(frame, labels="kind")
+    error = knowledge.centroids - frame.groupby("kind").mean().to_numpy()
+    assert 0 < np.abs(error / knowledge.scale).max() < 0.07
+    assert knowledge.scale.tolist() == [float(f"{frame[c].std(ddof=0):.2g}") for c in "abc"]
+    assert knowledge.privacy == {"min_group_size": 10}
+
+
+def test_a_small_group_is_withheld_and_has_no_say(frame):
+    without = extract_knowledge(frame[9:], labels="kind")
+    frame.loc[:8, ["a", "kind"]] = [500.0, "few"]
+    with pytest.warns(WithheldWarning, match="'few'"):
+        assert extract_knowledge(frame, labels="kind") == without
+
+
+@BOTH_WAYS
+def test_a_far_group_of_ten_is_published(frame, how):
+    frame = frame[:130].copy()
+    frame.loc[120:, "a"] += 1000
+    knowledge = extract_knowledge(frame, **how, log=False, random_state=0)
+    assert knowledge.centroids[:, 0].max() == pytest.approx(1040, abs=0.25 * knowledge.scale[0])
+
+
+def test_the_smallest_group_size_can_only_be_raised(frame):
+    with pytest.warns(WithheldWarning, match="'top'"):
+        knowledge = extract_knowledge(frame[:149], labels="kind", min_group_size=30)
+    assert (knowledge.n_clusters, knowledge.privacy) == (2, {"min_group_size": 30})
+    with pytest.raises(InputError, match="min_group_size"):
+        extract(frame, 3, min_group_size=9)
+
+
+def test_a_coordinate_needs_ten_observed_values(frame):
+    frame.loc[9:59, "c"] = np.nan
+    with pytest.warns(WithheldWarning, match="'c'"):
+        column = extract_knowledge(frame, labels="kind").centroids[:, 2]
+    assert column[0] == pytest.approx(column[1:].mean(), abs=0.05)
+
+    frame.loc[9, "c"] = 30.0
+    assert extract_knowledge(frame, labels="kind").centroids[0, 2] == pytest.approx(30, abs=1.5)
+
+
+@BOTH_WAYS
+def test_a_column_with_nine_values_is_withheld(frame, how):
+    frame.loc[9:, "b"] = np.nan
+    with pytest.warns(WithheldWarning, match="'b'"):
+        assert extract_knowledge(frame, **how).features == ("a", "c")
+
+
+def test_a_withheld_column_of_an_array_keeps_its_place(frame):
+    rows = frame[["a", "b", "c"]].to_numpy(copy=True)
+    rows[3:, 1] = np.nan
+    with pytest.warns(WithheldWarning, match="column 2"):
+        knowledge = extract_knowledge(rows, 3)
+    assert (knowledge.centroids[:, 1].tolist(), knowledge.scale[1]) == ([0, 0, 0], 0)
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("far", [1e3, -1e9, 1e100])
+@pytest.mark.parametrize("count", [1, 5])
+def test_outliers_show_in_no_published_number(frame, how, far, count):
+    clean = extract_knowledge(frame, **how, random_state=0)
+    frame.loc[: count - 1, "a"] = far
+    knowledge = extract_knowledge(frame, **how, random_state=0)
+    assert knowledge.log_knees is None
+    np.testing.assert_allclose(knowledge.scale, clean.scale, rtol=0.03)
+    np.testing.assert_allclose(knowledge.centroids, clean.centroids, atol=0.51)
+
+
+def test_one_far_cell_in_a_wide_row_does_not_show_through_scale():
+    rows = np.random.default_rng(0).normal(size=(60, 400))
+    rows[0, 0] = 30  # Too little, among so many columns, to make the row an outlier.
+    assert extract_knowledge(rows, labels=np.arange(60) % 2).scale[0] < 1.2
+
+
+def test_scattered_small_groups_do_not_show_through_scale(frame):
+    frame.loc[:17, "a"] = 1e6
+    frame.loc[:17, "kind"] = ["x", "y", "z"] * 6
+    assert extract(frame, labels="kind").knowledge.scale[0] < 10
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("count", [1, 9])
+def test_a_column_that_is_zero_for_nearly_everyone_is_published_as_zero(frame, how, count):
+    frame = frame[::2].reset_index(drop=True).assign(debt=0.0)
+    plain = extract_knowledge(frame, **how, random_state=0)
+    frame.loc[: count - 1, "debt"] = 73_219.0
+    extraction = extract(frame, **how, random_state=0)
+    assert extraction.knowledge == plain
+    assert (plain.scale[-1], plain.centroids[:, -1].tolist()) == (0, [0, 0, 0])
+    assert any("'debt' as constant" in note for note in extraction.notes)
+
+
+def test_one_value_does_not_show_in_a_group_of_zeros(frame):
+    frame.loc[:59, "c"] = 0.0
+    frame.loc[0, "c"] = 40.0  # Ordinary for the column, and so within the column's fences.
+    assert extract_knowledge(frame, labels="kind").centroids[0, 2] == 0
+
+
+def test_a_knee_needs_enough_values_and_ignores_outliers():
+    rng = np.random.default_rng(0)
+    rows, groups = rng.lognormal(sigma=1.5, size=(400, 2)), np.arange(400) % 2
+    rows[14:, 1] = 0
+    knees = extract_knowledge(rows, labels=groups).log_knees
+    assert knees[0] > 0 == knees[1]
+    rows[rows[:, 0].argmax(), 0] = 1e12
+    assert extract_knowledge(rows, labels=groups).log_knees.tolist() == knees.tolist()
+
+
+def test_rare_categories_are_not_named(frame):
+    frame["ward"] = ["north", "south"] * 90
+    frame.loc[:4, "ward"] = "rare"
+    frame.loc[5:16, "ward"] = "unlabelled"
+    frame.loc[5:10, "kind"] = None
+    frame.loc[20:34, "ward"] = "fifteen"
+    for size, expected in ((10, ("fifteen", "north", "south")), (20, ("north", "south"))):
+        knowledge = extract_knowledge(
+            frame, labels="kind", categorical=["ward"], min_group_size=size
+        )
+        assert knowledge.categories == {"ward": expected}
+        assert knowledge.features[3:] == tuple(f"ward={value}" for value in expected)
+
+
+def test_a_tight_group_is_rounded_as_coarsely_as_any(frame):
+    frame.loc[:59, "a"] = 20.123456
+    assert extract_knowledge(frame, labels="kind").centroids[0, 0] == 20
+
+
+def test_the_grid_tells_only_the_band_of_a_count():
+    scales, counts = np.geomspace(1, 10, 200), np.arange(10.0, 160)[:, None]
+    assert len(np.unique(grid_steps(scales, counts), axis=0)) == 4
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1.0, 3e5])
+def test_published_numbers_are_short(unit):
+    rng = np.random.default_rng(0)
+    rows = unit * np.column_stack([rng.normal(size=600), rng.lognormal(sigma=1.5, size=600)])
+    knowledge = extract_knowledge(rows, 4, random_state=0)
+    assert knowledge.log_knees[1] > 0
+    for value in np.ravel(json.loads(json.dumps(knowledge.to_dict()))["centroids"]):
+        assert float(f"{value:.4g}") == value

@@ -1,0 +1,82 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from centroshare_core.errors import InputError
+from centroshare_core.source import extract, streaming
+from centroshare_core.tables import ColumnOptions
+
+
+@pytest.fixture(autouse=True)
+def small_memory(monkeypatch):
+    monkeypatch.setattr(streaming, "MOST_CELLS_IN_MEMORY", 1000)
+    monkeypatch.setattr(streaming, "SAMPLE_CELLS", 1000)
+    monkeypatch.setattr(streaming, "LEAST_SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(streaming, "BATCH_CELLS", 10_000)
+
+
+@pytest.fixture
+def table():
+    """Sorted by group, with a column that is empty for whole batches."""
+    groups = np.repeat([0, 1, 2], [6000, 4000, 2000])
+    values = 50 + 10 * groups[:, None] + np.random.default_rng(0).normal(size=(len(groups), 3))
+    values[:4000, 0] = np.nan
+    frame = pd.DataFrame(values, columns=["a", "b", "c"])
+    return frame.assign(position=frame.index, kind=np.array(["low", "mid", "top"])[groups])
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(frame):
+        frame.to_parquet(tmp_path / "rows.parquet", row_group_size=2500)
+        return tmp_path / "rows.parquet"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"labels": "kind"},
+        {"n_clusters": 3},
+        {"n_clusters": 3, "column_options": ColumnOptions(categorical=["kind"])},
+    ],
+    ids=["labels", "clusters", "categories"],
+)
+def test_batches_give_what_the_whole_table_gives(table, saved, how):
+    steps = []
+    streamed = extract(saved(table), **how, random_state=0, progress=steps.append)
+    whole = extract(table, **how, random_state=0)
+    assert streamed.knowledge == whole.knowledge
+    assert streamed.profiles == whole.profiles
+    assert streamed.disclosure.nearest_records == whole.disclosure.nearest_records
+    assert len(steps) > 15
+    assert (steps, steps[-1]) == (sorted(steps), 1)
+
+
+def test_a_file_without_column_names_streams(table, saved):
+    rows = table[["a", "b", "c"]].set_axis(["0", "1", "2"], axis=1)
+    assert extract(saved(rows), 3).knowledge == extract(rows, 3).knowledge
+
+
+def test_the_guards_hold_for_rows_outside_the_sample(table, saved):
+    table.loc[[5000, 7000, 11_000], "b"] = 1e12
+    table.loc[9000:9011, "kind"], table.loc[9500:9508, "kind"] = "twelve", "nine"
+    extraction = extract(saved(table), labels="kind", random_state=0)
+    assert extraction.knowledge.cluster_names == ("low", "mid", "top", "twelve")
+    assert extraction.knowledge.scale[1] == 7.5
+    np.testing.assert_allclose(extraction.knowledge.centroids[:, 1], [50, 60, 70, 60], atol=1.1)
+
+
+def test_a_bad_cell_is_located_in_the_file(table, saved):
+    table.loc[7776, "b"] = np.inf
+    with pytest.raises(InputError, match="7777, column 'b'"):
+        extract(saved(table), 3, random_state=0)
+
+
+def test_a_damaged_file_is_refused(table, saved):
+    path = saved(table)
+    content = path.read_bytes()
+    path.write_bytes(content[:50_000] + bytes(100_000) + content[150_000:])
+    with pytest.raises(InputError, match="damaged"):
+        extract(path, 3)
