@@ -122,7 +122,7 @@ def test_a_closed_pipe_ends_quietly(iris):
         ("assign target.csv --model absent.json", "absent.json: No such file"),
         ("cluster target.csv --knowledge target.csv", "not a centroshare knowledge file"),
         ("cluster target.csv --knowledge lab/iris", "--api-key: is needed"),
-        ("cluster target.csv", "--clusters: "),
+        ("cluster target.csv --algorithm fcm", "--clusters: "),
         ("whoami --url localhost --api-key k", "--url: must begin with"),
         ("whoami --profile other", "--profile: none is called"),
     ],
