@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from centroshare_core.arrays import Flags, Floats, Integers
-from centroshare_core.rows import strided
+from centroshare_core.rows import spread_sample
 
 if TYPE_CHECKING:  # The SDK reads results without loading the kernels.
     from centroshare_core.assigners import Placement
@@ -85,7 +85,7 @@ class Assignment:
 
 def outlier_fence(squared_distances: Floats) -> float:
     """Tukey's far fence on the distances, squared, and never under twice the upper quartile."""
-    distances = np.sqrt(strided(squared_distances, FENCE_SAMPLE_ROWS))
+    distances = np.sqrt(spread_sample(squared_distances, FENCE_SAMPLE_ROWS))
     low, high = np.quantile(distances, [0.25, 0.75])
     # With rows that are mostly duplicates the quartiles are 0, which would flag all the others.
     return float(max(high + 3 * (high - low), 2 * high, 3 * distances.mean(), 1e-9) ** 2)

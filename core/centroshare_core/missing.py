@@ -9,15 +9,17 @@ from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.gaps import fill_from_nearest
 from centroshare_core.kmeans import kmeans
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.rows import Rows, strided
+from centroshare_core.rows import Rows, spread_sample
 from centroshare_core.space import transform
 
 SAMPLE_ROWS = 20_000
 FILL_ROUNDS = 3
 # In units of the source's scale. Real values have long tails upwards, seldom downwards.
 FAR_BELOW, FAR_ABOVE = 4, 8
-# A code stands apart from the real values by more than this many of their usual steps.
+# A code stands apart from the real values by more than this many of their usual steps
+# if it is below them, and of their whole range if it is above.
 APART = 3
+COMMON = 0.01
 
 
 def has_gaps(values: Floats) -> bool:
@@ -55,7 +57,7 @@ def blanked(values: Floats, codes: Sequence[tuple[int, float]]) -> Floats:
 
 def without_codes(rows: Rows, sources: Sequence[Knowledge]) -> Rows:
     """Blank each repeated value that lies far outside what every source has."""
-    sample = strided(rows.values, SAMPLE_ROWS)
+    sample = spread_sample(rows.values, SAMPLE_ROWS)
     found = [_find_codes(sample, source) for source in sources if source.scale is not None]
     codes = sorted(set.intersection(*found)) if found else []
     notes = [
@@ -91,5 +93,7 @@ def _codes_among(values: Floats, far: np.ndarray) -> list[float]:
     gaps = np.diff(everything, prepend=-np.inf, append=np.inf)
     alone = np.minimum(gaps[:-1], gaps[1:])[np.searchsorted(everything, candidates)]
     above = candidates > usual[-1]
-    apart = np.where(above, alone > np.ptp(usual), alone > APART * step)
+    # A long tail also has lone values that happen to come twice.
+    high_code = (alone > APART * np.ptp(usual)) & (counts >= COMMON * len(values))
+    apart = np.where(above, high_code, alone > APART * step)
     return [float(code) for code in candidates[apart & (counts > 1)]]

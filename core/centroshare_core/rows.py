@@ -78,9 +78,13 @@ def column_order(available: Sequence[str], wanted: Sequence[str]) -> Integers:
     return np.array([position[name] for name in wanted])
 
 
-def strided(values: NDArray[Scalar], most: int) -> NDArray[Scalar]:
-    """At most that many rows, evenly spread: a sample that needs no seed."""
-    return values[:: -(-len(values) // most)]
+def spread_sample(values: NDArray[Scalar], most: int) -> NDArray[Scalar]:
+    """At most that many rows, spread over the table: a sample that needs no seed."""
+    if len(values) <= most:
+        return values
+    # One from each stretch. A fixed step would miss whole groups where their rows take turns.
+    edges = np.arange(most + 1) * len(values) // most
+    return values[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
 
 
 def as_list(given: Any) -> list[Any]:

@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.sweep import own_distances
-from centroshare_core.rows import strided
+from centroshare_core.rows import spread_sample
 from centroshare_core.space import or_one
 
 SILHOUETTE_ROWS = 5000
@@ -33,8 +33,8 @@ def silhouette(rows: Floats, labels: Integers) -> float | None:
 
     Near 1 the groups are far apart; near 0 they touch. It uses an even sample of a large table.
     """
-    rows = strided(rows, SILHOUETTE_ROWS)
-    _, groups = np.unique(strided(labels, SILHOUETTE_ROWS), return_inverse=True)
+    rows = spread_sample(rows, SILHOUETTE_ROWS)
+    _, groups = np.unique(spread_sample(labels, SILHOUETTE_ROWS), return_inverse=True)
     if groups.max() < 1:
         return None
     means = np.array([rows[groups == group].mean(axis=0) for group in range(groups.max() + 1)])

@@ -1,38 +1,57 @@
 """Columns that the target measures in another unit than the source, such as grams for kilograms."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from centroshare_core.arrays import Floats
+from centroshare_core.arrays import Floats, Integers
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.rows import Rows, strided
-from centroshare_core.space import spread
+from centroshare_core.rows import Rows, spread_sample
+from centroshare_core.space import or_one, spread
 
 SAMPLE_ROWS = 1000
 # No group or site differs this much from the source in both size and spread. Units do.
 GAP = 5.0
-# Centroids that came without a scale say little about the spread, so more is asked of them.
-GAP_WITHOUT_SCALE = 30.0
+# Asked for where less is known: a source with no scale, few different values, or values near 0.
+WIDE_GAP = 30.0
+FEW = 3
+# A target with a single group can be this narrow, as a share of the source's scale.
+NARROWEST = 0.06
+
+
+class Sizes(NamedTuple):
+    """Of each column's different values other than 0, so that a code cannot mislead."""
+
+    count: Integers
+    small: Floats
+    middle: Floats
+    large: Floats
+    width: Floats
+    """NaN for a single value."""
 
 
 def unit_factors(values: Floats, knowledge: Knowledge) -> Floats:
     """For each column, the power of ten by which the target's numbers are plainly larger."""
-    sizes, gap = np.abs(knowledge.centroids), GAP_WITHOUT_SCALE
-    scale = np.maximum(spread(knowledge.centroids), sizes.mean(axis=0) / GAP)
-    if knowledge.scale is not None:
-        scale, gap = knowledge.scale, GAP
-        if (knees := knowledge.log_knees) is not None:  # Back from the log to the data's units.
-            scale = scale * np.where(knees > 0, np.hypot(knees, sizes.mean(axis=0)), 1.0)
-    small, middle, large, width = _describe(strided(values, SAMPLE_ROWS))
-    # The spread must change with the size, or the column is only offset. One value has none.
-    larger = (small > gap * (sizes.max(axis=0) + scale / 2)) & ~(width < 2 * scale)
-    smaller = (large < sizes.min(axis=0) / gap) & ~(width > scale / gap)
-    plain = (larger | smaller) & (scale > 0) & (middle > 0)
-    factors = np.ones(values.shape[1])
-    typical = np.median(np.hypot(sizes, scale / 2), axis=0)
-    factors[plain] = 10.0 ** np.log10(middle[plain] / typical[plain]).round()
+    sample, theirs = spread_sample(values, SAMPLE_ROWS), np.abs(knowledge.centroids)
+    ours, scale = _sizes(sample), _scale_in_own_units(knowledge)
+    # Lengths and weights are far from zero in every group. Counts and pixels are not, and a site
+    # can have many times more of them.
+    solid = theirs.min(axis=0) > scale
+    if knowledge.scale is None:
+        comparable = solid & (ours.count >= FEW) & ((sample != 0).mean(axis=0) > 0.5)
+        gap = np.full(len(scale), WIDE_GAP)
+    else:
+        comparable = solid | (ours.count >= FEW) & (np.median(theirs, axis=0) >= scale / 2)
+        gap = np.where(solid & (ours.count >= FEW), GAP, WIDE_GAP)
+    ratio = ours.middle / or_one(np.median(np.hypot(theirs, scale / 2), axis=0))
+    # The spread must change with the size, or the column is only offset.
+    offset = ours.width < scale * np.maximum(2, ratio * NARROWEST)
+    larger = (ours.small > gap * (theirs.max(axis=0) + scale / 2)) & ~offset
+    smaller = (ours.large < theirs.min(axis=0) / gap) & ~(ours.width > scale / gap)
+    plain, factors = comparable & (scale > 0) & (larger | smaller), np.ones(len(scale))
+    factors[plain] = 10.0 ** np.log10(ratio[plain]).round()
     return factors
 
 
@@ -72,18 +91,24 @@ def _mismatches(rows: Rows, factors: Floats) -> list[str]:
     ]
 
 
-def _describe(sample: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """The quartiles of each column's sizes, and its width: NaN where there is too little to say.
+def _scale_in_own_units(knowledge: Knowledge) -> Floats:
+    size: Floats = np.abs(knowledge.centroids).mean(axis=0)
+    if knowledge.scale is None:
+        return np.maximum(spread(knowledge.centroids), size / GAP)
+    knees = np.zeros_like(size) if knowledge.log_knees is None else knowledge.log_knees
+    return knowledge.scale * np.where(knees > 0, np.hypot(knees, size), 1.0)
 
-    Of the different values other than 0, so that neither a code nor a sparse column misleads.
-    """
+
+def _sizes(sample: Floats) -> Sizes:
     ordered = np.sort(sample, axis=0)
     ordered[1:][ordered[1:] == ordered[:-1]] = np.nan
     if len(sample) > 1:  # A value that all rows share is more likely a code.
         ordered[:, (~np.isnan(ordered)).sum(axis=0) == 1] = np.nan
     low, _, high = _quartiles(ordered)
-    small, middle, large = _quartiles(np.where(ordered == 0, np.nan, np.abs(ordered)))
-    return small, middle, large, np.where(high > low, high - low, np.nan)
+    sizes = np.where(ordered == 0, np.nan, np.abs(ordered))
+    small, middle, large = _quartiles(sizes)
+    width = np.where(high > low, high - low, np.nan)
+    return Sizes((~np.isnan(sizes)).sum(axis=0), small, middle, large, width)
 
 
 def _quartiles(values: Floats) -> Floats:

@@ -45,7 +45,7 @@ class TransferClustering(Clusterer):
         """The most that there can be. The source's groups need no rows: they may be absent."""
         most = max((source.n_clusters for source in problem.sources), default=0)
         if self.n_clusters is None:
-            return most or max(1, min(MOST_CLUSTERS, problem.n_rows // (ROWS_PER_CLUSTER // 2)))
+            return most or max(1, min(MOST_CLUSTERS, problem.n_rows // ROWS_PER_CLUSTER))
         count = int(N_CLUSTERS.check("n_clusters", self.n_clusters))
         return (
             count if most and count <= most + problem.n_rows else super()._count_clusters(problem)

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from centroshare_core.arrays import Floats, Integers
+from centroshare_core.assignment import Assignment
 from centroshare_core.errors import InputError
 from centroshare_core.fitted import Fitted, finish
 from centroshare_core.intake import aligned, take_rows
@@ -19,6 +20,7 @@ from centroshare_core.missing import has_gaps
 from centroshare_core.parameters import N_CLUSTERS, PARAMETERS, SCALING, Seed, as_generator
 from centroshare_core.problem import DEFAULT_MAX_ITER, Problem, Solution
 from centroshare_core.rows import Rows, as_list, as_matrix
+from centroshare_core.tables import as_table
 from centroshare_core.units import check_same_units
 
 Estimator = TypeVar("Estimator")
@@ -77,13 +79,11 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Integers:
         """The cluster of each new row. The model does not change."""
-        check_is_fitted(self)
-        return self.model_.assign(X).labels
+        return self._assign(X).labels
 
     def predict_proba(self, X: Any) -> Floats:
         """The memberships (N×C) of new rows."""
-        check_is_fitted(self)
-        return self.model_.assign(X).memberships
+        return self._assign(X).memberships
 
     def prepare(self, rows: Rows) -> Problem:
         """Check everything that `fit` would refuse, without fitting."""
@@ -111,6 +111,17 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def passes(self, problem: Problem) -> float:
         """The most times that a fit compares every row with every centre."""
         return float(problem.params.get("max_iter", DEFAULT_MAX_ITER)) + 1
+
+    def _assign(self, data: Any) -> Assignment:
+        check_is_fitted(self)
+        table = as_table(data)
+        if table.is_bare_array and len(table.names) != self.n_features_in_:
+            raise InputError(  # In scikit-learn's words.
+                "data",
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input.",
+            )
+        return self.model_.assign(table)
 
     def _check(self, problem: Problem) -> None:
         """Refuse what this algorithm alone cannot take."""

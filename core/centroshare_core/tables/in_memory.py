@@ -39,11 +39,14 @@ def from_array(
     if array.dtype.names and array.ndim == 1:
         columns = [as_cells(array[name]) for name in array.dtype.names]
         return from_columns(columns, array.dtype.names, features, field)
+    if array.size == 0 and array.ndim == 2 and len(array):  # In scikit-learn's words.
+        shape = f"0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
+        raise InputError(field, f"is empty: it has {shape}")
     if array.size == 0:
         raise _empty(field)
     if array.ndim == 1:
         raise InputError(
-            field, f"{NOT_ROWS} Reshape one record to [[1, 2]], or one feature to [[1], [2]]."
+            field, f"{NOT_ROWS} Reshape your data: [[1, 2]] is one record, [[1], [2]] two."
         )
     if array.ndim != 2:
         raise InputError(field, f"has {array.ndim} dimensions, but {NOT_ROWS}")
@@ -51,7 +54,7 @@ def from_array(
         columns = [as_cells(column.tolist()) for column in array.T]
         return from_columns(columns, range(len(columns)), features, field)
     if array.dtype.kind not in "biuf":
-        raise InputError(field, "must hold real numbers, not complex ones, dates or bytes.")
+        raise InputError(field, "must hold real numbers. Complex data not supported, nor dates.")
     headings = _headings(features, *array.shape) or ("",) * array.shape[1]
     matrix = np.require(array, np.float64, ("C", "A"))
     original = array if array.dtype.kind != "f" else matrix

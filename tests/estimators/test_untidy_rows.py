@@ -1,0 +1,123 @@
+"""Gaps, codes for "missing", other units and lacking columns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import centroshare
+from centroshare import InputError, Knowledge, TransferClustering
+from centroshare_core.registry import ALGORITHMS
+from centroshare_core.rows import Rows
+from centroshare_core.units import unit_mismatches
+from tests import samples
+
+KNOWLEDGE = Knowledge(samples.CENTRES, samples.FEATURES, [4.2, 8.2, 4.8], samples.NAMES)
+
+
+def cluster(rows, knowledge=KNOWLEDGE, **options):
+    return centroshare.cluster(rows, knowledge, seed=0, **options)
+
+
+def frame(rows):
+    return pd.DataFrame(rows, columns=samples.FEATURES)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_gaps_are_filled_and_an_empty_row_keeps_its_place(algorithm):
+    rows = samples.rows(60)
+    rows[np.arange(0, 60, 5), np.arange(12) % 3] = np.nan
+    rows[7] = np.nan
+    result, rest = cluster(rows, algorithm=algorithm), np.arange(60) != 7
+    assert len(set(zip(result.labels[rest], samples.groups(60)[rest], strict=True))) == 3
+    assert (result.labels[7], result.memberships[7].sum()) == (-1, 0)
+    assert result.values_used[:8].tolist() == [2, 3, 3, 3, 3, 2, 3, 0]
+    assert np.sort(result.centroids, axis=0) == pytest.approx(
+        np.sort(samples.CENTRES, axis=0), abs=1
+    )
+    assert "1 row is empty" in result.summary
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_an_empty_column_is_left_out(named):
+    rows = samples.rows()
+    rows[:, 2] = np.nan
+    knowledge = KNOWLEDGE if named else Knowledge(samples.CENTRES)
+    result = cluster(frame(rows) if named else rows, knowledge)
+    assert result.labels.tolist() == samples.groups().tolist()
+    assert np.shape(result.centroids) == (3, 2)
+    assert any("no values" in note for note in result.notes)
+    assert result.model.assign(frame(samples.rows())).labels.tolist() == samples.groups().tolist()
+
+
+def test_a_table_that_lacks_a_feature_is_clustered_on_the_rest():
+    result = cluster(frame(samples.rows())[["depth", "width"]])
+    assert (result.features, result.cluster_names) == (["depth", "width"], samples.NAMES)
+    assert result.labels.tolist() == samples.groups().tolist()
+    assert any("lacks 'height'" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("code", "rows_with_it"), [(0, 4), (0, 24), (0, 30), (-9, 2), (999, 3)])
+def test_a_repeated_far_value_is_taken_for_missing_now_and_by_the_model(code, rows_with_it):
+    rows = samples.rows()
+    rows[:rows_with_it, 1] = code
+    result = cluster(rows)
+    assert f"Treated {code} in 'height' as missing" in result.notes[0]
+    assert result.labels.tolist() == samples.groups().tolist()
+    assert result.model.assign(frame(rows[:1])).values_used.tolist() == [2]
+
+
+def test_real_zeros_a_rare_yes_and_a_sites_offset_are_no_codes():
+    rng, groups = np.random.default_rng(0), np.arange(2000) % 2
+    rows = np.column_stack(
+        [
+            (20 + 4 * groups + rng.normal(size=2000)).round(),
+            rng.random(2000) < 0.01,
+            np.maximum(rng.normal(size=2000), 0),
+            rng.poisson(0.05, 2000),
+        ]
+    )
+    knowledge = centroshare.extract_knowledge(rows, labels=groups)
+    for shift in (0, -12):
+        assert cluster(rows[:600] + np.array([shift, 0, 0, 0]), knowledge).notes == []
+
+
+def test_a_declared_code_is_missing_for_any_algorithm():
+    rows = frame(samples.rows())
+    rows.loc[0, "depth"] = 35.5
+    result = cluster(rows, algorithm="ti-kt-cm", missing={"Depth": [35.5]})
+    assert result.values_used[0] == result.model.assign(rows).values_used[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("factor", "said"), [(1000, "1,000 times larger"), (0.001, "1,000 times smaller")]
+)
+@pytest.mark.parametrize("knowledge", [KNOWLEDGE, Knowledge(samples.CENTRES, samples.FEATURES)])
+def test_another_unit_is_adapted_to_by_auto_and_refused_by_the_rest(knowledge, factor, said):
+    rows = samples.rows() * [1, factor, 1]
+    result = cluster(rows, knowledge)
+    assert result.memberships == pytest.approx(cluster(samples.rows(), knowledge).memberships)
+    assert "'height'" in result.notes[0]
+    assert said in result.notes[0]
+    for name in (name for name, cls in ALGORITHMS.items() if cls.needs_knowledge):
+        with pytest.raises(InputError, match=f"'height'.*{said}"):
+            cluster(rows, knowledge, algorithm=name)
+
+
+@pytest.mark.parametrize("n_rows", [1, 5, 200])
+def test_columns_that_are_mostly_zero_are_not_in_another_unit(n_rows):
+    rng, groups = np.random.default_rng(0), np.arange(3000) % 2
+    rates = 10 ** rng.uniform(-3, 0.5, size=(2, 300))
+    counts = rng.poisson(rates[groups] * rng.gamma(1, size=(len(groups), 1))).astype(float)
+    guarded = centroshare.extract_knowledge(counts[200:], labels=groups[200:])
+    for knowledge in (guarded, Knowledge(rates)):
+        assert unit_mismatches(Rows(counts[:n_rows]), knowledge) == []
+
+
+def test_an_offset_is_not_a_unit():
+    assert TransferClustering(KNOWLEDGE).fit(samples.rows() + np.array([1000, 0, 0])).notes_ == []
+
+
+def test_a_second_source_may_order_and_spell_its_features_otherwise():
+    other = Knowledge(samples.CENTRES[:, ::-1], ["DEPTH", "Height", "width"], [4.8, 8.2, 4.2])
+    weights = [source.weight for source in cluster(samples.rows(), [KNOWLEDGE, other]).sources]
+    assert weights == pytest.approx([0.5, 0.5])
