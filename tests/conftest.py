@@ -9,7 +9,7 @@ from tests.deployments import Server
 
 @pytest.fixture(scope="session")
 def shared_data():
-    """The folder of public data sets that docs/development.md lists. It is not in the repository."""
+    """The folder of public data sets, which is not in the repository."""
     folder = os.environ.get("CENTROSHARE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data")
     if not Path(folder).is_dir():
         pytest.skip("set CENTROSHARE_TEST_DATA to the folder of public data sets")

@@ -13,7 +13,7 @@ from centroshare_schemas.limits import Limits
 from centroshare_service.auth import Member
 from centroshare_service.bodies import parse
 from centroshare_service.forms import parse_form
-from centroshare_service.uploads import Upload
+from centroshare_service.uploads import IN_MEMORY_BYTES, Upload
 from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
@@ -22,6 +22,7 @@ from centroshare_storage.knowledge_records import KnowledgeRecord
 from centroshare_storage.task_files import store_task
 
 NPY = b"\x93NUMPY"
+LIGHT_NPY_BYTES = 32 << 20
 # Parquet and zip files are read from the end, which an encrypted stream cannot do cheaply.
 RANDOM_ACCESS = (b"PAR1", b"PK")
 COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
@@ -29,7 +30,11 @@ COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
 
 def is_light(upload: Upload) -> bool:
     """Whether admitting it is sure to take only moments and little memory."""
-    return upload.content is not None and not upload.content.startswith(COMPRESSED)
+    if sum(len(value) for _, value in upload.fields or ()) > IN_MEMORY_BYTES:
+        return False
+    if upload.start.startswith(NPY):  # It needs no parsing, and NumPy lets other threads run.
+        return upload.size <= LIGHT_NPY_BYTES
+    return upload.content is not None and not upload.start.startswith(COMPRESSED)
 
 
 def admit(stores: Deployment, member: Member, upload: Upload, once: Idempotency) -> JobRecord:
@@ -57,7 +62,7 @@ def table_limits(limits: Limits) -> tables.Limits:
 def _store_job(
     stores: Deployment, org_id: str, upload: Upload
 ) -> tuple[JobRecord, list[KnowledgeRecord]]:
-    table, options, is_npy = _read(stores, upload)
+    table, options = _read(stores, upload)
     records = _find_sources(stores, org_id, options)
     sources = [Source.model_validate(record) for record in records]
     task = Task.from_table(
@@ -69,7 +74,8 @@ def _store_job(
     )
     _check_demand(task.demand(), stores.limits)
     # A large matrix that is used as it came is not written a second time.
-    reused = is_npy and upload.content is None and task.rows.values is table.matrix
+    is_stored_npy = upload.content is None and upload.start.startswith(NPY)
+    reused = is_stored_npy and task.rows.values is table.matrix
     size = store_task(stores.files, upload.job_id, task, upload.size if reused else None)
     if upload.content is None and not reused:
         stores.files.delete([upload_file(upload.job_id)])
@@ -87,7 +93,7 @@ def _store_job(
     return job, records
 
 
-def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions, bool]:
+def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions]:
     limits = table_limits(stores.limits)
     if upload.content is None:
         stream = stores.files.open(upload_file(upload.job_id), upload.size)
@@ -97,14 +103,12 @@ def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions,
         if upload.fields is None:
             job = parse(NewJob, stream.read())
             limits.check_shape(len(job.data), max(map(len, job.data[:1]), default=0))
-            return tables.as_table(job.data, job.features), job, False
+            return tables.as_table(job.data, job.features), job
         options = parse_form(upload.fields)
-        start = stream.read(len(NPY))
-        stream.seek(0)
-        source = io.BytesIO(stream.read()) if start.startswith(RANDOM_ACCESS) else stream
+        source = io.BytesIO(stream.read()) if upload.start.startswith(RANDOM_ACCESS) else stream
         reading = options.model_dump(include={field.name for field in fields(tables.ReadOptions)})
         table = tables.read_table(source, tables.ReadOptions(**reading), limits)
-    return tables.as_table(table, options.features), options, start == NPY
+    return tables.as_table(table, options.features), options
 
 
 def _find_sources(stores: Deployment, org_id: str, options: JobOptions) -> list[KnowledgeRecord]:

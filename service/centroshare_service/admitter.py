@@ -48,9 +48,9 @@ class Admitter:
 
     def close(self) -> None:
         if self._pool:
-            self._pool.shutdown(wait=False, cancel_futures=True)
             for child in multiprocessing.active_children():
                 child.kill()
+            self._pool.shutdown(cancel_futures=True)
 
 
 def _prepare(parent: int) -> None:

@@ -23,6 +23,7 @@ from centroshare_storage.job_records import upload_file
 
 MULTIPART = "multipart/form-data"
 IN_MEMORY_BYTES = 256 << 10
+START_BYTES = 8
 BATCH_BYTES = 1 << 20
 MOST_FIELDS = 25_000
 
@@ -34,6 +35,8 @@ class Upload:
     """A multipart body's other fields. None if the content is a JSON body."""
     content: bytes | None
     """None if it is in the file store."""
+    start: bytes
+    """The first bytes, which tell the format."""
     size: int
     digest: str
     """Of the content and the fields, so that a new multipart boundary does not change it."""
@@ -53,10 +56,15 @@ class Spool:
         if self._file is None and self.size > IN_MEMORY_BYTES:
             self._file = self._stack.enter_context(self._opening)
             self._file.write(self._memory)
+            self._memory += data[:START_BYTES]
         if self._file is None:
             self._memory += data
         else:
             self._file.write(data)
+
+    @property
+    def start(self) -> bytes:
+        return bytes(self._memory[:START_BYTES])
 
     @property
     def content(self) -> bytes | None:
@@ -157,4 +165,6 @@ async def receive(request: Request, stores: Deployment, job_id: str, *, hashed: 
     if spool.hash:
         summary = spool.hash.digest() + repr(sorted(fields, key=lambda item: item[0])).encode()
         digest = hmac.new(stores.store_key.derive("idempotency"), summary, "sha256").hexdigest()
-    return Upload(job_id, None if is_json else fields, spool.content, spool.size, digest)
+    return Upload(
+        job_id, None if is_json else fields, spool.content, spool.start, spool.size, digest
+    )

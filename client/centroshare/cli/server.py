@@ -47,13 +47,24 @@ def serve(
 
 
 def worker(
-    data_dir: DataDir = None, redis_url: RedisUrl = None, store_url: StoreUrl = None
+    data_dir: DataDir = None,
+    redis_url: RedisUrl = None,
+    store_url: StoreUrl = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Only check that a worker on this host is alive.")
+    ] = False,
 ) -> None:
     """Run one more worker for a deployment."""
     from centroshare_storage.settings import Settings
+
+    settings = Settings.load(data_dir=data_dir, redis_url=redis_url, store_url=store_url)
+    if check:
+        from centroshare_worker.health import check_worker
+
+        return check_worker(settings)
     from centroshare_worker.process import run_worker
 
-    run_worker(Settings.load(data_dir=data_dir, redis_url=redis_url, store_url=store_url))
+    return run_worker(settings)
 
 
 def _announce(started: "Started") -> None:

@@ -31,14 +31,27 @@ class Started(NamedTuple):
     api_key: str | None = None
 
 
+class _StopRequest:
+    """A flag, since an exception could strike between starting a child and noting it."""
+
+    def __init__(self) -> None:
+        self.made = False
+        for number in STOP_SIGNALS:
+            if (
+                number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+            ):  # As in nohup.
+                signal.signal(number, self._make)
+
+    def _make(self, number: int, frame: object) -> None:
+        self.made = True
+
+
 def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
     """Run until Ctrl-C or SIGTERM."""
     configure_logging()
-    for number in STOP_SIGNALS:
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As in nohup.
-            signal.signal(number, _stop)
+    stop = _StopRequest()
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    with ExitStack() as stack:
         storage: list[Child] = []
         if settings.redis_url is None:
             redis, url = stack.enter_context(private_redis(settings.private_socket.parent))
@@ -46,7 +59,9 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
         server, url = listen(settings)
         stack.enter_context(server)
         stores = Deployment(settings)
-        _await_storage(stores, storage)
+        _await_storage(stores, storage, stop)
+        if stop.made:
+            return
 
         children: list[Child] = []
         stack.callback(Child.stop_all, children)
@@ -56,7 +71,7 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
             Child("worker", _python("centroshare_worker")) for _ in range(settings.workers)
         ]
         announced = False
-        while True:
+        while not stop.made:
             for child in (*storage, *children):
                 child.revive()
             with suppress(*OUTAGES):
@@ -66,22 +81,17 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
             time.sleep(POLL_SECONDS)
 
 
-def _stop(number: int, frame: object) -> None:
-    for other in STOP_SIGNALS:  # A second signal must not cut the stopping short.
-        signal.signal(other, signal.SIG_IGN)
-    raise KeyboardInterrupt
-
-
 def _python(module: str, *arguments: int) -> list[str]:
     # -P keeps the working directory, which may hold anything, off the import path.
     return [sys.executable, "-P", "-m", module, *map(str, (os.getpid(), *arguments))]
 
 
-def _await_storage(stores: Deployment, own: list[Child]) -> None:
+def _await_storage(stores: Deployment, own: list[Child], stop: _StopRequest) -> None:
     deadline = time.monotonic() + STORAGE_SECONDS
-    while True:
+    while not stop.made:
         try:
-            return stores.check_identity()
+            stores.check_identity()
+            return
         except BusyLoadingError:
             deadline = time.monotonic() + STORAGE_SECONDS
         except OUTAGES as error:

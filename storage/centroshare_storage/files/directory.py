@@ -31,6 +31,8 @@ class Directory:
             os.close(folder)
 
     def chunks(self, name: str) -> Iterator[bytes]:
+        if not self.path.is_dir():  # A share that is not mounted has lost no file.
+            raise NotADirectoryError(self.path)
         with (self.path / name).open("rb", buffering=0) as file:
             while chunk := file.read(CHUNK_BYTES):
                 yield chunk

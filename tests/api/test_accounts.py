@@ -1,0 +1,103 @@
+import pytest
+
+from centroshare import AccessDenied
+from tests import samples
+from tests.samples import problem
+
+
+@pytest.fixture
+def admin(deployment):
+    return deployment.client(deployment.admin_key)
+
+
+def test_names_are_unique_whatever_their_case(deployment, org):
+    http = deployment.http(deployment.admin_key)
+    assert problem(http.post("/orgs", json={"name": org.name.upper()})) == (409, "conflict", "name")
+    for name in ("*", "a/b", "a@1", "", " a", "a\n"):
+        assert problem(http.post("/orgs", json={"name": name})) == (422, "invalid_input", "name")
+
+
+@pytest.mark.parametrize(
+    ("scope", "publishes", "submits", "sees_jobs", "sees_log"),
+    [("publish", 201, 403, 403, 403), ("jobs", 403, 202, 200, 403), ("read", 403, 403, 200, 200)],
+)
+def test_a_key_does_only_what_its_scope_allows(
+    deployment, org, scope, publishes, submits, sees_jobs, sees_log
+):
+    http = deployment.http(org.client.keys.create("narrow", [scope]).api_key)
+    assert http.post("/knowledge", json=samples.KNOWLEDGE).status_code == publishes
+    assert http.post("/jobs", json=samples.job()).status_code == submits
+    assert http.get("/jobs").status_code == sees_jobs
+    assert http.get("/audit").status_code == sees_log
+    assert http.get("/knowledge").status_code == 200
+    assert http.post("/keys", json={}).status_code == 403
+
+
+def test_rotating_and_revoking_end_a_key_at_once(deployment, org):
+    old = org.client.keys.create("nightly", ["jobs"])
+    new = org.client.keys.rotate(old.id)
+    assert deployment.http(old.api_key).get("/whoami").status_code == 401
+    assert deployment.client(new.api_key).whoami().scopes == ["jobs"]
+    assert [key.name for key in org.client.keys.list()] == ["nightly", None]
+    assert new.api_key not in org.http.get("/keys").text
+    org.client.keys.revoke(new.id)
+    assert deployment.http(new.api_key).get("/whoami").status_code == 401
+
+
+def test_a_disabled_organisation_is_shut_out_and_its_knowledge_closed(admin, org, new_org):
+    reader = new_org()
+    path = f"/knowledge/{samples.publish(org, shared_with=[reader.name])['id']}"
+    admin.orgs.set_disabled(org.name, True)
+    with pytest.raises(AccessDenied, match="disabled"):
+        org.client.whoami()
+    assert reader.http.get(path).status_code == 404
+    admin.orgs.set_disabled(org.name, False)
+    assert reader.http.get(path).status_code == 200
+
+
+def test_removal_leaves_nothing_and_the_name_inherits_nothing(deployment, admin, org, new_org):
+    source = new_org()
+    shared = samples.publish(source, shared_with=[org.name])["id"]
+    org_id, own, job_id = org.client.whoami().id, samples.publish(org)["id"], samples.submit(org)
+    org.client.trust.add("source", source.client.whoami().public_key)
+    samples.ended(org, job_id)
+
+    admin.orgs.remove(org.name)
+    assert org.http.get("/whoami").status_code == 401
+    assert deployment.files(job_id) == []
+    left = [key.decode() for key in deployment.redis.scan_iter("centroshare:*")]
+    ours = [key for key in left if any(each in key for each in (org_id, own, job_id))]
+    assert [key for key in ours if ":rate:" not in key] == []
+    assert new_org(org.name).http.get(f"/knowledge/{shared}").status_code == 404
+
+
+def test_a_key_from_the_operator_shows_in_the_log(deployment, admin, org):
+    issued = admin.orgs.issue_key(org.name)
+    entry = next(deployment.client(issued.api_key).audit_log())
+    assert (entry.actor, entry.action, entry.subject) == (None, "key.created", issued.id)
+
+
+def test_a_source_sees_who_used_its_knowledge_and_nothing_of_the_job(org, new_org):
+    target = new_org()
+    knowledge_id = samples.publish(org, shared_with=[target.name])["id"]
+    target.client.knowledge(knowledge_id)
+    job_id = target.client.cluster(samples.rows(), knowledge_id).job_id
+    org.client.revoke(knowledge_id, target.name)
+    org.client.delete_knowledge(knowledge_id)
+
+    assert [(entry.actor, entry.action) for entry in org.client.audit_log()][::-1] == [
+        (None, "key.created"),
+        (org.name, "knowledge.published"),
+        (org.name, "knowledge.granted"),
+        (target.name, "knowledge.read"),
+        (target.name, "knowledge.used"),
+        (org.name, "knowledge.revoked"),
+        (org.name, "knowledge.deleted"),
+    ]
+    log = org.http.get("/audit").text
+    assert job_id not in log
+    assert target.client.whoami().key_id not in log
+    assert {"job.submitted", "result.read"} < {entry.action for entry in target.client.audit_log()}
+    first = org.http.get("/audit", params={"limit": 4}).json()
+    rest = org.http.get("/audit", params={"cursor": first["next_cursor"]}).json()
+    assert first["items"] + rest["items"] == org.http.get("/audit").json()["items"]
