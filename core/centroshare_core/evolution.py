@@ -8,6 +8,8 @@ import numpy as np
 from centroshare_core.arrays import Flags, Floats, Integers
 from centroshare_core.iteration import Progress
 
+PATIENCE = 15
+
 
 class Evolution(NamedTuple):
     population: Floats
@@ -29,7 +31,7 @@ def evolve(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Evolution:
-    """Minimise `fitness`; stop early once its spread is below `tol` times its mean."""
+    """Minimise `fitness`; stop once PATIENCE generations have gained less than `tol` of the best."""
     population = population.copy()
     scores = fitness(population)
     history, converged = [float(scores.min())], False
@@ -41,7 +43,9 @@ def evolve(
         better = trial_scores <= scores
         population[better], scores[better] = trials[better], trial_scores[better]
         history.append(float(scores.min()))
-        converged = bool(scores.std() < tol * scores.mean())
+        converged = (
+            len(history) > PATIENCE and history[-1 - PATIENCE] - history[-1] < tol * history[-1]
+        )
         progress((len(history) - 1) / generations)
     return Evolution(population[np.argsort(scores, kind="stable")], history, converged)
 

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.explanation import Transfer
 from centroshare_core.kernels.neighbours import nearest_neighbours
-from centroshare_core.kernels.population import nearest_costs
+from centroshare_core.kernels.population import nearest_costs, nearest_sums
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule, Sums, memberships, nearest, sweep
 from centroshare_core.matching import in_source_order
@@ -67,8 +67,11 @@ class SourcePull:
 
     def costs(self, centres: Floats) -> Floats:
         """The term's value for each centre."""
-        costs: Floats = (self.weights(centres) * cdist(centres, self.source, "sqeuclidean")).sum(1)
+        costs: Floats = (self.weights(centres) * self._distances(centres)).sum(axis=1)
         return costs
+
+    def _distances(self, centres: Floats) -> Floats:
+        return np.asarray(cdist(centres, self.source, "sqeuclidean"), dtype=np.float64)
 
     def tie(self, centres: Floats, own_weights: Floats, lam: float) -> tuple[Integers, Transfer]:
         """The order that follows the source's, and the ties of the centres in that order."""
@@ -82,7 +85,7 @@ class SourcePull:
         return Sums(
             own * sums.weights + lam * weights.sum(axis=1),
             own * sums.totals + lam * np.einsum("ck,kj->cj", weights, self.source),
-            own * sums.cost + lam * float(self.costs(centres).sum()),
+            own * sums.cost + lam * float((weights * self._distances(centres)).sum()),
             sums.regulariser,
         )
 
@@ -102,6 +105,14 @@ class RoughObjective:
         if self.pull is not None:
             sums = self.pull.added_to(sums, centres, 1 - self.lam, self.lam)
         return sums.cost, sums.means(centres)
+
+    def improve(self, population: Floats) -> Floats:
+        """`step` for each member of `population` (P×C×d)."""
+        near, centres = self.neighbourhoods, population.reshape(-1, population.shape[2])
+        sums = nearest_sums(near.smoothed, near.weights, population)
+        if self.pull is not None:
+            sums = self.pull.added_to(sums, centres, 1 - self.lam, self.lam)
+        return sums.means(centres).reshape(population.shape)
 
     def fitness(self, population: Floats) -> Floats:
         """J for each member of `population` (P×C×d)."""

@@ -19,13 +19,15 @@ from centroshare_core.evolution import evolve
 from centroshare_core.explanation import Transfer
 from centroshare_core.iteration import Descent, ignore_progress
 from centroshare_core.kernels.rules import SHARE
+from centroshare_core.kernels.seeding import seed_centres
 from centroshare_core.kernels.sweep import Rule, sweep
 from centroshare_core.parameters import Number
 from centroshare_core.problem import Problem, Solution
 from centroshare_core.rough import Neighbourhoods, RoughObjective, SourcePull, suitable_neighbours
 
 POPULATION, GENERATIONS = 100, 500
-POLISHED_MEMBERS = 10
+FIRST_STEPS = 12
+POLISHED_MEMBERS = 3
 LAMBDA = Number("Here the rows weigh 1 - λ.", 0, 1)
 
 
@@ -119,9 +121,9 @@ class TRC(RoughClusterer, KnowledgeClusterer):
 class DETRC(TRC):
     """TRC's objective, searched by differential evolution.
 
-    The first population is TRC's own solution and centres drawn from the smoothed rows, inside the
-    box that holds those rows and the source's centroids. `tol` ends the search when the
-    population's fitness has evened out. TRC then polishes the fittest for at most `max_iter` steps.
+    The first population is TRC's own solution, and centres drawn from the smoothed rows and given
+    a few TRC steps. Mutants stay in the box that holds those rows and the source's centroids.
+    `tol` ends the search once it stalls. TRC then polishes the fittest, for up to `max_iter` steps.
     """
 
     algorithm = "de-trc"
@@ -133,7 +135,9 @@ class DETRC(TRC):
     cr: float | None = None
 
     def passes(self, problem: Problem) -> float:
-        evolving = (self.population or POPULATION) * (self.generations or GENERATIONS)
+        evolving = (self.population or POPULATION) * (
+            (self.generations or GENERATIONS) + FIRST_STEPS
+        )
         return evolving + (POLISHED_MEMBERS + 1) * super().passes(problem)
 
     def _minimise(self, problem: Problem, objective: RoughObjective, start: Floats) -> Descent:
@@ -141,12 +145,7 @@ class DETRC(TRC):
             return problem.descend(objective.step, centres, ignore_progress)
 
         points = objective.neighbourhoods.smoothed
-        draws = [
-            problem.rng.choice(len(points), problem.n_clusters, replace=False)
-            for _ in range(problem.setting("population", POPULATION))
-        ]
-        population = points[draws]
-        population[0] = polish(start).centres
+        population = _first_population(problem, objective, polish(start).centres)
         box = np.vstack([points.min(axis=0), points.max(axis=0), problem.source])
         evolution = evolve(
             objective.fitness,
@@ -167,3 +166,17 @@ class DETRC(TRC):
             len(evolution.history) - 1,
             evolution.converged or best.converged,
         )
+
+
+def _first_population(problem: Problem, objective: RoughObjective, own: Floats) -> Floats:
+    points, count, rng = objective.neighbourhoods.smoothed, problem.n_clusters, problem.rng
+    population = points[
+        rng.integers(len(points), size=(problem.setting("population", POPULATION), count))
+    ]
+    # Rows drawn evenly give variety, and k-means++ finds the small, far groups that they miss.
+    for member in population[::3]:
+        member[:] = seed_centres(points, count, rng)
+    for _ in range(min(FIRST_STEPS, int(problem.params["max_iter"]))):
+        population = objective.improve(population)
+    population[-1] = own
+    return population

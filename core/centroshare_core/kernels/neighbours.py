@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.runtime import kernel, map_blocks, thread_count
-from centroshare_core.kernels.tiles import TILE_ROWS, load_tile, measure_tile
+from centroshare_core.kernels.tiles import TILE_ROWS, load_tile, measure_tile, new_tile
 
 # In more dimensions a tree prunes too little to beat comparing every pair.
 WIDEST_FOR_A_TREE = 8
-QUERIES_AT_ONCE = 64
+QUERIES_AT_ONCE = 16
 
 
 def nearest_neighbours(rows: Floats, count: int) -> Integers:
@@ -34,15 +34,18 @@ def nearest_neighbours(rows: Floats, count: int) -> Integers:
 def _search(queries: Floats, rows: Floats, count: int) -> Integers:
     indices = np.zeros((len(queries), count), dtype=np.int64)
     best = np.full((len(queries), count), np.inf)
-    tile, distances = np.empty((rows.shape[1], TILE_ROWS)), np.empty((QUERIES_AT_ONCE, TILE_ROWS))
+    tile, distances = new_tile(rows.shape[1]), np.empty((QUERIES_AT_ONCE, TILE_ROWS))
     for start in range(0, len(rows), TILE_ROWS):
         size = load_tile(rows, start, tile)
         for first in range(0, len(queries), QUERIES_AT_ONCE):
             batch = queries[first : first + QUERIES_AT_ONCE]
-            measure_tile(tile, size, batch, distances)
+            measure_tile(tile, batch, distances)
             for q in range(len(batch)):
                 farthest = best[first + q, count - 1]
+                nearer = 0  # Counted first, in a loop with no branch: it is nearly always 0.
                 for i in range(size):
+                    nearer += distances[q, i] < farthest
+                for i in range(size if nearer else 0):
                     if distances[q, i] < farthest:
                         _insert(best[first + q], indices[first + q], distances[q, i], start + i)
                         farthest = best[first + q, count - 1]

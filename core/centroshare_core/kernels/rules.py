@@ -74,7 +74,7 @@ def _softmax(
     # β Σ u ln u, with ln u = (lowest - cost) / β - ln total.
     term = 0.0
     for i in range(size):
-        term -= beta * math.log(totals[i])
+        term += beta * math.log(totals[i])
     for c in range(len(costs)):
         for i in range(size):
             term += shares[c, i] * (lowest[i] - costs[c, i])
@@ -143,10 +143,13 @@ def _approximate(
 
 @kernel
 def _normalise(shares: Floats, size: int, totals: Floats) -> None:
+    """Leaves 1 / total in `totals`."""
     totals[:] = 0.0
     for c in range(len(shares)):
         for i in range(size):
             totals[i] += shares[c, i]
+    for i in range(size):
+        totals[i] = 1.0 / totals[i]
     for c in range(len(shares)):
         for i in range(size):
-            shares[c, i] /= totals[i]
+            shares[c, i] *= totals[i]

@@ -36,14 +36,28 @@ def _pool(threads: int) -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def map_blocks(work: Callable[[slice], Result], count: int, cost: int) -> list[Result]:
+def map_blocks(
+    work: Callable[[slice], Result], count: int, cost: int, least: int = 1
+) -> list[Result]:
     """Run `work` on consecutive blocks of `count` items, each `cost` multiplications.
 
     The blocks depend on the problem alone and the results come back in order, so sums over them
     are the same at any thread count.
     """
-    size = max(-(-count // MOST_BLOCKS), LEAST_BLOCK_WORK // cost, 1)
+    size = max(-(-count // MOST_BLOCKS), LEAST_BLOCK_WORK // cost, least)
     blocks = [slice(start, start + size) for start in range(0, count, size)]
-    if len(blocks) == 1 or (threads := thread_count()) <= 1:
+    threads = min(thread_count(), len(blocks))
+    if threads <= 1:
         return [work(block) for block in blocks]
-    return list(_pool(threads).map(work, blocks))
+    # The threads help themselves, this one too: a future for each block would cost more.
+    waiting, results = iter(range(len(blocks))), {}
+
+    def drain() -> None:
+        for number in waiting:
+            results[number] = work(blocks[number])
+
+    helpers = [_pool(thread_count() - 1).submit(drain) for _ in range(threads - 1)]
+    drain()
+    for helper in helpers:
+        helper.result()
+    return [results[number] for number in range(len(blocks))]

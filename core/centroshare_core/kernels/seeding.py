@@ -4,7 +4,7 @@ import numpy as np
 
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.runtime import kernel
-from centroshare_core.kernels.tiles import TILE_ROWS, load_tile, measure_tile
+from centroshare_core.kernels.tiles import TILE_ROWS, load_tile, measure_tile, new_tile
 
 
 def seed_centres(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -17,7 +17,7 @@ def _choose(rows: Floats, draws: Floats) -> Integers:
     """For each centre, draw candidates by squared distance and keep the one that helps most."""
     count, candidates = draws.shape
     chosen, picks = np.empty(count, dtype=np.int64), np.empty(candidates, dtype=np.int64)
-    tile, distances = np.empty((rows.shape[1], TILE_ROWS)), np.empty((candidates, TILE_ROWS))
+    tile, distances = new_tile(rows.shape[1]), np.empty((candidates, TILE_ROWS))
     tried, points = np.empty((candidates, len(rows))), np.empty((candidates, rows.shape[1]))
     closest, chances = np.full(len(rows), np.inf), np.ones(len(rows))
     for c in range(count):
@@ -32,7 +32,7 @@ def _choose(rows: Floats, draws: Floats) -> Integers:
                 points[k, j] = rows[pick, j]
         for start in range(0, len(rows), TILE_ROWS):
             size = load_tile(rows, start, tile)
-            measure_tile(tile, size, points, distances)
+            measure_tile(tile, points, distances)
             for k in range(candidates):
                 for i in range(size):
                     tried[k, start + i] = min(distances[k, i], closest[start + i])

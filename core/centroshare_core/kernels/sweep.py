@@ -8,7 +8,14 @@ import numpy as np
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.rules import NEAREST, apply_rule
 from centroshare_core.kernels.runtime import kernel, map_blocks
-from centroshare_core.kernels.tiles import TILE_ROWS, add_tile, load_tile, measure_tile
+from centroshare_core.kernels.tiles import (
+    TILE_ROWS,
+    add_tile,
+    label_tile,
+    load_tile,
+    measure_tile,
+    new_tile,
+)
 
 _UNWEIGHTED = np.empty(0)
 _NO_OUTPUT = np.empty((0, 0))
@@ -108,13 +115,13 @@ def _sweep_block(
     output: Floats,
 ) -> tuple[Floats, Floats, float, float]:
     count, width = centres.shape
-    tile, scratch = np.empty((width, TILE_ROWS)), np.empty((2, TILE_ROWS))
+    tile, scratch = new_tile(width), np.empty((2, TILE_ROWS))
     costs, shares = np.empty((count, TILE_ROWS)), np.empty((count, TILE_ROWS))
     weights, totals = np.zeros(count), np.zeros((count, width))
     cost = regulariser = 0.0
     for start in range(0, len(rows), TILE_ROWS):
         size = load_tile(rows, start, tile)
-        measure_tile(tile, size, centres, costs)
+        measure_tile(tile, centres, costs)
         for c in range(count):
             offset = offsets[c]
             for i in range(size):
@@ -153,17 +160,11 @@ def _weigh(shares: Floats, size: int, power: float, row_weights: Floats) -> None
 def _nearest_block(
     rows: Floats, centres: Floats, offsets: Floats, labels: Integers, costs: Floats
 ) -> None:
-    tile, distances = np.empty((rows.shape[1], TILE_ROWS)), np.empty((len(centres), TILE_ROWS))
+    tile, distances = new_tile(rows.shape[1]), np.empty((len(centres), TILE_ROWS))
     for start in range(0, len(rows), TILE_ROWS):
         size = load_tile(rows, start, tile)
-        measure_tile(tile, size, centres, distances)
-        best, lowest = labels[start : start + size], costs[start : start + size]
-        best[:], lowest[:] = 0, np.inf
-        for c in range(len(centres)):
-            for i in range(size):
-                cost = distances[c, i] + offsets[c]
-                best[i] = c if cost < lowest[i] else best[i]
-                lowest[i] = cost if cost < lowest[i] else lowest[i]
+        measure_tile(tile, centres, distances)
+        label_tile(distances, offsets, labels[start : start + size], costs[start : start + size])
 
 
 @kernel

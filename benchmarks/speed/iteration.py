@@ -1,0 +1,106 @@
+"""The fused pass, against scikit-fuzzy, scikit-learn, faiss and the machine's own limits."""
+
+import tracemalloc
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import skfuzzy
+from sklearn.cluster import KMeans
+
+from benchmarks.speed.measuring import blobs, per_iteration, seconds, show, typical
+from centroshare import FCM, TIIKTCM, Knowledge
+from centroshare_core.arrays import Floats
+from centroshare_core.kernels.runtime import thread_count
+
+SHAPES = ((500_000, 16, 8), (100_000, 49, 3), (25_000, 350, 10))
+SAME_OBJECTIVE = 1e-6
+
+
+def one_iteration() -> None:
+    bandwidth, arithmetic = _machine_limits()
+    show("machine", read_gb_per_s=bandwidth / 1e9, gflops=arithmetic / 1e9)
+    for shape in SHAPES:
+        _compare(*shape, bandwidth, arithmetic)
+
+
+def _compare(n_rows: int, width: int, count: int, bandwidth: float, arithmetic: float) -> None:
+    # With no groups to find, Lloyd's labels keep changing, and so it runs every iteration.
+    rows = np.random.default_rng(0).normal(size=(n_rows, width))
+    start = rows[:count].copy()
+
+    def ours(n: int) -> None:
+        TIIKTCM(Knowledge(start), beta=0.1, gamma=0.5, max_iter=n, tol=0, scaling="none").fit(rows)
+
+    def lloyd(n: int) -> None:
+        assert KMeans(count, init=start, n_init=1, max_iter=n, tol=0).fit(rows).n_iter_ == n
+
+    own, plain = per_iteration(ours, 100, 5), per_iteration(lloyd, 30, 5)
+    fuzzy = per_iteration(lambda n: skfuzzy.cmeans(rows.T, count, 2, 0, n, seed=0), 6)
+    # A subtraction and two multiply-adds for each row, centre and feature; each takes a slot.
+    floors = {
+        "memory": rows.nbytes / bandwidth,
+        "arithmetic": 3 * 2 * rows.size * count / arithmetic,
+    }
+    show(
+        f"TII-KT-CM iteration, {n_rows}x{width}, C={count}",
+        ms=1e3 * own,
+        times_faster_than_skfuzzy=fuzzy / own,
+        times_lloyds=own / plain,
+        **{f"times_{name}_floor": own / floor for name, floor in floors.items()},
+        **_against_faiss(rows, count, own),
+    )
+
+
+def _against_faiss(rows: Floats, count: int, own: float) -> dict[str, float]:
+    if not find_spec("faiss"):
+        return {}
+    import faiss
+
+    single = rows.astype(np.float32)
+
+    def fit(n: int) -> None:
+        faiss.Kmeans(rows.shape[1], count, niter=n, max_points_per_centroid=len(rows)).train(single)
+
+    return {"times_faiss_float32": own / per_iteration(fit, 20)}
+
+
+def _machine_limits() -> tuple[float, float]:
+    """Bytes a second that all threads can read, and operations a second in a matrix product."""
+    parts, square = np.ones((thread_count(), 2**25)), np.ones((2000, 2000))
+    with ThreadPoolExecutor(len(parts)) as pool:
+        reading = typical(lambda: list(pool.map(np.max, parts)), 5)
+    return parts.nbytes / reading, 2 * len(square) ** 3 / typical(lambda: square @ square)
+
+
+def whole_fit() -> None:
+    """scikit-fuzzy gets only as many iterations as it needs to reach our objective."""
+    n_rows, width, count = SHAPES[0]
+    rows, _ = blobs(n_rows, width, count, spread=2)
+
+    def ours() -> FCM:
+        return FCM(count, m=2, scaling="none", random_state=0).fit(rows)
+
+    def theirs(n: int) -> Any:
+        return skfuzzy.cmeans(rows.T, count, 2, 0, n, seed=0)
+
+    objective = ours().objective_
+    needed = int(np.flatnonzero(theirs(60)[4] <= objective * (1 + SAME_OBJECTIVE))[0]) + 1
+    show(
+        f"whole FCM fit, {n_rows}x{width}, C={count}",
+        their_iterations=needed,
+        seconds=(own := typical(ours)),
+        times_faster=seconds(lambda: theirs(needed)) / own,
+        share_of_peak_memory=_peak_bytes(ours) / _peak_bytes(lambda: theirs(3)),
+    )
+
+
+def _peak_bytes(action: Callable[[], Any]) -> int:
+    """Beyond the input. Both NumPy and Numba report their arrays to tracemalloc."""
+    tracemalloc.start()
+    action()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
