@@ -3,6 +3,9 @@ PYTHON ?= python3
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
+# Tests start many processes, each of which would otherwise compile the whole project again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint format pins
 
 demo: $(VENV)/.product

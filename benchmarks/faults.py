@@ -66,15 +66,20 @@ def run_with_faults(folder: Path, n_jobs: int, kills: int) -> Run:
 
         outcomes = Counter(_check(org.client, job_id, number) for number, job_id in enumerate(ids))
         jobs = list(org.client.list_jobs())
+
+        def files() -> int:
+            """A submission that met an outage may leave a file too, which is swept later."""
+            return sum(name.partition(".")[0] in ids for name in server.files("job"))
+
         with suppress(AssertionError):
-            eventually(lambda: len(server.files("job")) <= n_jobs, 30)
+            eventually(lambda: files() <= n_jobs, 30)
         metrics = server.http(server.admin_key).get("/metrics").text
         endings = sum(
             int(float(line.split()[-1]))
             for line in metrics.splitlines()
             if line.startswith("centroshare_jobs_ended_total")
         )
-        extra = max(len(jobs), len(server.files("job")), endings) - n_jobs
+        extra = max(len(jobs), files(), endings) - n_jobs
         restarted = sum(job.attempts > 1 for job in jobs)
     return Run(killed, restarted, outcomes["lost"], max(extra, 0), outcomes["different"])
 

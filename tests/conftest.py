@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.deployments import Server
+from tests.programs import unavailable
 
 
 @pytest.fixture(scope="session")
@@ -21,10 +22,10 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or playwright.chromium.executable_path
+        found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+        path = next(found, playwright.chromium.executable_path)
         if not Path(path).exists():
-            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up("no browser: install Chromium, or run `playwright install chromium`")
+            unavailable("no browser: install Chromium, or run `playwright install chromium`")
         yield playwright.chromium.launch(executable_path=path)
 
 

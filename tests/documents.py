@@ -1,4 +1,4 @@
-"""Run the shell blocks of the docs, so that what they show is what happens."""
+"""Run the code blocks of the docs, so that what they show is what happens."""
 
 import os
 import re
@@ -12,11 +12,11 @@ ROOT = Path(__file__).parents[1]
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 
-def shell_blocks(page, heading=None):
+def code_blocks(page, heading=None, language="sh"):
     text = (ROOT / page).read_text(encoding="utf-8")
     if heading:
         text = text.split(f"## {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
+    return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def run_shell(script, folder, **settings):

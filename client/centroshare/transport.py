@@ -99,7 +99,9 @@ class Transport:
         if wait:
             headers["Prefer"] = f"wait={wait}"
         repeatable = repeatable or keyed or method == "GET"
-        timeout = httpx.Timeout(self._timeout + wait, connect=CONNECT_SECONDS)
+        timeout = httpx.Timeout(
+            min(self._timeout, patience + CONNECT_SECONDS) + wait, connect=CONNECT_SECONDS
+        )
         first_failure, pause = None, 0.1
         while True:
             error: Exception

@@ -12,7 +12,7 @@ from centroshare_core.arrays import Floats, Integers
 from centroshare_core.documents import canonical_json, read_document, write_document
 from centroshare_core.errors import InputError
 from centroshare_core.parameters import Number
-from centroshare_core.rows import as_matrix, as_names
+from centroshare_core.rows import LARGEST_VALUE, as_matrix, as_names
 from centroshare_core.signing import check_publication, check_unexpired
 
 FORMAT_VERSION = 1
@@ -65,6 +65,8 @@ class Knowledge:
         names = as_names(names, "cluster_names")
         _check_length("cluster_names", names, count, "centroid")
         knees = _per_feature("log_knees", log_knees, width)
+        if knees is not None and ((knees > 0) & (knees < 1 / LARGEST_VALUE)).any():
+            raise InputError("log_knees", "must be 0, or at least 1e-100.")
         vars(self).update(
             centroids=centroids,
             features=features,

@@ -24,7 +24,7 @@ NARROWEST = 0.06
 class Sizes(NamedTuple):
     """Of each column's different values other than 0, so that a code cannot mislead."""
 
-    count: Integers
+    distinct: Integers
     small: Floats
     middle: Floats
     large: Floats
@@ -40,11 +40,11 @@ def unit_factors(values: Floats, knowledge: Knowledge) -> Floats:
     # can have many times more of them.
     solid = theirs.min(axis=0) > scale
     if knowledge.scale is None:
-        comparable = solid & (ours.count >= FEW) & ((sample != 0).mean(axis=0) > 0.5)
+        comparable = solid & (ours.distinct >= FEW) & ((sample != 0).mean(axis=0) > 0.5)
         gap = np.full(len(scale), WIDE_GAP)
     else:
-        comparable = solid | (ours.count >= FEW) & (np.median(theirs, axis=0) >= scale / 2)
-        gap = np.where(solid & (ours.count >= FEW), GAP, WIDE_GAP)
+        comparable = solid | (ours.distinct >= FEW) & (np.median(theirs, axis=0) >= scale / 2)
+        gap = np.where(solid & (ours.distinct >= FEW), GAP, WIDE_GAP)
     ratio = ours.middle / or_one(np.median(np.hypot(theirs, scale / 2), axis=0))
     # The spread must change with the size, or the column is only offset.
     offset = ours.width < scale * np.maximum(2, ratio * NARROWEST)

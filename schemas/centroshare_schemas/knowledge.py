@@ -48,7 +48,7 @@ class NewKnowledge(KnowledgeContent):
     """Publishing under a name again makes its next version."""
     description: Description | None = None
     expires_at: AwareDatetime | None = None
-    shared_with: Annotated[list[Reader], Field(max_length=1000)] | Literal["*"] = []
+    shared_with: Annotated[list[Reader], Field(max_length=1000)] | Reader = []
     """Organisation names, or "*" for all. The default is nobody."""
 
 

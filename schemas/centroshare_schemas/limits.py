@@ -14,7 +14,7 @@ class Limits(Reply):
     job_json_bytes: PositiveInt = 256 * MIB
     """A JSON job, or the fields of a multipart one."""
     json_bytes: PositiveInt = 32 * MIB
-    """Any other body."""
+    """Knowledge, or a request for Ũ."""
     decompressed_bytes: PositiveInt = 2 * GIB
     rows: PositiveInt = 10_000_000
     rough_rows: PositiveInt = 200_000
@@ -24,7 +24,7 @@ class Limits(Reply):
     cells: PositiveInt = 200_000_000
     """Rows × columns, and also rows × clusters."""
     membership_cells: PositiveInt = 2_000_000
-    """Rows × clusters in one request for Ũ."""
+    """Rows × clusters, and also rows × features, in one request for Ũ."""
     work: PositiveFloat = 2e13
     """Multiplications that a job would need if it ran all its iterations."""
     job_seconds: PositiveInt = 3600
@@ -33,10 +33,14 @@ class Limits(Reply):
     """A job fails once this many workers have died on it."""
     result_seconds: PositiveInt = 7 * 24 * 3600
     """How long a result is kept."""
+    record_seconds: PositiveInt = 30 * 24 * 3600
+    """How long an ended job stays listed, after its result has gone or if it has none."""
     queued_jobs: PositiveInt = 5000
     """Unfinished jobs of one organisation."""
     stored_bytes: PositiveInt = 20 * GIB
-    """Rows, results and knowledge of one organisation."""
+    """Rows and results of one organisation."""
+    knowledge_bytes: PositiveInt = 256 * MIB
+    """Knowledge of one organisation, which Redis holds in memory."""
     requests_per_minute: PositiveInt = 60_000
     """Requests of one organisation."""
     min_group_size: PositiveInt | None = None

@@ -4,6 +4,8 @@ import io
 import secrets
 from dataclasses import fields
 
+from redis.exceptions import OutOfMemoryError
+
 from centroshare_core import tables
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.search import MOST_SOURCES
@@ -13,7 +15,8 @@ from centroshare_schemas.limits import Limits
 from centroshare_service.auth import Member
 from centroshare_service.bodies import parse
 from centroshare_service.forms import parse_form
-from centroshare_service.uploads import IN_MEMORY_BYTES, Upload
+from centroshare_service.offloading import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, offload_if
+from centroshare_service.uploads import Upload
 from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
@@ -23,31 +26,24 @@ from centroshare_storage.task_files import store_task
 
 NPY = b"\x93NUMPY"
 LIGHT_NPY_BYTES = 32 << 20
+LIGHT_LINE_BYTES = 1024
 # Parquet and zip files are read from the end, which an encrypted stream cannot do cheaply.
 RANDOM_ACCESS = (b"PAR1", b"PK")
 COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
 
 
-def is_light(upload: Upload) -> bool:
-    """Whether admitting it is sure to take only moments and little memory."""
-    if sum(len(value) for _, value in upload.fields or ()) > IN_MEMORY_BYTES:
-        return False
-    if upload.start.startswith(NPY):  # It needs no parsing, and NumPy lets other threads run.
-        return upload.size <= LIGHT_NPY_BYTES
-    return upload.content is not None and not upload.start.startswith(COMPRESSED)
-
-
 def admit(stores: Deployment, member: Member, upload: Upload, once: Idempotency) -> JobRecord:
+    offload_if(_is_slow_to_read(upload))
     job_id, org_id = upload.job_id, member.org.id
     own_files = [task_file(job_id), upload_file(job_id)]
     try:
         if earlier := once.earlier(stores.redis):
-            job = stores.jobs.owned(org_id, earlier)
+            job = stores.jobs.made_before(earlier)
         else:
             job, sources = _store_job(stores, org_id, upload)
             job = stores.jobs.submit(member.actor, job, sources, once)
-    except (Refusal, InputError):
-        # Not after an outage, when the job may have been recorded. The sweep settles that.
+    except (Refusal, InputError, MemoryError, OutOfMemoryError):
+        # Not after a lost connection, when the job may have been recorded. The sweep settles that.
         stores.files.delete(own_files)
         raise
     if job.id != job_id:
@@ -55,7 +51,18 @@ def admit(stores: Deployment, member: Member, upload: Upload, once: Idempotency)
     return job
 
 
-def table_limits(limits: Limits) -> tables.Limits:
+def _is_slow_to_read(upload: Upload) -> bool:
+    if sum(len(value) for _, value in upload.fields or ()) > LIGHT_BYTES:
+        return True
+    if upload.start.startswith(NPY) and upload.fields is not None:
+        return upload.size > LIGHT_NPY_BYTES  # It needs no parsing, and NumPy frees other threads.
+    if upload.content is None or upload.start.startswith(COMPRESSED):
+        return True
+    lines = upload.content.splitlines() if upload.fields is not None else ()
+    return max(map(len, lines), default=0) > LIGHT_LINE_BYTES
+
+
+def _table_limits(limits: Limits) -> tables.Limits:
     return tables.Limits(limits.rows, limits.columns, limits.cells, limits.decompressed_bytes)
 
 
@@ -64,6 +71,15 @@ def _store_job(
 ) -> tuple[JobRecord, list[KnowledgeRecord]]:
     table, options = _read(stores, upload)
     records = _find_sources(stores, org_id, options)
+    # The knowledge's categories can make a narrow table wide.
+    width = max([len(table.headings), *(record.n_features for record in records)])
+    _table_limits(stores.limits).check_shape(table.n_rows, width)
+    offload_if(
+        table.n_rows * width > LIGHT_CELLS
+        or (table.named and width > LIGHT_COLUMNS)
+        or sum(record.size for record in records) > LIGHT_BYTES
+        or bool(options.categorical)
+    )
     sources = [Source.model_validate(record) for record in records]
     task = Task.from_table(
         table,
@@ -72,7 +88,9 @@ def _store_job(
         seed=secrets.randbelow(SEED_BOUND) if options.seed is None else options.seed,
         **options.task_options(),
     )
-    _check_demand(task.demand(), stores.limits)
+    _table_limits(stores.limits).check_shape(*task.rows.values.shape)
+    demand = task.demand()
+    _check_demand(demand, stores.limits)
     # A large matrix that is used as it came is not written a second time.
     is_stored_npy = upload.content is None and upload.start.startswith(NPY)
     reused = is_stored_npy and task.rows.values is table.matrix
@@ -88,13 +106,13 @@ def _store_job(
         n_features=n_features,
         seed=task.seed,
         sources=sources,
-        size=size,
+        size=max(size, n_rows * (8 * demand.n_clusters + 10)),  # Room for the result.
     )
     return job, records
 
 
 def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions]:
-    limits = table_limits(stores.limits)
+    limits = _table_limits(stores.limits)
     if upload.content is None:
         stream = stores.files.open(upload_file(upload.job_id), upload.size)
     else:

@@ -1,15 +1,13 @@
 """The API process. The supervisor binds its socket, so that callers queue while it restarts."""
 
-import gc
 import socket
-import sys
 
 import uvicorn
 
 from centroshare_service.app import create_app
 from centroshare_storage.deployment import Deployment
 from centroshare_storage.settings import Settings
-from centroshare_worker.lifetime import run_supervised
+from centroshare_worker.lifetime import finish_starting
 from centroshare_worker.logs import configure_logging
 
 DRAIN_SECONDS = 3
@@ -29,9 +27,5 @@ def run_api(descriptor: int) -> None:
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
     )
-    gc.freeze()  # A full collection over the imported libraries would pause every caller.
+    finish_starting()
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
-
-
-if __name__ == "__main__":
-    run_supervised(int(sys.argv[1]), lambda: run_api(int(sys.argv[2])))

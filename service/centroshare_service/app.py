@@ -8,8 +8,8 @@ from fastapi_offline import FastAPIOffline
 
 from centroshare_core.outcome import SOFTWARE_VERSION
 from centroshare_service import openapi
-from centroshare_service.admitter import Admitter
 from centroshare_service.middleware import RequestMiddleware
+from centroshare_service.offloading import Offloader
 from centroshare_service.problems import answer_with_problems
 from centroshare_service.rate import RateLimiter
 from centroshare_service.routes import (
@@ -27,14 +27,14 @@ from centroshare_worker.reconciler import reconciling
 
 
 def create_app(stores: Deployment) -> FastAPI:
-    waiter, admitter = Waiter(stores), Admitter(stores)
+    waiter, offloader = Waiter(stores), Offloader(stores)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with reconciling(stores):
             async with waiter.listening():
                 yield
-        admitter.close()
+        offloader.close()
 
     app = FastAPIOffline(
         title="centroshare",
@@ -46,7 +46,7 @@ def create_app(stores: Deployment) -> FastAPI:
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.deployment, app.state.waiter, app.state.admitter = stores, waiter, admitter
+    app.state.deployment, app.state.waiter, app.state.offloader = stores, waiter, offloader
     app.state.rate_limiter = RateLimiter(stores.redis, stores.limits.requests_per_minute)
     app.add_middleware(RequestMiddleware)
     answer_with_problems(app)

@@ -1,11 +1,10 @@
 """JSON bodies. FastAPI would parse them before authentication, on the event loop, at any size."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from fastapi import Request
+from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
-from starlette.concurrency import run_in_threadpool
 
 from centroshare_schemas.problems import Code
 from centroshare_service.dependencies import Stores
@@ -15,6 +14,7 @@ from centroshare_storage.errors import Refusal
 Model = TypeVar("Model", bound=BaseModel)
 
 JSON = "application/json"
+SMALL_BODY_BYTES = 4096
 
 
 def media_type(request: Request, *accepted: str) -> str:
@@ -54,12 +54,23 @@ def parse(model: type[Model], body: bytes) -> Model:
         raise describe_invalid(error.errors(include_input=False)) from None
 
 
+async def _large_json(request: Request, stores: Stores) -> bytes:
+    return await _read_json(request, stores.limits.json_bytes)
+
+
+LargeJson = Annotated[bytes, Depends(_large_json)]
+"""Still to be parsed, in a helper if need be."""
+
+
 def json_body(model: type[Model]) -> Callable[..., Awaitable[Model]]:
     """A dependency. List it after the one that authenticates, and describe it with `takes`."""
 
-    async def read(request: Request, stores: Stores) -> Model:
-        media_type(request, JSON)
-        chunks = [chunk async for chunk in limited_stream(request, stores.limits.json_bytes)]
-        return await run_in_threadpool(parse, model, b"".join(chunks))
+    async def read(request: Request) -> Model:
+        return parse(model, await _read_json(request, SMALL_BODY_BYTES))
 
     return read
+
+
+async def _read_json(request: Request, limit: int) -> bytes:
+    media_type(request, JSON)
+    return b"".join([chunk async for chunk in limited_stream(request, limit)])

@@ -52,6 +52,8 @@ def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> Refusal:
     if not error["loc"]:
         return Refusal(Code.INVALID_INPUT, "The body must be a JSON object.")
     field, *inner = error["loc"]
+    if error["type"] in ("extra_forbidden", "missing"):
+        field = ".".join(map(str, error["loc"]))
     place = "".join(f"[{step}]" for step in inner if isinstance(step, int))
     detail = f"at {place}, {advice}." if place else f"{advice}."
     return Refusal(Code.INVALID_INPUT, detail, str(field)[:LONGEST_FIELD_NAME])

@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from centroshare_core import signing
-from centroshare_core.documents import canonical_json
+from centroshare_core.documents import canonical_json, readable_json
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.knowledge import FORMAT_VERSION, Knowledge
 from centroshare_schemas.knowledge import (
-    EVERYONE,
     KnowledgeFile,
     KnowledgeSummary,
     NewKnowledge,
@@ -18,6 +17,8 @@ from centroshare_schemas.knowledge import (
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
 from centroshare_service.auth import Member
+from centroshare_service.bodies import parse
+from centroshare_service.offloading import LIGHT_BYTES, offload_if
 from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
@@ -26,26 +27,28 @@ from centroshare_storage.library import VERSION_SUFFIX
 from centroshare_storage.records import new_id
 
 
-def publish(
-    stores: Deployment, member: Member, body: NewKnowledge, token: str | None
-) -> KnowledgeRecord:
+def publish(stores: Deployment, member: Member, sent: bytes, token: str | None) -> KnowledgeSummary:
+    offload_if(len(sent) > LIGHT_BYTES)
+    body = parse(NewKnowledge, sent)
     digest = hashlib.sha256(body.model_dump_json().encode()).hexdigest()
     once = Idempotency(member.org.id, "knowledge", token, digest)
     if earlier := once.earlier(stores.redis):
-        return stores.library.owned(member.org.id, earlier)
+        return summarise(stores, member, stores.library.made_before(earlier))
     if VERSION_SUFFIX.search(body.name):
         raise InputError("name", "must not end in @ and a number, which would read as a version.")
     if body.expires_at and not datetime.now(UTC) < body.expires_at < datetime(
         9999, 1, 1, tzinfo=UTC
     ):
         raise InputError("expires_at", "must be in the future. Leave it out for no expiry.")
-    names = [EVERYONE] if body.shared_with == EVERYONE else body.shared_with
+    names = [body.shared_with] if isinstance(body.shared_with, str) else body.shared_with
     readers = {stores.library.reader_id(name, "shared_with") for name in names} - {member.org.id}
     details = body.model_dump(include={"name", "description", "expires_at"})
     return _add(stores, member, Knowledge(**body.content()), once, sorted(readers), **details)
 
 
-def import_file(stores: Deployment, member: Member, file: KnowledgeFile) -> KnowledgeRecord:
+def import_file(stores: Deployment, member: Member, sent: bytes) -> KnowledgeSummary:
+    offload_if(len(sent) > LIGHT_BYTES)
+    file = parse(KnowledgeFile, sent)
     if file.publication is None:
         raise Refusal(Code.UNTRUSTED, "The file is not signed. Ask its publisher to export it.")
     knowledge, publication = Knowledge(**file.content()), file.publication.model_dump()
@@ -68,8 +71,10 @@ def import_file(stores: Deployment, member: Member, file: KnowledgeFile) -> Know
     )
 
 
-def export_file(stores: Deployment, record: KnowledgeRecord) -> dict[str, Any]:
+def export_file(stores: Deployment, member: Member, knowledge_id: str) -> str:
     """Imported knowledge keeps the signature that it came with."""
+    record = stores.library.owned(member.org.id, knowledge_id)
+    offload_if(record.size > LIGHT_BYTES)
     statement = {
         "publisher": record.owner,
         "name": record.name,
@@ -81,7 +86,11 @@ def export_file(stores: Deployment, record: KnowledgeRecord) -> dict[str, Any]:
         statement, record.hash, signing_secret(stores, record.org_id)
     )
     content = stores.library.content(record).to_dict()
-    return {"format_version": FORMAT_VERSION, **content, "publication": publication}
+    stores.library.log_reading(member.actor, "exported", record)
+    return (
+        readable_json({"format_version": FORMAT_VERSION, **content, "publication": publication})
+        + "\n"
+    )
 
 
 def signing_secret(stores: Deployment, org_id: str) -> bytes:
@@ -117,7 +126,7 @@ def _add(
     once: Idempotency,
     readers: Sequence[str],
     **details: Any,
-) -> KnowledgeRecord:
+) -> KnowledgeSummary:
     limits = stores.limits
     if knowledge.n_clusters > limits.clusters or knowledge.n_features > limits.columns:
         raise LimitError(
@@ -137,4 +146,4 @@ def _add(
         size=len(canonical_json(knowledge.to_dict())),
         **details,
     )
-    return stores.library.publish(member.actor, draft, knowledge, once)
+    return summarise(stores, member, stores.library.publish(member.actor, draft, knowledge, once))

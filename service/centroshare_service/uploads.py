@@ -16,13 +16,13 @@ from starlette.concurrency import run_in_threadpool
 
 from centroshare_schemas.problems import Code
 from centroshare_service.bodies import JSON, check_size, limited_stream, media_type
+from centroshare_service.offloading import LIGHT_BYTES
 from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import Refusal
 from centroshare_storage.files import FileWriter
 from centroshare_storage.job_records import upload_file
 
 MULTIPART = "multipart/form-data"
-IN_MEMORY_BYTES = 256 << 10
 START_BYTES = 8
 BATCH_BYTES = 1 << 20
 MOST_FIELDS = 25_000
@@ -53,7 +53,7 @@ class Spool:
         self.size += len(data)
         if self.hash:
             self.hash.update(data)
-        if self._file is None and self.size > IN_MEMORY_BYTES:
+        if self._file is None and self.size > LIGHT_BYTES:
             self._file = self._stack.enter_context(self._opening)
             self._file.write(self._memory)
             self._memory += data[:START_BYTES]

@@ -37,6 +37,18 @@ def record(
         redis.xadd(log_key(org_id), fields)  # type: ignore[arg-type]
 
 
+def record_reading(
+    redis: Redis, actor: Actor, action: str, subject: str, owner: str, detail: str | None = None
+) -> None:
+    """The same reading by the same key is noted once a minute, so that polling fills no log."""
+    noted = key("noted", str(actor.key_id), action, subject)
+    if not redis.exists(noted):
+        with redis.pipeline() as pipe:
+            pipe.set(noted, "", ex=60)
+            record(pipe, actor, action, subject, owner, detail)
+            pipe.execute()
+
+
 def read(redis: Redis, org_id: str, window: Window) -> Page[AuditEntry]:
     start = f"({window.cursor}" if window.cursor else "+"
     found = redis.xrevrange(log_key(org_id), start, count=window.limit + 1) or []

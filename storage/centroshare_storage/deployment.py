@@ -55,10 +55,13 @@ class Deployment:
     def check_writable(self) -> None:
         """Raise one of OUTAGES unless a job could be kept right now."""
         probe = new_id("probe")
-        self.redis.set(key("probe"), "", ex=60)
+        self.check_redis_writable()
         with self.files.create(probe):
             pass
         self.files.delete([probe])
+
+    def check_redis_writable(self) -> None:
+        self.redis.set(key("probe"), "", ex=60)
 
     def is_admin_key(self, secret: str) -> bool:
         given = self.settings.admin_key

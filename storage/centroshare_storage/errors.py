@@ -33,3 +33,7 @@ OUTAGES = (RedisError, StoreUnavailable)
 def not_found(what: str) -> Refusal:
     """The same words whether it is absent or another organisation's."""
     return Refusal(Code.NOT_FOUND, f"There is no such {what}, or it is not shared with you.")
+
+
+def since_deleted(what: str) -> Refusal:
+    return Refusal(Code.EXPIRED, f"The {what} that this Idempotency-Key made has been deleted.")

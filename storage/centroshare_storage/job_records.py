@@ -17,7 +17,7 @@ class JobRecord(Record):
     seed: int
     sources: list[Source]
     size: int
-    """Bytes in the file store: the rows until the job ends, and then its result."""
+    """Bytes in the file store: room for the rows or the result, and then the result."""
     status: Status = "queued"
     progress: float = 0.0
     error: str | None = None

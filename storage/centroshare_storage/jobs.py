@@ -13,13 +13,14 @@ from centroshare_schemas.problems import Code
 from centroshare_storage import audit
 from centroshare_storage.audit import Actor
 from centroshare_storage.connection import clock, key, text, transact
-from centroshare_storage.errors import OUTAGES, Refusal, not_found
+from centroshare_storage.errors import OUTAGES, Refusal, not_found, since_deleted
 from centroshare_storage.files import FileStore
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.job_records import JobRecord, result_file, task_file, upload_file
 from centroshare_storage.knowledge_records import KnowledgeRecord
 from centroshare_storage.library import Library
-from centroshare_storage.queue import JobQueue
+from centroshare_storage.organisations import OrgRecord
+from centroshare_storage.queue import LEASE_SECONDS, JobQueue
 from centroshare_storage.records import Index, Window
 from centroshare_storage.statistics import count_change
 from centroshare_storage.usage import add_usage, check_quota, usage_key
@@ -50,7 +51,8 @@ class Jobs:
         def add(pipe: Pipeline) -> JobRecord:
             # It is there already if the connection broke between a commit and its reply.
             if earlier := job.id if pipe.exists(JobRecord.key(job.id)) else once.earlier(pipe):
-                return self.owned(job.org_id, earlier)
+                return self.made_before(earlier)
+            self.library.organisations.check_active(job.org_id)
             for source in sources:  # Access may have been revoked while the rows were read.
                 self.library.usable(job.org_id, source.id)
             check_quota(pipe, job.org_id, self.limits, jobs=1, size=job.size)
@@ -63,11 +65,16 @@ class Jobs:
                 self.library.log(pipe, actor, "used", source, " in a job")
             return job
 
-        watched = [KnowledgeRecord.key(source.id) for source in sources]
+        watched = [OrgRecord.key(job.org_id), *(KnowledgeRecord.key(each.id) for each in sources)]
         return transact(self.redis, add, once.key, usage_key(job.org_id), *watched)
 
     def get(self, job_id: str) -> JobRecord | None:
         return JobRecord.read(self.redis, job_id)
+
+    def made_before(self, job_id: str) -> JobRecord:
+        if job := self.get(job_id):
+            return job
+        raise since_deleted("job")
 
     def owned(self, org_id: str, job_id: str) -> JobRecord:
         job = self.get(job_id)
@@ -99,9 +106,17 @@ class Jobs:
         for job_id in Index("jobs", org_id).scan(self.redis):
             self.delete(actor, org_id, job_id)
 
-    def expire_results(self) -> None:
+    def expire(self) -> None:
+        """Delete results that are due, and later the records themselves."""
+
+        def expire(job: JobRecord, now: datetime) -> JobRecord | None:
+            # Another replica may have got here first, and set the record's own deadline.
+            if (self.redis.zscore(EXPIRIES, job.id) or 0) > now.timestamp():
+                return job
+            return job.changed(size=0) if job.has_result else None
+
         for job_id in self.redis.zrangebyscore(EXPIRIES, "-inf", clock(self.redis).timestamp()):
-            self.change(text(job_id), lambda job, now: job.changed(size=0))
+            self.change(text(job_id), expire)
             self.tidy(text(job_id))
 
     def change(
@@ -136,7 +151,8 @@ class Jobs:
                 stale = range(1, last if job and job.has_result else last + 1)
                 results = [result_file(job_id, attempt) for attempt in stale]
                 self.files.delete([task_file(job_id), upload_file(job_id), *results])
-                self.queue.end_lease(job_id)
+                if self.queue.has_lapsed(job_id, clock(self.redis)):
+                    self.queue.end_lease(job_id)
 
     def result_deadline(self, now: datetime) -> datetime:
         return now + timedelta(seconds=self.limits.result_seconds)
@@ -157,15 +173,18 @@ class Jobs:
                 add_usage(pipe, job.org_id, jobs=sign * record.unfinished, size=sign * record.size)
         if after and after.has_result and after.expires_at:
             pipe.zadd(EXPIRIES, {job.id: after.expires_at.timestamp()})
-        elif before and before.has_result:
+        elif after and not after.unfinished:
+            pipe.zadd(EXPIRIES, {job.id: now.timestamp() + self.limits.record_seconds})
+        elif after is None:
             pipe.zrem(EXPIRIES, job.id)
         if before is None:
             Index("jobs", job.org_id).add(pipe, job.id)
-            self.queue.add(pipe, job, now)
+            self.queue.add(pipe, job)
         elif after and after.unfinished:
             self.queue.lease(pipe, job.id, now)
-        else:  # Lapsed at once: its files are due to go, whoever gets to them first.
-            self.queue.lease(pipe, job.id, now, seconds=0)
+        else:  # Its files are due to go. A horse that is stopped may still write one, for a moment.
+            stopped = before.status == "running" and not (after and after.has_result)
+            self.queue.lease(pipe, job.id, now, LEASE_SECONDS if stopped else 0)
         if (before and before.status) != (after and after.status):
             count_change(pipe, before, after)
             if before is not None:

@@ -13,12 +13,12 @@ from centroshare_schemas.problems import Code
 from centroshare_storage import audit
 from centroshare_storage.audit import Actor
 from centroshare_storage.connection import transact
-from centroshare_storage.errors import Refusal, not_found
+from centroshare_storage.errors import Refusal, not_found, since_deleted
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.knowledge_records import ContentRecord, KnowledgeRecord, SeriesRecord
-from centroshare_storage.organisations import Organisations
+from centroshare_storage.organisations import Organisations, OrgRecord
 from centroshare_storage.records import Index, Window
-from centroshare_storage.usage import add_usage, check_quota, usage_key
+from centroshare_storage.usage import add_usage, check_knowledge_quota, usage_key
 
 VERSION_SUFFIX = re.compile(r"@[0-9]+$")
 REFERENCE = re.compile(r"(?P<owner>[^/]+)/(?P<name>.+?)(@(?P<version>[0-9]{1,9}))?")
@@ -44,8 +44,9 @@ class Library:
             series = SeriesRecord.read(pipe, series_id) or SeriesRecord(id=series_id)
             # It is there already if the connection broke between a commit and its reply.
             if earlier := draft.id if draft.id in series.versions else once.earlier(pipe):
-                return self.owned(draft.org_id, earlier)
-            check_quota(pipe, draft.org_id, self.limits, size=draft.size)
+                return self.made_before(earlier)
+            self.organisations.check_active(draft.org_id)
+            check_knowledge_quota(pipe, draft.org_id, self.limits, draft.size)
             pipe.multi()
             record = draft.changed(version=len(series.versions) + 1)
             record.write(pipe)
@@ -54,7 +55,7 @@ class Library:
             Index("series", record.org_id).add(pipe, series_id)
             for reader in (record.org_id, *record.readers):
                 _listing(reader).add(pipe, record.id)
-            add_usage(pipe, record.org_id, size=record.size)
+            add_usage(pipe, record.org_id, knowledge=record.size)
             once.remember(pipe, record.id)
             self.log(pipe, actor, "imported" if record.publication else "published", record)
             for name in self.reader_names(record):
@@ -62,11 +63,17 @@ class Library:
             return record
 
         watched = (SeriesRecord.key(series_id), once.key, usage_key(draft.org_id))
-        return transact(self.redis, add, *watched)
+        return transact(self.redis, add, *watched, OrgRecord.key(draft.org_id))
+
+    def made_before(self, knowledge_id: str) -> KnowledgeRecord:
+        if record := KnowledgeRecord.read(self.redis, knowledge_id):
+            return record
+        raise since_deleted("knowledge")
 
     def visible(self, org_id: str, reference: str) -> KnowledgeRecord:
         """By id or `owner/name[@version]`. With no version, the newest open to the caller."""
-        for record in self._candidates(reference):
+        # Only its owner sees expired knowledge, and even they prefer a version that is not.
+        for record in sorted(self._candidates(reference), key=lambda record: record.expired):
             if self._may_see(org_id, record):
                 return record
         raise not_found("knowledge")
@@ -150,7 +157,7 @@ class Library:
             pipe.delete(KnowledgeRecord.key(record.id), ContentRecord.key(record.id))
             for reader in (org_id, *record.readers):
                 _listing(reader).remove(pipe, record.id)
-            add_usage(pipe, org_id, size=-record.size)
+            add_usage(pipe, org_id, knowledge=-record.size)
             self.log(pipe, actor, "deleted", record)
 
         transact(self.redis, remove, KnowledgeRecord.key(knowledge_id))
@@ -167,6 +174,10 @@ class Library:
     def log(redis: Redis, actor: Actor, verb: str, record: KnowledgeRecord, more: str = "") -> None:
         detail = record.reference + more
         audit.record(redis, actor, f"knowledge.{verb}", record.id, record.org_id, detail)
+
+    def log_reading(self, actor: Actor, verb: str, record: KnowledgeRecord, more: str = "") -> None:
+        about = (f"knowledge.{verb}", record.id, record.org_id, record.reference + more)
+        audit.record_reading(self.redis, actor, *about)
 
     def _candidates(self, reference: str) -> list[KnowledgeRecord]:
         parts = REFERENCE.fullmatch(reference)

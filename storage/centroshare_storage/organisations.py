@@ -60,6 +60,12 @@ class Organisations:
             return org
         raise not_found("organisation")
 
+    def check_active(self, org_id: str) -> None:
+        """For a transaction that watches its record: a request can outlast its authentication."""
+        org = self.get(org_id)
+        if org is None or org.disabled:
+            raise Refusal(Code.FORBIDDEN, "Your organisation is disabled. Ask the operator.")
+
     def page(self, window: Window) -> tuple[list[OrgRecord], str | None]:
         ids, cursor = ALL.page(self.redis, window)
         return OrgRecord.read_all(self.redis, ids), cursor

@@ -45,10 +45,10 @@ class JobQueue:
         self.redis = redis
         self.rq = Queue("centroshare", connection=redis, serializer=JSONSerializer)
 
-    def add(self, pipe: Pipeline, job: JobRecord, now: datetime) -> None:
+    def add(self, pipe: Pipeline, job: JobRecord) -> None:
         self._stage(pipe, job.id)
         pipe.rpush(WAITING + job.org_id, job.id)
-        pipe.zadd(TURNS, {job.org_id: now.timestamp()}, nx=True)
+        pipe.zadd(TURNS, {job.org_id: 0}, nx=True)  # One that was not waiting goes next.
         self.feed(pipe)
 
     def put_first(self, pipe: Pipeline, job: JobRecord, now: datetime) -> None:

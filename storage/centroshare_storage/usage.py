@@ -12,8 +12,10 @@ def usage_key(org_id: str) -> str:
     return key("usage", org_id)
 
 
-def add_usage(redis: Redis, org_id: str, *, jobs: int = 0, size: int = 0) -> None:
-    for field, change in (("jobs", jobs), ("bytes", size)):
+def add_usage(
+    redis: Redis, org_id: str, *, jobs: int = 0, size: int = 0, knowledge: int = 0
+) -> None:
+    for field, change in (("jobs", jobs), ("bytes", size), ("knowledge", knowledge)):
         if change:
             redis.hincrby(usage_key(org_id), field, change)
 
@@ -31,5 +33,14 @@ def check_quota(redis: Redis, org_id: str, limits: Limits, *, jobs: int = 0, siz
         raise Refusal(
             Code.QUOTA,
             f"This would pass your organisation's {limits.stored_bytes:,} stored bytes. "
-            "Delete jobs or knowledge that you no longer need.",
+            "Delete jobs that you no longer need.",
+        )
+
+
+def check_knowledge_quota(redis: Redis, org_id: str, limits: Limits, size: int) -> None:
+    if int(redis.hget(usage_key(org_id), "knowledge") or 0) + size > limits.knowledge_bytes:
+        raise Refusal(
+            Code.QUOTA,
+            f"This would pass your organisation's {limits.knowledge_bytes:,} bytes of knowledge. "
+            "Delete versions that you no longer need.",
         )

@@ -67,7 +67,7 @@ def test_removal_leaves_nothing_and_the_name_inherits_nothing(deployment, admin,
     assert deployment.files(job_id) == []
     left = [key.decode() for key in deployment.redis.scan_iter("centroshare:*")]
     ours = [key for key in left if any(each in key for each in (org_id, own, job_id))]
-    assert [key for key in ours if ":rate:" not in key] == []
+    assert [key for key in ours if ":rate:" not in key and ":noted:" not in key] == []
     assert new_org(org.name).http.get(f"/knowledge/{shared}").status_code == 404
 
 

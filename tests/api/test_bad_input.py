@@ -61,6 +61,8 @@ BAD_KNOWLEDGE = {
     "reader": ({"shared_with": ["nobody at all"]}, "shared_with"),
     "expiry": ({"expires_at": "2001-01-01T00:00:00Z"}, "expires_at"),
     "name": ({"name": "shapes@2"}, "name"),
+    "inner field": ({"privacy": {"epsilno": 1}}, "privacy.epsilno"),
+    "knees": ({"log_knees": [5e-324, 0, 0]}, "log_knees"),
     "counts": ({"counts": [1, 2, 3]}, "counts"),
 }
 

@@ -183,6 +183,8 @@ def test_an_idempotency_key_makes_one_thing_for_each_organisation(org, new_org, 
     assert post(new_org().http, body).json()["id"] != first.json()["id"]
     changed = body | {"features": ["a", "b", "c"]}
     assert problem(post(org.http, changed)) == (422, "idempotency_key_reused", "Idempotency-Key")
+    org.http.delete(first.headers["Location"])
+    assert problem(post(org.http, body)) == (410, "expired", None)
 
 
 def test_racing_uploads_with_one_key_make_one_job(deployment, org):

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from centroshare import Knowledge
 from tests import samples
 from tests.deployments import eventually
 from tests.samples import problem, publish
@@ -110,6 +111,19 @@ def test_memberships_follow_the_rule_and_ignore_the_other_rows(org):
         assert ask(rows, **options) == pytest.approx(weights / weights.sum(axis=1, keepdims=True))
     assert ask(rows[:1]).tolist() == ask(rows)[:1].tolist()
     assert ask(rows[:, ::-1], features=samples.FEATURES[::-1]) == pytest.approx(ask(rows))
+
+
+def test_large_knowledge_works_as_small_knowledge_does(org, tmp_path):
+    centroids = np.random.default_rng(0).normal(size=(8, 2000))
+    published = org.client.publish(Knowledge(centroids), "wide")
+    org.client.export_knowledge(published, tmp_path / "wide.json")
+    assert (
+        org.client.knowledge(published)
+        == Knowledge.load(tmp_path / "wide.json")
+        == Knowledge(centroids)
+    )
+    assert np.array_equal(org.client.memberships(published, centroids), np.eye(8))
+    assert org.client.cluster(centroids, published).labels.tolist() == list(range(8))
 
 
 def test_names_stay_text(org):

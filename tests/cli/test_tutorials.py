@@ -3,7 +3,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.documents import ROOT, run_shell, shell_blocks
+from tests.documents import ROOT, run_shell, code_blocks
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +17,7 @@ def share_named_right(path):
 
 
 def test_the_example(run):
-    for line in "".join(shell_blocks("examples/penguins/README.md")).splitlines():
+    for line in "".join(code_blocks("examples/penguins/README.md")).splitlines():
         run(line.removeprefix("centroshare "))
     for island in ("biscoe", "dream", "torgersen"):
         assert share_named_right(f"{island}-groups.csv") > 0.8
@@ -25,7 +25,7 @@ def test_the_example(run):
 
 def test_the_walkthrough(tmp_path):
     stop_on_failure = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
-    shown = run_shell(stop_on_failure + "".join(shell_blocks("docs/walkthrough.md")), tmp_path)
+    shown = run_shell(stop_on_failure + "".join(code_blocks("docs/walkthrough.md")), tmp_path)
     assert share_named_right("groups.csv") > 0.8
     assert ["dream-team", "knowledge.used"] in [line.split()[2:4] for line in shown.splitlines()]
     assert "shared with nobody" in shown

@@ -4,17 +4,19 @@ import os
 from datetime import timedelta
 
 import pytest
+from rq.worker_registration import clean_worker_registry
 
 from centroshare_storage.attempts import Attempt, recover
 from centroshare_storage.audit import Actor
 from centroshare_storage.connection import clock
 from centroshare_storage.deployment import Deployment
-from centroshare_storage.errors import FileLost, SetupError
+from centroshare_storage.errors import FileLost, Refusal, SetupError
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.job_records import JobRecord, result_file, task_file
 from centroshare_storage.records import new_id
 from centroshare_storage.settings import Settings
 from centroshare_worker.reconciler import reconcile, sweep
+from centroshare_worker.worker import JobWorker
 from tests.deployments import RedisServer
 
 
@@ -37,10 +39,11 @@ def files(stores):
 
 
 def submit(stores):
+    org_id = (stores.organisations.find("org") or stores.organisations.create("org")[0]).id
     facts = {"algorithm": "auto", "n_rows": 1, "n_features": 1, "seed": 0, "sources": [], "size": 7}
-    job = JobRecord(id=new_id("job"), org_id="org", **facts)
+    job = JobRecord(id=new_id("job"), org_id=org_id, **facts)
     write(stores, task_file(job.id))
-    return stores.jobs.submit(Actor("org"), job, [], Idempotency("org", "jobs", None)).id
+    return stores.jobs.submit(Actor(org_id), job, [], Idempotency(org_id, "jobs", None)).id
 
 
 def lapse(stores, job_id):
@@ -84,6 +87,35 @@ def test_rows_go_even_if_the_worker_dies_just_after_its_commit(stores):
     reconcile(stores)
     assert files(stores) == [result_file(job_id, 1)]
     assert stores.queue.lapsed() == []
+
+
+def test_a_file_that_a_stopped_horse_still_writes_is_deleted(stores):
+    job_id = submit(stores)
+    Attempt.begin(stores.jobs, job_id, "worker")
+    org_id = stores.jobs.get(job_id).org_id
+    stores.jobs.delete(Actor(org_id), org_id, job_id)
+    write(stores, result_file(job_id, 1))
+    assert stores.queue.has_lapsed(job_id, clock(stores.redis) + timedelta(minutes=1))
+    lapse(stores, job_id)
+    reconcile(stores)
+    assert files(stores) == []
+
+
+def test_an_upload_that_outlasts_its_organisation_is_not_recorded(stores):
+    submit(stores)
+    stores.organisations.set_disabled("org", True)
+    with pytest.raises(Refusal, match="disabled"):
+        submit(stores)
+
+
+def test_a_worker_whose_key_ran_out_is_counted_again(stores):
+    worker = JobWorker(stores.jobs)
+    worker.register_birth()
+    stores.redis.delete(worker.key)
+    clean_worker_registry(stores.queue.rq)
+    assert stores.queue.live_workers() == []
+    worker.heartbeat()
+    assert stores.queue.live_workers() == [worker.name]
 
 
 def test_only_old_files_without_a_job_are_swept(stores):

@@ -12,14 +12,14 @@ from centroshare import Client
 from centroshare_service.supervisor.private_redis import find_server
 from tests import samples
 from tests.deployments import Process, environment, eventually, free_port
-from tests.documents import PATH, ROOT, run_shell, shell_blocks
+from tests.documents import PATH, ROOT, run_shell, code_blocks
 from tests.programs import require
 
 
 @pytest.fixture
 def services(tmp_path):
     shutil.copy(ROOT / "docker-compose.yml", tmp_path)
-    run_shell(shell_blocks("docs/operations.md", "Docker Compose")[0], tmp_path)
+    run_shell(code_blocks("docs/operations.md", "Docker Compose")[0], tmp_path)
     command = [require("docker-compose"), "config", "--format", "json"]
     run = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, check=True)
     return json.loads(run.stdout)["services"]

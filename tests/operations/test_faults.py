@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks.faults import run_with_faults
-from centroshare import JobFailed
+from centroshare import JobFailed, Knowledge
 from tests import samples
 from tests.deployments import Server, eventually, is_alive
 from tests.samples import problem
@@ -80,8 +80,9 @@ def test_a_dead_workers_job_returns_to_the_head_with_no_workers_help(deployment,
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 def test_a_job_past_its_memory_fails_with_a_reason(org):
     rows = np.random.default_rng(0).normal(size=(60_000, 2))
+    many = org.client.publish(Knowledge(rows[:999]), "many")
     with pytest.raises(JobFailed, match="300,000,000 bytes of memory"):
-        org.client.cluster(rows, algorithm="mec", n_clusters=999, params={"max_iter": 0}, seed=0)
+        org.client.cluster(rows, many, algorithm="ti-kt-cm", params={"max_iter": 0})
 
 
 def test_nothing_is_accepted_while_redis_is_out_of_memory(deployment, org):

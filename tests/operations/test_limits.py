@@ -23,19 +23,22 @@ LIMITS = {
     "work": 1e11,
     "job_seconds": 2,
     "result_seconds": 3,
+    "record_seconds": 4,
+    "knowledge_bytes": 1000,
+    "cells": 30_000,
     "queued_jobs": 6,
     "stored_bytes": 450_000,
     "requests_per_minute": 150,
     "min_group_size": 20,
 }
+SETTINGS = {f"limits__{name}": value for name, value in LIMITS.items()}
 METRICS_KEY = "key-for-prometheus"
 
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory):
-    settings = {f"limits__{name}": value for name, value in LIMITS.items()}
     folder = tmp_path_factory.mktemp("limits")
-    with Server(folder, workers=0, metrics_key=METRICS_KEY, **settings) as server:
+    with Server(folder, workers=0, metrics_key=METRICS_KEY, **SETTINGS) as server:
         yield server
 
 
@@ -126,6 +129,27 @@ def test_the_quota_on_bytes_frees_up(org):
     assert post().status_code == 202
 
 
+def test_room_is_kept_for_a_result_that_is_larger_than_its_rows(org):
+    def post():
+        return org.http.post("/jobs", files={"file": npy((4000, 1))}, data={"n_clusters": "4"})
+
+    assert [post().status_code for _ in range(3)] == [202, 202, 429]
+
+
+def test_knowledge_has_its_own_quota(org):
+    body = samples.KNOWLEDGE | {"privacy": {"epsilon": 1}}
+    statuses = [org.http.post("/knowledge", json=body).status_code for _ in range(6)]
+    assert (statuses[0], statuses[-1]) == (201, 429)
+    org.client.delete_knowledge(f"{org.name}/shapes")
+    assert org.http.post("/knowledge", json=body).status_code == 201
+
+
+def test_categories_count_as_columns(org):
+    table = b"kind\n" + b"a\nb\nc\nd\ne\nf\n" * 10
+    reply = org.http.post("/jobs", files={"file": table}, data={"categorical": "kind"})
+    assert "5 columns" in reply.json()["detail"]
+
+
 def test_the_rate_limit_holds_back_one_organisation_alone(deployment, org):
     replies = [org.http.get("/whoami") for _ in range(150)]
     assert {reply.status_code for reply in replies} == {200}
@@ -155,10 +179,10 @@ def test_organisations_take_turns_and_jobs_and_results_have_their_time(deploymen
     assert (metrics(deployment)["queue_depth",], before["workers",]) == (7, 0)
     assert deployment.http(METRICS_KEY).get("/orgs").status_code == 401
 
-    with Worker(tmp_path, data_dir=deployment.data_dir) as worker:
+    with Worker(tmp_path, data_dir=deployment.data_dir, **SETTINGS) as worker:
         assert "longer than the 2 s" in samples.ended(org, endless)["error"]
         started = [event["job_id"] for event in worker.events("job started")]
-        assert started == [*many[:2], one, *many[2:], endless]
+        assert started == [many[0], one, *many[1:], endless]
         after = metrics(deployment)
         assert (after["queue_depth",], after["jobs_running",], after["workers",]) == (0, 0, 1)
         for name, rise in (
@@ -169,9 +193,12 @@ def test_organisations_take_turns_and_jobs_and_results_have_their_time(deploymen
         ):
             assert after[name] - before[name] == rise
 
+        last = samples.submit(small)
+        assert samples.ended(small, last)["status"] == "succeeded"
+
     eventually(lambda: deployment.files("job") == [])
-    assert problem(small.http.get(f"/jobs/{one}/result")) == (410, "expired", None)
-    assert samples.status(small, one) == "succeeded"
+    assert problem(small.http.get(f"/jobs/{last}/result")) == (410, "expired", None)
+    eventually(lambda: samples.status(small, last) == 404, pause=0.5)
 
 
 def test_logs_carry_request_and_job_ids(deployment, org):

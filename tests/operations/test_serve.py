@@ -10,7 +10,7 @@ from centroshare_service.supervisor.private_redis import find_server
 from centroshare_storage.errors import SetupError
 from tests import samples
 from tests.deployments import COMMAND, Org, Server, environment, eventually, is_alive
-from tests.documents import run_shell, shell_blocks
+from tests.documents import run_shell, code_blocks
 
 
 def refusal(*flags, **settings):
@@ -39,7 +39,7 @@ def test_a_deployment_from_its_first_start_through_a_backup_to_its_restoration(t
         assert server.stop(signal.SIGINT) == 0
         assert [process for process in server.left_behind if is_alive(process)] == []
 
-    back_up, restore = shell_blocks("docs/operations.md", "Backup and restore")
+    back_up, restore = code_blocks("docs/operations.md", "Backup and restore")
     run_shell(back_up, tmp_path, data_dir=server.data_dir)
     run_shell(restore, tmp_path, data_dir=tmp_path / "restored")
 

@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 from centroshare import Client, extract_knowledge
-from tests.documents import run_shell, shell_blocks
+from tests.documents import run_shell, code_blocks
 from tests.sdk.recording import relay
 
 BY_CURL = """
@@ -74,9 +74,21 @@ def test_every_way_gives_the_same_labels_and_no_source_row_is_sent(
 
 
 def test_the_curl_walk_through(deployment, tmp_path):
-    script = "\n".join(shell_blocks("docs/api.md"))
+    script = "\n".join(code_blocks("docs/api.md"))
     lines = run_shell(
         script, tmp_path, url=deployment.url, admin_key=deployment.admin_key
     ).splitlines()
     assert (lines[0], lines[2]) == ("botany/iris@1", "[0,1,2,0,1,2]")
     assert [line.split(",")[1] for line in lines[4:]] == ["setosa", "versicolor", "virginica"]
+
+
+def test_the_python_page(deployment, new_org, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    source, target, table = new_org(), new_org(), load_wine(as_frame=True).data
+    script = "\n".join(code_blocks("docs/python.md", language="python"))
+    script = script.replace('"clinic"', repr(target.name)).replace("hospital", source.name)
+    names = {"url": deployment.url, "source_key": source.key, "target_key": target.key}
+    names |= {"their_table": table[1::2], "our_table": table[::6]}
+    exec(script, names)
+    assert names["result"].labels.tolist() == names["labels"].tolist()
+    assert (tmp_path / "model.json").exists()

@@ -1,6 +1,5 @@
 """The worker process: check the set-up, warm the kernels, then work until told to stop."""
 
-import gc
 import logging
 import multiprocessing
 import signal
@@ -15,6 +14,7 @@ from rq.exceptions import StopRequested
 from centroshare_core.warming import warm_up
 from centroshare_storage.deployment import Deployment
 from centroshare_storage.settings import Settings
+from centroshare_worker.lifetime import finish_starting
 from centroshare_worker.logs import configure_logging, event
 from centroshare_worker.patience import PAUSE_SECONDS, patiently
 from centroshare_worker.worker import WORKER_TTL_SECONDS, JobWorker
@@ -25,7 +25,7 @@ def run_worker(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     patiently(lambda: _check_in_a_child(settings))
     warm_up()
-    gc.freeze()  # Or each horse's collector would copy every page that it looks at.
+    finish_starting()
     deployment = Deployment(settings, redis_timeout=WORKER_TTL_SECONDS / 2)
     while True:
         # RQ gives up when Redis goes away in the middle of its bookkeeping.

@@ -12,6 +12,7 @@ from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import OUTAGES
 from centroshare_storage.job_records import job_of, result_file
 from centroshare_worker.logs import event
+from centroshare_worker.patience import patiently
 
 ROUND_SECONDS = 1
 # After an outage every lease has lapsed. Workers that are alive get this long to renew theirs.
@@ -25,7 +26,7 @@ def reconcile(deployment: Deployment) -> None:
     for job_id in deployment.queue.lapsed():
         recover(deployment.jobs, job_id)
     deployment.queue.feed(deployment.redis)
-    deployment.jobs.expire_results()
+    deployment.jobs.expire()
 
 
 def sweep(deployment: Deployment) -> None:
@@ -63,6 +64,7 @@ def reconciling(deployment: Deployment) -> Iterator[None]:
                 duty(deployment)
                 pause = seconds
             except OUTAGES:
+                patiently(deployment.check_redis_writable)
                 pause = GRACE_SECONDS
             except Exception:
                 event("reconciler failed", logging.ERROR)

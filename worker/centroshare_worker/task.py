@@ -1,11 +1,9 @@
 """The RQ task. It runs in a work horse, a fork of the worker that ends with the job."""
 
 import logging
-import resource
 import time
 from contextlib import suppress
 from contextvars import ContextVar
-from pathlib import Path
 
 from centroshare_core.bundle import write_bundle
 from centroshare_core.errors import InputError
@@ -15,6 +13,7 @@ from centroshare_storage.attempts import Attempt
 from centroshare_storage.errors import OUTAGES, FileLost
 from centroshare_storage.job_records import result_file
 from centroshare_storage.task_files import load_task
+from centroshare_worker.lifetime import cap_memory
 from centroshare_worker.logs import event
 from centroshare_worker.patience import patiently
 
@@ -30,7 +29,7 @@ def run_job(job_id: str) -> None:
         return
     jobs = attempt.jobs
     try:
-        _cap_memory(jobs.limits.job_memory_bytes)
+        cap_memory(jobs.limits.job_memory_bytes)
         outcome = patiently(lambda: load_task(jobs.files, job_id)).run(_reporter(attempt))
         size = patiently(lambda: _store(attempt, outcome))
         patiently(lambda: attempt.succeed(size))
@@ -68,13 +67,3 @@ def _explain(error: Exception, memory_cap: int) -> str:
     if isinstance(error, FileLost):
         return "Its rows are missing from the file store, or damaged. Submit it again."
     return f"An internal error ({type(error).__name__}). The operator's log says where."
-
-
-def _cap_memory(cap: int) -> None:
-    """On top of what the worker holds already. Only Linux enforces it."""
-    usage = Path("/proc/self/statm")
-    if usage.exists():
-        held = int(usage.read_text().split()[5]) * resource.getpagesize()
-        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        soft = held + cap if hard == resource.RLIM_INFINITY else min(held + cap, hard)
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import FrameType
 
 from redis import RedisError
-from rq import Queue, Worker
+from rq import Queue, Worker, worker_registration
 from rq.exceptions import StopRequested
 from rq.executions import Execution
 from rq.job import Job
@@ -76,6 +76,11 @@ class JobWorker(Worker):
 
     def heartbeat(self, timeout: int | None = None, pipeline: object = None) -> None:
         super().heartbeat(ALIVE_SECONDS, pipeline)  # type: ignore[arg-type]
+        if pipeline is None and not self.connection.hexists(self.key, "birth"):
+            # Its key ran out while it was cut off, and RQ would not list it again.
+            self.connection.hset(self.key, mapping=self.serialize())
+            self.connection.expire(self.key, ALIVE_SECONDS)
+            worker_registration.register(self)
 
     def main_work_horse(self, job: Job, queue: Queue) -> None:
         exit_with_parent(self._own_pid)

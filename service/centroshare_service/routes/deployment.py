@@ -31,7 +31,7 @@ async def health() -> Health:
 
 @router.get("/readyz")
 def readiness(stores: Stores) -> Readiness:
-    """Redis and the file store both take writes, and this server's own workers are not all dead."""
+    """Redis and the file store both take writes, and a server with workers can see one."""
     stores.check_writable()
     workers = len(stores.queue.live_workers())
     if stores.settings.workers and not workers:

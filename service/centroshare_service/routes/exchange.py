@@ -4,36 +4,33 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Response
 
-from centroshare_core.documents import readable_json
 from centroshare_schemas import knowledge as wire
 from centroshare_schemas.base import Page
 from centroshare_schemas.knowledge import KnowledgeFile, KnowledgeSummary, NewPublisher
 from centroshare_service import publishing
 from centroshare_service.auth import AnyMember, Publisher
-from centroshare_service.bodies import JSON, json_body
+from centroshare_service.bodies import JSON, LargeJson, json_body
 from centroshare_service.dependencies import Paging, Stores
+from centroshare_service.offloading import Helpers
 from centroshare_service.openapi import takes
 
 router = APIRouter(tags=["exchange"])
 
 
 @router.get("/knowledge/{knowledge_id}/export", response_model=KnowledgeFile)
-def export_knowledge(member: Publisher, stores: Stores, knowledge_id: str) -> Response:
+async def export_knowledge(member: Publisher, helpers: Helpers, knowledge_id: str) -> Response:
     """A file signed with your organisation's key. Whoever holds it can use it."""
-    record = stores.library.owned(member.org.id, knowledge_id)
-    document = publishing.export_file(stores, record)
-    stores.library.log(stores.redis, member.actor, "exported", record)
-    return Response(readable_json(document) + "\n", media_type=JSON)
+    return Response(
+        await helpers.run(publishing.export_file, member, knowledge_id), media_type=JSON
+    )
 
 
 @router.post("/imports", status_code=201, openapi_extra=takes(KnowledgeFile))
-def import_knowledge(
-    member: Publisher,
-    stores: Stores,
-    body: Annotated[KnowledgeFile, Depends(json_body(KnowledgeFile))],
+async def import_knowledge(
+    member: Publisher, helpers: Helpers, body: LargeJson
 ) -> KnowledgeSummary:
     """Take in an exported file, if it is unaltered and you trust its publisher."""
-    return publishing.summarise(stores, member, publishing.import_file(stores, member, body))
+    return await helpers.run(publishing.import_file, member, body)
 
 
 @router.post("/trust", status_code=201, openapi_extra=takes(NewPublisher))

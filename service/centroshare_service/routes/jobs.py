@@ -8,9 +8,11 @@ from starlette.concurrency import run_in_threadpool
 from centroshare_schemas.base import Page
 from centroshare_schemas.jobs import Job
 from centroshare_service import uploads
+from centroshare_service.admission import admit
 from centroshare_service.auth import JobReader, Submitter
 from centroshare_service.bodies import check_size, declared_size
 from centroshare_service.dependencies import IdempotencyKey, Paging, Stores
+from centroshare_service.offloading import Helpers
 from centroshare_service.openapi import takes_a_job
 from centroshare_service.waiting import WaitSeconds, awaited_job
 from centroshare_storage.errors import OUTAGES
@@ -25,6 +27,7 @@ router = APIRouter(tags=["jobs"])
 async def submit(
     member: Submitter,
     stores: Stores,
+    helpers: Helpers,
     request: Request,
     response: Response,
     seconds: WaitSeconds,
@@ -42,7 +45,7 @@ async def submit(
     await run_in_threadpool(check_room)
     upload = await uploads.receive(request, stores, new_id("job"), hashed=token is not None)
     once = Idempotency(org_id, "jobs", token, upload.digest)
-    job = await request.app.state.admitter.admit(member, upload, once)
+    job = await helpers.run(admit, member, upload, once)
     request.state.job_id = job.id
     response.headers["Location"] = f"/jobs/{job.id}"
     if seconds:

@@ -4,11 +4,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 
-from centroshare_core.errors import LimitError
-from centroshare_core.intake import aligned, take_rows
-from centroshare_core.reference import source_memberships
-from centroshare_core.tables import as_table
-from centroshare_core.units import unit_mismatches
 from centroshare_schemas.base import Page
 from centroshare_schemas.knowledge import (
     Grant,
@@ -18,10 +13,11 @@ from centroshare_schemas.knowledge import (
     MembershipsRequest,
     NewKnowledge,
 )
-from centroshare_service import publishing
+from centroshare_service import publishing, reading
 from centroshare_service.auth import AnyMember, Publisher, Submitter
-from centroshare_service.bodies import json_body
+from centroshare_service.bodies import JSON, LargeJson, json_body
 from centroshare_service.dependencies import IdempotencyKey, Paging, Stores
+from centroshare_service.offloading import Helpers
 from centroshare_service.openapi import KNOWLEDGE_EXAMPLE, MEMBERSHIPS_EXAMPLE, takes
 from centroshare_service.publishing import summarise
 
@@ -29,17 +25,17 @@ router = APIRouter(tags=["knowledge"])
 
 
 @router.post("/knowledge", status_code=201, openapi_extra=takes(NewKnowledge, KNOWLEDGE_EXAMPLE))
-def publish(
+async def publish(
     member: Publisher,
-    stores: Stores,
-    body: Annotated[NewKnowledge, Depends(json_body(NewKnowledge))],
+    helpers: Helpers,
+    body: LargeJson,
     response: Response,
     token: IdempotencyKey = None,
 ) -> KnowledgeSummary:
     """Publish centroids. They never change: the same name again makes the next version."""
-    record = publishing.publish(stores, member, body, token)
-    response.headers["Location"] = f"/knowledge/{record.id}"
-    return summarise(stores, member, record)
+    published = await helpers.run(publishing.publish, member, body, token)
+    response.headers["Location"] = f"/knowledge/{published.id}"
+    return published
 
 
 @router.get("/knowledge")
@@ -59,12 +55,9 @@ def list_knowledge(
     return Page(items=[summarise(stores, member, record) for record in records], next_cursor=cursor)
 
 
-@router.get("/knowledge/{knowledge_id}")
-def read_knowledge(member: AnyMember, stores: Stores, knowledge_id: str) -> KnowledgeDetail:
-    record = stores.library.visible(member.org.id, knowledge_id)
-    content = stores.library.content(record).to_dict()
-    stores.library.log(stores.redis, member.actor, "read", record)
-    return KnowledgeDetail(**content | summarise(stores, member, record).model_dump())
+@router.get("/knowledge/{knowledge_id}", response_model=KnowledgeDetail)
+async def read_knowledge(member: AnyMember, helpers: Helpers, knowledge_id: str) -> Response:
+    return Response(await helpers.run(reading.detail_json, member, knowledge_id), media_type=JSON)
 
 
 @router.delete("/knowledge/{knowledge_id}", status_code=204)
@@ -93,23 +86,12 @@ def revoke(member: Publisher, stores: Stores, knowledge_id: str, org: str) -> No
 
 @router.post(
     "/knowledge/{knowledge_id}/memberships",
+    response_model=Memberships,
     openapi_extra=takes(MembershipsRequest, MEMBERSHIPS_EXAMPLE),
 )
-def memberships(
-    member: Submitter,
-    stores: Stores,
-    knowledge_id: str,
-    body: Annotated[MembershipsRequest, Depends(json_body(MembershipsRequest))],
-) -> Memberships:
+async def memberships(
+    member: Submitter, helpers: Helpers, knowledge_id: str, body: LargeJson
+) -> Response:
     """Ũ: your rows' memberships in the source's centroids. The rows are not stored."""
-    record = stores.library.usable(member.org.id, knowledge_id)
-    if len(body.data) * record.n_clusters > (limit := stores.limits.membership_cells):
-        raise LimitError("data", f"rows × clusters is past {limit:,}. Send the rows in batches.")
-    knowledge = stores.library.content(record)
-    rows = take_rows(as_table(body.data, body.features), knowledge)
-    shares = source_memberships(knowledge, rows, **body.model_dump(exclude={"data", "features"}))
-    stores.library.log(stores.redis, member.actor, "used", record, " for memberships")
-    # Told, not refused: that verdict rests on all the rows, and a row's answer must not.
-    notes = [*rows.notes, *unit_mismatches(rows, aligned(knowledge, rows))]
-    names = list(knowledge.cluster_names)
-    return Memberships(memberships=shares.tolist(), cluster_names=names, notes=notes)
+    reply = await helpers.run(reading.memberships_json, member, knowledge_id, body)
+    return Response(reply, media_type=JSON)

@@ -41,17 +41,21 @@ def _open_result(
 ) -> BinaryIO:
     if not job.has_result:
         raise Refusal(Code.EXPIRED, "The result has expired. Submit the rows again.")
-    audit.record(stores.redis, member.actor, "result.read", job.id, job.org_id)
     file = stores.files.open(result_file(job.id, job.attempts))
     try:
         file.read(1)  # Any fault must show before the reply begins.
     except FileLost:
         raise Refusal(Code.EXPIRED, "The result is no longer stored. Submit it again.") from None
     file.seek(0)
+    audit.record_reading(stores.redis, member.actor, "result.read", job.id, job.org_id)
     return file
 
 
 ResultFile = Annotated[BinaryIO, Depends(_open_result)]
+
+
+async def _accepted(request: Request) -> str:
+    return negotiate(request.headers.get("accept"))
 
 
 def _stored_facts(file: ResultFile) -> dict[str, Any]:
@@ -67,9 +71,10 @@ StoredFacts = Annotated[dict[str, Any], Depends(_stored_facts)]
     response_model=JobResult,
     responses={200: {"content": {name: {} for name in FORMATS if name != JSON}}},
 )
-async def read_result(file: ResultFile, request: Request) -> Response:
+async def read_result(
+    member: JobReader, media_type: Annotated[str, Depends(_accepted)], file: ResultFile
+) -> Response:
     """409 until the job has succeeded. `Accept` chooses JSON, or a table of the rows' results."""
-    media_type = negotiate(request.headers.get("accept"))
     return StreamingResponse(stream_result(file, media_type), media_type=media_type)
 
 

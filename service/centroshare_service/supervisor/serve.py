@@ -37,9 +37,7 @@ class _StopRequest:
     def __init__(self) -> None:
         self.made = False
         for number in STOP_SIGNALS:
-            if (
-                number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
-            ):  # As in nohup.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 signal.signal(number, self._make)
 
     def _make(self, number: int, frame: object) -> None:
@@ -66,7 +64,7 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
         children: list[Child] = []
         stack.callback(Child.stop_all, children)
         port = server.fileno()
-        children.append(Child("API", _python("centroshare_service.api", port), pass_fds=[port]))
+        children.append(Child("API", _python("centroshare_service", port), pass_fds=[port]))
         children += [
             Child("worker", _python("centroshare_worker")) for _ in range(settings.workers)
         ]
