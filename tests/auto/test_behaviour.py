@@ -7,6 +7,7 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from centroshare import Knowledge, TransferClustering, extract_knowledge
+from centroshare_core.auto import accounts, hearing
 
 WIDTH = 6
 CENTRES = np.random.default_rng(1).normal(20, 4, size=(4, WIDTH))
@@ -80,6 +81,44 @@ def test_an_unrelated_source_is_set_aside_and_lends_no_name():
     alone = TransferClustering(n_clusters=4, random_state=0).fit(rows)
     assert model.memberships_.tolist() == alone.memberships_.tolist()
     assert adjusted_rand_score(GROUPS, model.labels_) == 1
+
+
+def test_knowing_only_the_middle_of_two_groups_earns_a_source_little(monkeypatch):
+    def times_used():
+        used = 0
+        for seed in range(40):
+            ours, theirs = np.random.default_rng(seed).normal(0, 0.6, size=(2, WIDTH))
+            stranger = source(20 + np.array([theirs, -theirs]))
+            rows = draw(np.arange(20) % 2, seed + 100, 20 + np.array([ours, -ours]))
+            used += fit(rows, stranger).knowledge_used_
+        return used
+
+    against_every_rival = times_used()
+    monkeypatch.setattr(hearing, "BALANCED", [])
+    assert against_every_rival < times_used()
+
+
+def test_a_source_with_one_group_is_used():
+    assert fit(draw([0] * 20), source(CENTRES[:1])).cluster_names_ == ["a"]
+
+
+def test_columns_that_are_nearly_all_filled_in_have_no_say():
+    centres, groups = 20 + (CENTRES - 20) / 3, np.arange(200) % 4
+    rows, knowledge = draw(groups, centres=centres), source(centres)
+    rows[10:, 4:] = np.nan
+    model = fit(rows, knowledge)
+    without = fit(rows[:, :4], knowledge.select(np.arange(4)))
+    assert model.memberships_ == pytest.approx(without.memberships_, abs=0.02)
+    assert sum("values in only 10 of 200 rows" in note for note in model.notes_) == 2
+
+
+def test_a_small_table_is_relabelled_until_it_settles_or_says_that_it_has_not(monkeypatch):
+    rows = np.random.default_rng(0).exponential(size=(900, WIDTH)) + 20
+    model = TransferClustering(n_clusters=4, random_state=0)
+    assert model.fit(rows).converged_
+    assert model.n_iter_ > 3
+    monkeypatch.setattr(accounts, "MOST_ROUNDS", 3)
+    assert (model.fit(rows).converged_, model.n_iter_) == (False, 3)
 
 
 def test_an_extra_cluster_is_new():

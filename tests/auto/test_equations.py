@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.special import gammaln
 
+from centroshare_core.auto.accounts import BALANCED, UNMOVED
 from centroshare_core.auto.mixture import CONCENTRATION, PRIOR_ROWS, PRIOR_VARIANCE, Mixture, Prior
 
 COUNT, WIDTH = 4, 3
 
 
-@pytest.fixture(params=[0.0, 10.0], ids=["no offset", "offset"])
+@pytest.fixture(params=[0.0, 10.0, -0.04], ids=["no offset", "offset", "balanced"])
 def case(request):
     rng = np.random.default_rng(0)
     centres = 2 * rng.normal(size=(COUNT, WIDTH))
@@ -47,6 +48,16 @@ def test_the_centres_are_the_posterior_mean(case):
     cross, joint = covariances(labels, prior)
     expected = prior.centres + cross @ np.linalg.inv(joint) @ (rows - prior.centres[labels])
     assert Mixture(rows).fit(labels, prior)[1].centres == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("rival", BALANCED)
+def test_a_balanced_rival_knows_the_centres_mean_as_well_as_the_source_does(rival):
+    layout, clusters = np.random.default_rng(0).normal(size=(COUNT, WIDTH)), np.arange(COUNT)
+    ours, theirs = (account.prior(layout, clusters) for account in (rival, UNMOVED))
+    assert ours.centres == pytest.approx(np.tile(theirs.centres.mean(axis=0), (COUNT, 1)))
+    assert covariances(clusters, ours)[0].mean() == pytest.approx(
+        covariances(clusters, theirs)[0].mean()
+    )
 
 
 def test_relabelling_moves_each_row_to_its_best_evidence(case):

@@ -8,7 +8,17 @@ from scipy.special import gammaln
 
 from centroshare_core.arrays import Flags, Floats
 from centroshare_core.auto import starts
-from centroshare_core.auto.accounts import DRIFTS, FREE, TIED, UNMOVED, Candidate, best_of, climb
+from centroshare_core.auto.accounts import (
+    BALANCED,
+    DRIFTS,
+    FREE,
+    TIED,
+    UNMOVED,
+    Candidate,
+    best_of,
+    climb,
+    settle,
+)
 from centroshare_core.auto.classifier import Classifier
 from centroshare_core.auto.mixture import Posterior, Prior, posterior
 from centroshare_core.auto.scene import Scene
@@ -33,7 +43,7 @@ class Hearing:
 
     @classmethod
     def without_source(cls, scene: Scene) -> Self:
-        return cls._of(scene, _fit_alone(scene), 0.0)
+        return cls._of(scene, settle(scene, FREE, _fit_alone(scene)), 0.0)
 
     @classmethod
     def of_source(cls, scene: Scene) -> Self:
@@ -81,19 +91,19 @@ def _fit_source(scene: Scene) -> tuple[Candidate, float]:
     # already fits, to split one group among several names.
     plain = _fit_as_it_stands(scene)
     if plain and (support := plain.evidence - _untied_evidence(scene, plain) + benefit) > 0:
-        return plain, support
+        return settle(scene, [UNMOVED], plain), support
     best = best_of(climb(scene, TIED, *start) for start in starts.all_starts(scene))
     # A shifted source can find the right groups for the wrong reason: pair them again, unshifted.
     best = best_of([best, climb(scene, TIED, *starts.from_partition(scene, "same", best.labels))])
     rival = max(_untied_evidence(scene, each) for each in (best, _fit_alone(scene)))
-    return best, best.evidence - rival + benefit
+    return settle(scene, TIED, best), best.evidence - rival + benefit
 
 
 def _fit_as_it_stands(scene: Scene) -> Candidate | None:
     """The fit with no offset and next to no drift, unless its own groups call for either."""
     found = climb(scene, [UNMOVED], *starts.from_source(scene, "same"))
-    found = climb(scene, TIED, found.labels, found.matches, rounds=0)
-    if found.account != UNMOVED or UNMATCHED in found.matches:
+    account = climb(scene, TIED, found.labels, found.matches, rounds=0).account
+    if account != UNMOVED or UNMATCHED in found.matches:
         return None
     # The covariance can stretch to hide a stranger inside a cluster, so check plain distances too.
     prior = UNMOVED.prior(scene.layouts["same"] @ scene.axes, found.matches)
@@ -108,6 +118,8 @@ def _fit_alone(scene: Scene) -> Candidate:
 
 def _untied_evidence(scene: Scene, found: Candidate) -> float:
     """The evidence for the same groups with no source, over every way of numbering them."""
-    free = climb(scene, FREE, found.labels, found.matches, rounds=0)
     empty = scene.count - len(np.unique(found.labels))
+    # With every group there, a source earns nothing for knowing their mean: a stranger may too.
+    rivals = FREE + BALANCED if empty == 0 and scene.count > 1 else FREE
+    free = climb(scene, rivals, found.labels, found.matches, rounds=0)
     return float(free.evidence + gammaln(scene.count + 1) - gammaln(empty + 1))

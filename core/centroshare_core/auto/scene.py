@@ -45,8 +45,15 @@ class Scene:
 
     @classmethod
     def of(
-        cls, sample: Floats, source: Knowledge | None, count: int, scaling: str, seed: int
+        cls,
+        sample: Floats,
+        measured: Flags,
+        source: Knowledge | None,
+        count: int,
+        scaling: str,
+        seed: int,
     ) -> Self:
+        """Only the `measured` columns are on the axes. The others just get centres."""
         rng, few, raw = np.random.default_rng(seed), a_few(len(sample)), scaling == "none"
         knees = None if raw else source.log_knees if source else choose_knees(sample, few)
         values = transform(sample, knees)
@@ -54,7 +61,8 @@ class Scene:
         tame = ~wild_rows(values, few, scale)
         values = values[tame]
         origin = values[0] + (values - values[0]).mean(axis=0)
-        own = partitions(values - origin if raw else standardise(values), count, rng)[:OWN_STARTS]
+        centred = (values - origin if raw else standardise(values)) * measured
+        own = partitions(centred @ principal_axes(centred, rng), count, rng)[:OWN_STARTS]
         if centres is None:  # The target's own k-means says which columns separate groups.
             centres, scale = origin + group_means(values - origin, own[0]), spread(values)
 
@@ -73,7 +81,7 @@ class Scene:
             "offset": shape.clip(-FARTHEST, FARTHEST),
             "gain": (shape * spread(values) / or_one(scale)).clip(-FARTHEST, FARTHEST),
         }
-        axes = principal_axes(np.vstack([points, layouts["offset"]]), rng)
+        axes = principal_axes(np.vstack([points, layouts["offset"]]) * measured, rng)
         return cls(count, space, axes, tame, points, Mixture(points @ axes), layouts, own)
 
 

@@ -23,7 +23,7 @@ def weigh(hearings: Sequence[Hearing]) -> Floats:
 
 def blend(hearings: Sequence[Hearing], weights: Floats) -> Hearing:
     """The best source, with each centre moved towards the others' centres for the same rows."""
-    lead = hearings[weights.argmax()]
+    lead = hearings[int(weights.argmax())]
     centres, ours = lead.prior.centres.copy(), lead.posterior().anchors
     for other, weight in zip(hearings, weights, strict=True):
         if other is not lead and weight > 0:
