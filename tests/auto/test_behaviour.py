@@ -112,6 +112,15 @@ def test_columns_that_are_nearly_all_filled_in_have_no_say():
     assert sum("values in only 10 of 200 rows" in note for note in model.notes_) == 2
 
 
+def test_a_yes_no_column_does_not_outweigh_the_groups():
+    rng, groups = np.random.default_rng(0), np.arange(1400) % 2
+    rows = np.column_stack([4 * groups + rng.normal(size=1400), rng.random(1400) < 0.5])
+    knowledge = extract_knowledge(rows[600:], labels=groups[600:])
+    model = fit(rows[:600] + np.array([3, 0]), knowledge)
+    assert model.knowledge_used_
+    assert (model.labels_ == groups[:600]).mean() > 0.9
+
+
 def test_a_small_table_is_relabelled_until_it_settles_or_says_that_it_has_not(monkeypatch):
     rows = np.random.default_rng(0).exponential(size=(900, WIDTH)) + 20
     model = TransferClustering(n_clusters=4, random_state=0)

@@ -50,12 +50,15 @@ def posterior(sizes: Floats, sums: Floats, prior: Prior) -> Posterior:
 
 
 class Mixture:
-    def __init__(self, rows: Floats) -> None:
+    def __init__(self, rows: Floats, rounding: Floats | float = 0.0) -> None:
+        """`rounding` (r×r) is the covariance that each row lost by being recorded in steps."""
+        self.rounding = rounding
         self.rows, (total, self.width) = rows, rows.shape
         guessed = PRIOR_ROWS + self.width
         self.weight = guessed + total
         """How many rows, real and guessed, stand behind the covariance."""
-        self._gram = rows.T @ rows + PRIOR_VARIANCE * guessed * np.eye(self.width)
+        guess = PRIOR_VARIANCE * guessed * np.eye(self.width)
+        self._gram = rows.T @ rows + total * rounding + guess
 
     def fit(self, labels: Integers, prior: Prior) -> tuple[Floats, Posterior, Floats]:
         """The sizes, the posterior, and the scatter matrix that the centres leave unexplained."""

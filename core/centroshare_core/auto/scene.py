@@ -7,6 +7,7 @@ import numpy as np
 
 from centroshare_core.arrays import Flags, Floats, Integers
 from centroshare_core.auto.mixture import Mixture
+from centroshare_core.auto.sample import Sample, rounding_variance
 from centroshare_core.axes import principal_axes, standardise
 from centroshare_core.extremes import a_few, wild_rows, winsorise
 from centroshare_core.knees import choose_knees
@@ -45,18 +46,12 @@ class Scene:
 
     @classmethod
     def of(
-        cls,
-        sample: Floats,
-        measured: Flags,
-        source: Knowledge | None,
-        count: int,
-        scaling: str,
-        seed: int,
+        cls, sample: Sample, source: Knowledge | None, count: int, scaling: str, seed: int
     ) -> Self:
-        """Only the `measured` columns are on the axes. The others just get centres."""
-        rng, few, raw = np.random.default_rng(seed), a_few(len(sample)), scaling == "none"
-        knees = None if raw else source.log_knees if source else choose_knees(sample, few)
-        values = transform(sample, knees)
+        rows, present, measured = sample
+        rng, few, raw = np.random.default_rng(seed), a_few(len(rows)), scaling == "none"
+        knees = None if raw else source.log_knees if source else choose_knees(rows, few)
+        values = transform(rows, knees)
         centres, scale = _in_coordinates(source, knees, winsorise(values, few))
         tame = ~wild_rows(values, few, scale)
         values = values[tame]
@@ -72,7 +67,7 @@ class Scene:
             within = np.full_like(within, within.mean())
         space = Space(origin, or_one(np.sqrt(within)), knees)
         points, centres = (
-            space.project(sample[tame]),
+            space.project(rows[tame]),
             (centres - origin) / space.unit * (within > 0),
         )
         shape = centres - centres.mean(axis=0)
@@ -82,7 +77,9 @@ class Scene:
             "gain": (shape * spread(values) / or_one(scale)).clip(-FARTHEST, FARTHEST),
         }
         axes = principal_axes(np.vstack([points, layouts["offset"]]) * measured, rng)
-        return cls(count, space, axes, tame, points, Mixture(points @ axes), layouts, own)
+        rounding = axes.T * rounding_variance(points, present[tame]) @ axes
+        mixture = Mixture(points @ axes, rounding)
+        return cls(count, space, axes, tame, points, mixture, layouts, own)
 
 
 def _in_coordinates(

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 
-from centroshare_core.auto.fitting import MOST_PASSES, ROWS_PER_CLUSTER, solve
+from centroshare_core.auto.fitting import MOST_PASSES, solve
+from centroshare_core.auto.sample import ROWS_PER_CLUSTER
 from centroshare_core.estimators.base import Clusterer, estimator
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.missing import without_codes
