@@ -1,0 +1,62 @@
+"""Score the default algorithm, or time it, and print the tables of docs/auto.md."""
+
+import argparse
+import warnings
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+from sklearn.exceptions import ConvergenceWarning
+
+from benchmarks.transfer import situations, studies
+from benchmarks.transfer.cost import cost
+from centroshare import WithheldWarning
+
+
+def show(title: str, table: pd.DataFrame, decimals: int = 3) -> None:
+    lines = [[str(table.index.name), *table.columns], ["---", *["--:"] * table.shape[1]]]
+    for name, row in table.iterrows():
+        cells = (f"{value:{'+' * (key == 'lead')}.{decimals}f}" for key, value in row.items())
+        lines.append([str(name), *cells])
+    print(
+        f"### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True
+    )
+
+
+def show_scores(folder: Path, n_seeds: int, draws: int, by_set: bool) -> None:
+    show("Penguins named correctly", studies.penguins_named(folder))
+    show("Patients named correctly", studies.patients_named(folder))
+    show("The log transform", studies.log_transform(folder))
+    seeds = list(product(range(n_seeds), range(draws)))
+    for title, scores in situations.score_all(folder, seeds).groupby("collection"):
+        show(f"{title} sets", situations.by_situation(scores))
+        if by_set:
+            show(f"{title} sets, one by one", situations.by_set(scores))
+    show("Three sources", studies.three_sources(folder, seeds[:draws]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.transfer", description=__doc__)
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--data", type=Path, help="score on this folder of public data sets")
+    what.add_argument("--cost", action="store_true", help="time fits on synthetic rows")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--draws", type=int, default=16, help="for each seed and set")
+    parser.add_argument("--by-set", action="store_true", help="also give each set's mean")
+    options = parser.parse_args()
+    if min(options.seeds, options.draws) < 1:
+        parser.error("--seeds and --draws must be at least 1.")
+    # Both are expected here: some classes are tiny, and some targets have few distinct rows.
+    warnings.simplefilter("ignore", WithheldWarning)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    if options.cost:
+        show("Cost as a multiple of KMeans(n_init=10)", cost(), decimals=2)
+        return
+    try:
+        show_scores(options.data, options.seeds, options.draws, options.by_set)
+    except FileNotFoundError as error:
+        parser.error(f"{error.filename} is missing. docs/auto.md lists the files under 'Data'.")
+
+
+if __name__ == "__main__":
+    main()
