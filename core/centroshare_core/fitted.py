@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.assigners import Placement
 from centroshare_core.assignment import Assignment, outlier_fence
@@ -14,6 +12,7 @@ from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.model import Model, place
 from centroshare_core.problem import Problem, Solution
 from centroshare_core.scores import davies_bouldin, silhouette
+from centroshare_core.tables.categories import categories_among
 
 
 @dataclass(frozen=True)
@@ -49,11 +48,11 @@ def finish(problem: Problem, solution: Solution, width: int) -> Fitted:
     model = Model(
         cluster_names=names,
         features=table.features,
-        categories=_categories_in_use(problem),
+        categories=categories_among(problem.table.categories, problem.table.features),
         missing_codes=table.missing_codes,
-        # Named columns are found by name, so the empty ones need not be there at all.
-        width=len(table.features) if table.features else width,
-        columns=np.arange(len(table.features)) if table.features else problem.columns,
+        width=width,
+        columns=problem.columns,
+        sources=problem.sources,
         space=space,
         centres=centres,
         assigner=solution.assigner,
@@ -72,12 +71,3 @@ def _with_own_rows(
 ) -> Placement:
     placement.labels[usable], placement.memberships[usable] = own
     return placement._replace(distances=own_distances(points, centres, placement.labels))
-
-
-def _categories_in_use(problem: Problem) -> dict[str, list[str]]:
-    features = set(problem.table.features or ())
-    used = {
-        column: [value for value in values if f"{column}={value}" in features]
-        for column, values in problem.table.categories.items()
-    }
-    return {column: values for column, values in used.items() if values}

@@ -29,7 +29,7 @@ class Knowledge:
 
     Parameters
     ----------
-    centroids : K×d, in the data's own units.
+    centroids : K×d, in the data's own units. A data frame also gives its names.
     features : the d column names. With them, a target's columns may come in any order.
     scale : the source's spread in each feature, after any transform; 0 if it did not vary.
     cluster_names : the K names that matching target clusters take.
@@ -56,6 +56,10 @@ class Knowledge:
         categories: Mapping[str, Any] | None = None,
         privacy: Mapping[str, float] | None = None,
     ) -> None:
+        if features is None:
+            features = _text_labels(centroids, "columns")
+        if cluster_names is None:
+            cluster_names = _text_labels(centroids, "index")
         centroids = as_matrix(centroids, "centroids").copy()
         count, width = centroids.shape
         if features is not None:
@@ -125,6 +129,12 @@ class Knowledge:
 
 def default_names(count: int) -> tuple[str, ...]:
     return tuple(f"cluster {number}" for number in range(count))
+
+
+def _text_labels(centroids: Any, axis: str) -> list[str] | None:
+    """The names along one axis of a data frame, such as `groupby(...).mean()` gives."""
+    labels = list(getattr(centroids, axis, ())) if hasattr(centroids, "columns") else []
+    return labels if labels and all(isinstance(label, str) for label in labels) else None
 
 
 def _plain(value: Any) -> Any:

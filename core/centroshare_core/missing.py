@@ -16,6 +16,8 @@ SAMPLE_ROWS = 20_000
 FILL_ROUNDS = 3
 # In units of the source's scale. Real values have long tails upwards, seldom downwards.
 FAR_BELOW, FAR_ABOVE = 4, 8
+# Times the largest centroid, in a column with a log transform.
+FAR_LOGGED = 50
 # A code stands apart from the real values by more than this many of their usual steps
 # if it is below them, and of their whole range if it is above.
 APART = 3
@@ -74,6 +76,9 @@ def _find_codes(sample: Floats, source: Knowledge) -> set[tuple[int, float]]:
     centres, values = (transform(each, source.log_knees) for each in (source.centroids, sample))
     far = values < centres.min(axis=0) - FAR_BELOW * source.scale
     far |= values > centres.max(axis=0) + FAR_ABOVE * source.scale
+    if source.log_knees is not None:  # The log would bring even 999999 near, and has no negatives.
+        largest = FAR_LOGGED * np.maximum(source.centroids.max(axis=0), source.log_knees)
+        far |= (source.log_knees > 0) & ((sample < 0) | (sample > largest))
     suspects: Integers = np.flatnonzero((far.sum(axis=0) > 1) & (source.scale > 0))
     return {
         (int(column), code)
@@ -95,5 +100,7 @@ def _codes_among(values: Floats, far: np.ndarray) -> list[float]:
     above = candidates > usual[-1]
     # A long tail also has lone values that happen to come twice.
     high_code = (alone > APART * np.ptp(usual)) & (counts >= COMMON * len(values))
-    apart = np.where(above, high_code, alone > APART * step)
+    # Nobody writes "missing" as a small positive number. A whole negative one needs no distance.
+    is_negative = (candidates < 0) & (usual[0] >= 0) & (candidates == candidates.round())
+    apart = np.where(above, high_code, is_negative | (candidates <= 0) & (alone > APART * step))
     return [float(code) for code in candidates[apart & (counts > 1)]]

@@ -1,4 +1,7 @@
-"""A fitted model: all that is needed to label new rows. It holds no rows."""
+"""A fitted model: all that is needed to label new rows.
+
+It keeps no rows, but has none of the guards of knowledge: the centre of one row is that row.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,10 +17,12 @@ from centroshare_core.auto.classifier import Classifier
 from centroshare_core.documents import as_arrays, read_document, write_document
 from centroshare_core.errors import InputError
 from centroshare_core.intake import DEFAULT_COLUMNS
-from centroshare_core.missing import blanked, filled, has_gaps
-from centroshare_core.rows import column_order
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.missing import blanked, filled, has_gaps, without_codes
+from centroshare_core.rows import Rows, column_order
 from centroshare_core.space import Space
-from centroshare_core.tables import ColumnOptions, Expected, as_table, select
+from centroshare_core.tables import ColumnOptions, Expected, Table, as_table, select
+from centroshare_core.units import FEW, unit_mismatches
 
 FORMAT_VERSION = 1
 ASSIGNERS: dict[str, type[Assigner]] = {ByRule.kind: ByRule, Classifier.kind: Classifier}
@@ -30,9 +35,11 @@ class Model:
     categories: Mapping[str, Sequence[str]]
     missing_codes: Sequence[tuple[int, float]]
     width: int
-    """Of the rows that it takes."""
+    """Of the rows that it takes when they have no names."""
     columns: Integers
     """Those that it uses: the others had no values when it was fitted."""
+    sources: Sequence[Knowledge]
+    """In the units of the fitted rows. New rows are checked against them, as those were."""
     space: Space
     centres: Floats
     """C×d, in `space`."""
@@ -46,19 +53,34 @@ class Model:
 
     def assign(self, data: Any, options: ColumnOptions = DEFAULT_COLUMNS) -> Assignment:
         """Label a table of any length, whose columns are matched as they are in a job."""
-        expected = Expected(self.width, self.features, self.categories, "the model")
-        selection = select(as_table(data), options, expected)
-        values = selection.values
-        if self.features and selection.features != tuple(self.features):
-            values = np.full((len(values), self.width), np.nan)
-            values[:, column_order(self.features, selection.features or ())] = selection.values
-        elif len(self.columns) < self.width:
-            values = values[:, self.columns]
-        points = self.space.project(blanked(values, self.missing_codes))
-        placement, values_used, _ = place(points, self.centres, self.assigner)
-        return Assignment.of(
-            placement, values_used, self.outlier_distance, self.cluster_names, selection.notes
+        rows = self._checked(self._take(as_table(data), options))
+        placement, values_used, _ = place(
+            self.space.project(rows.values), self.centres, self.assigner
         )
+        return Assignment.of(
+            placement, values_used, self.outlier_distance, self.cluster_names, rows.notes
+        )
+
+    def _take(self, table: Table, options: ColumnOptions) -> Rows:
+        if self.features and (table.named or options.rename):
+            expected = Expected(len(self.features), self.features, self.categories, "the model")
+            selection = select(table, options, expected)
+            values = np.full((table.n_rows, len(self.features)), np.nan)
+            values[:, column_order(self.features, selection.features or ())] = selection.values
+        else:
+            selection = select(table, options, Expected(self.width, owner="the model"))
+            values = selection.values.take(self.columns, axis=1)
+        features = tuple(self.features) if self.features else None
+        return Rows(blanked(values, self.missing_codes), features, notes=selection.notes)
+
+    def _checked(self, rows: Rows) -> Rows:
+        if isinstance(self.assigner, Classifier):  # As in the fit, only `auto` looks for codes.
+            rows = without_codes(rows, self.sources)
+        reference = self.sources[0] if self.sources else Knowledge(self.centroids)
+        mismatches = unit_mismatches(rows, reference, "the model's")
+        if mismatches and len(rows.values) >= FEW:  # Fewer rows may just be outliers.
+            raise InputError("data", f"{mismatches[0]} Convert it.")
+        return rows.noting(*mismatches)
 
     def to_dict(self) -> dict[str, Any]:
         space = {name: v.tolist() for name, v in vars(self.space).items() if v is not None}
@@ -70,6 +92,7 @@ class Model:
             "missing_codes": [list(code) for code in self.missing_codes],
             "width": self.width,
             "columns": self.columns.tolist(),
+            "sources": [source.to_dict() for source in self.sources],
             "space": space,
             "centres": self.centres.tolist(),
             "assigner": {"kind": self.assigner.kind, **self.assigner.to_dict()},
@@ -82,6 +105,7 @@ class Model:
         assigner = dict(fields["assigner"])
         fields |= {
             "columns": np.array(fields["columns"], dtype=np.int64),
+            "sources": [Knowledge(**source) for source in fields["sources"]],
             "space": Space(**as_arrays(fields["space"])),
             "centres": np.array(fields["centres"], dtype=np.float64),
             "assigner": ASSIGNERS[assigner.pop("kind")].from_dict(assigner),

@@ -72,6 +72,13 @@ def test_groups_that_are_lacking_are_absent_and_not_an_offset(groups):
     assert "absent" in model.summary_
 
 
+@pytest.mark.parametrize("n_rows", [1, 2])
+def test_a_row_or_two_from_an_offset_site_never_get_another_groups_name(n_rows):
+    for group, name in enumerate(NAMES):
+        model = fit(draw([group] * n_rows) + 2.5)
+        assert {model.cluster_names_[label] for label in model.labels_} & set(NAMES) <= {name}
+
+
 def test_an_unrelated_source_is_set_aside_and_lends_no_name():
     rows = draw(GROUPS)
     model = fit(rows, unrelated(5))

@@ -1,5 +1,7 @@
 """Gaps, codes for "missing", other units and lacking columns."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +123,79 @@ def test_a_second_source_may_order_and_spell_its_features_otherwise():
     other = Knowledge(samples.CENTRES[:, ::-1], ["DEPTH", "Height", "width"], [4.8, 8.2, 4.2])
     weights = [source.weight for source in cluster(samples.rows(), [KNOWLEDGE, other]).sources]
     assert weights == pytest.approx([0.5, 0.5])
+
+
+def test_a_unit_that_is_no_power_of_ten_is_measured():
+    result = cluster(samples.rows() / [1, 38.7, 1])
+    assert re.search(r"about (3[6-9]|4[01]) times smaller", result.notes[0])
+    assert result.labels.tolist() == samples.groups().tolist()
+
+
+def test_a_named_algorithm_remarks_on_a_column_that_may_be_in_pounds():
+    assert "'height' lie far" in cluster(samples.rows() * [1, 2.2, 1], algorithm="trc").notes[0]
+
+
+@pytest.fixture
+def skewed():
+    """A table with a long-tailed second column, its groups, and knowledge that logs that column."""
+    rng, groups = np.random.default_rng(0), np.arange(900) % 2
+    rows = np.column_stack([rng.normal(20 + 2 * groups), rng.lognormal(5 + 2.5 * groups, 0.8)])
+    knowledge = centroshare.extract_knowledge(rows[60:], labels=groups[60:])
+    assert knowledge.log_knees[1] > 0
+    return rows[:60], knowledge
+
+
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_a_skewed_column_in_another_unit(skewed, factor):
+    rows, knowledge = skewed
+    result = cluster(rows * [1, factor], knowledge)
+    assert "about 100 times" in result.notes[0]
+    assert result.labels.tolist() == cluster(rows, knowledge).labels.tolist()
+
+
+@pytest.mark.parametrize("code", [999_999, -999, -1])
+def test_a_code_in_a_skewed_column(skewed, code):
+    rows, knowledge = skewed
+    rows[:20, 1] = code
+    assert cluster(rows, knowledge).values_used.tolist() == [1] * 20 + [2] * 40
+
+
+def test_a_rare_low_score_is_no_code():
+    rows = samples.rows().round()
+    rows[:2, 1] = 3
+    assert cluster(rows).notes == []
+
+
+@pytest.mark.parametrize("knowledge", [KNOWLEDGE, None])
+def test_a_model_refuses_new_rows_in_another_unit_but_not_one_far_row(knowledge):
+    model = cluster(frame(samples.rows()), knowledge, n_clusters=3).model
+    with pytest.raises(InputError, match="'height' is not the model's"):
+        model.assign(frame(samples.rows() * [1, 1000, 1]))
+    assert model.assign(frame([[10, 50_000, 30]])).outliers.tolist() == [True]
+
+
+def test_a_model_finds_a_code_that_its_own_rows_did_not_have():
+    later = samples.rows(seed=1)
+    later[:9, 1] = 0
+    assigned = cluster(samples.rows()).model.assign(later)
+    assert assigned.labels.tolist() == samples.groups().tolist()
+    assert "Treated 0" in assigned.notes[0]
+
+
+def test_an_array_with_an_empty_column_can_be_predicted_as_it_was_fitted():
+    rows = samples.rows()
+    rows[:, 1] = np.nan
+    model = TransferClustering(KNOWLEDGE).fit(rows)
+    assert model.predict(rows).tolist() == model.labels_.tolist()
+
+
+def test_centroids_in_a_frame_bring_their_names():
+    means = frame(samples.rows()).groupby(np.array(samples.NAMES * 10)).mean()
+    result = cluster(frame(samples.rows()).iloc[:, ::-1], Knowledge(means), algorithm="tii-kt-cm")
+    assert result.to_frame()["cluster_name"].tolist() == samples.NAMES * 10
+
+
+def test_an_output_table_clustered_again_has_the_same_features():
+    table = frame(samples.rows())
+    table.iloc[0, 0] = np.nan
+    assert cluster(cluster(table).to_frame(), None, n_clusters=3).features == samples.FEATURES

@@ -95,8 +95,13 @@ def _fit_source(scene: Scene) -> tuple[Candidate, float]:
     best = best_of(climb(scene, TIED, *start) for start in starts.all_starts(scene))
     # A shifted source can find the right groups for the wrong reason: pair them again, unshifted.
     best = best_of([best, climb(scene, TIED, *starts.from_partition(scene, "same", best.labels))])
+    accounts = TIED
+    # An offset shows only in how groups lie to one another. Without that it could give any name.
+    if len(scene.points) <= scene.count or len(np.unique(best.labels)) == 1:
+        accounts = [account for account in TIED if account.site == "same"]
+        best = climb(scene, accounts, *starts.from_source(scene, "same"))
     rival = max(_untied_evidence(scene, each) for each in (best, _fit_alone(scene)))
-    return settle(scene, TIED, best), best.evidence - rival + benefit
+    return settle(scene, accounts, best), best.evidence - rival + benefit
 
 
 def _fit_as_it_stands(scene: Scene) -> Candidate | None:

@@ -21,7 +21,7 @@ from centroshare_core.parameters import N_CLUSTERS, PARAMETERS, SCALING, Seed, a
 from centroshare_core.problem import DEFAULT_MAX_ITER, Problem, Solution
 from centroshare_core.rows import Rows, as_list, as_matrix
 from centroshare_core.tables import as_table
-from centroshare_core.units import check_same_units
+from centroshare_core.units import check_same_units, far_columns
 
 Estimator = TypeVar("Estimator")
 
@@ -74,7 +74,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         rows = take_rows(X, next(iter(self._sources()), None))
         problem = self.prepare(rows)
         problem.progress = progress
-        self._keep(finish(problem, self._solve(problem), rows.values.shape[1]), problem)
+        self._keep(finish(problem, self._solve(problem), rows.values.shape[1]), problem, rows)
         return self
 
     def predict(self, X: Any) -> Integers:
@@ -145,6 +145,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """Deal with rows that are not recorded as the source's were."""
         for source in sources:
             check_same_units(rows, source)
+            rows = rows.noting(*far_columns(rows, source))
         return rows, sources
 
     def _count_clusters(self, problem: Problem) -> int:
@@ -162,7 +163,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             )
         return count
 
-    def _keep(self, fitted: Fitted, problem: Problem) -> None:
+    def _keep(self, fitted: Fitted, problem: Problem, given: Rows) -> None:
         model, assignment, descent = fitted.model, fitted.assignment, fitted.descent
         self.model_, self.fitted_ = model, fitted
         self.labels_, self.memberships_ = assignment.labels, assignment.memberships
@@ -176,8 +177,8 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.n_iter_, self.converged_ = descent.n_iter, descent.converged
         self.params_, self.n_features_in_ = problem.params, model.width
         self.__dict__.pop("feature_names_in_", None)
-        if model.features:
-            self.feature_names_in_ = np.array(model.features, dtype=object)
+        if given.features:
+            self.feature_names_in_ = np.array(given.features, dtype=object)
 
 
 @estimator

@@ -10,7 +10,7 @@ from centroshare_core.arrays import Flags, Floats, Integers
 from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.fitted import Fitted
 from centroshare_core.missing import blanked
-from centroshare_core.rows import Rows, column_order
+from centroshare_core.rows import Rows
 
 MOST_ROWS = 2000
 MOST_CELLS = 1_000_000
@@ -58,8 +58,6 @@ def some_rows(flags: Flags, most: int, width: int) -> Integers:
 def points_at(numbers: Integers, fitted: Fitted, rows: Rows) -> Floats:
     """Those rows in the model's space, with gaps filled from their own centres."""
     model, columns = fitted.model, fitted.model.columns
-    if model.features and rows.features:
-        columns = column_order(rows.features, model.features)
     points = model.space.project(blanked(rows.values[numbers][:, columns], model.missing_codes))
     return np.where(np.isnan(points), model.centres[fitted.assignment.labels[numbers]], points)
 
