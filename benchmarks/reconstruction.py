@@ -68,6 +68,17 @@ def with_mostly_zero_column(size: int, rng: np.random.Generator) -> Trial:
     return trial._replace(columns=slice(1))
 
 
+def with_ten_values_among_zeros(size: int, rng: np.random.Generator) -> Trial:
+    """The record has the least of the first column's ten values, all in its group."""
+    trial = ordinary(size, rng)
+    trial.rows[:] = 0
+    # In every column, or else the ten rows would be left out as outliers.
+    for column in range(WIDTH):
+        trial.rows[::-1][10 * column : 10 * column + 10, column] = FAR * rng.uniform(1, 5, 10)
+    trial.rows[-1, 0] = SPREAD * rng.uniform(1, 10)
+    return trial._replace(columns=slice(1))
+
+
 def with_group_of_one(size: int, rng: np.random.Generator) -> Trial:
     trial = ordinary(size, rng)
     trial.groups[-1] = 2
@@ -100,6 +111,11 @@ def from_known_zeros(trial: Trial, publish: Publish) -> Floats:
     return guess
 
 
+def from_ten_copies(trial: Trial, publish: Publish) -> Floats:
+    """Exact if a guard puts the record's value in place of the nine larger ones."""
+    return from_known_zeros(trial, publish) / 10
+
+
 def from_other_rows(trial: Trial, publish: Publish) -> Floats:
     """The mean of the rest of the group: a guess that owes nothing to the record."""
     return unguarded(trial.rows[:-1], trial.groups[:-1])[0, :]
@@ -122,6 +138,8 @@ SCENARIOS = {
     "Two releases, groups of 1,000": Scenario(ordinary, 1000, from_two_releases),
     "Two releases, an outlier apart": Scenario(with_outlier, 100, from_two_releases),
 }
+# Plain means do not give this record away, but pulling values in could.
+TEN_VALUES = Scenario(with_ten_values_among_zeros, 200, from_ten_copies)
 
 
 def errors(scenario: Scenario, publish: Publish, trials: int) -> Floats:
@@ -140,7 +158,8 @@ def main() -> None:
     trials = parser.parse_args().trials
     print(f"| Case | Unguarded | Guarded | Without the record | Guarded, within {CLOSE} |")
     print("|---|---|---|---|---|")
-    for name, scenario in SCENARIOS.items():
+    cases = SCENARIOS | {"The least of ten values among zeros": TEN_VALUES}
+    for name, scenario in cases.items():
         plain, safe = (errors(scenario, publish, trials) for publish in (unguarded, guarded))
         blind = errors(scenario._replace(rebuild=from_other_rows), unguarded, trials)
         medians = " | ".join(f"{np.median(each):.2g}" for each in (plain, safe, blind))

@@ -27,7 +27,7 @@ class Submission:
         cls, table: Table, ids: Sequence[str], lead: Knowledge | None, options: dict[str, Any]
     ) -> "Submission":
         rows, selection = select_rows(table, lead, ColumnOptions(**take(options, ColumnOptions)))
-        truth = true_groups(options.pop("true_labels", None), selection.truth, table.n_rows)
+        truth = true_groups(options.pop("true_labels", None), selection.truth, table)
         missing: dict[str, list[float]] = {}
         for column, code in rows.missing_codes:  # So that the job's model knows them too.
             name = rows.features[column] if rows.features else f"column {column + 1}"

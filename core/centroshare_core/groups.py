@@ -7,6 +7,7 @@ import pandas as pd
 
 from centroshare_core.arrays import Integers
 from centroshare_core.errors import InputError
+from centroshare_core.tables import Table
 
 UNLABELLED = -1
 
@@ -22,9 +23,23 @@ def as_groups(labels: Any, n_rows: int, field: str) -> tuple[Integers, list[str]
     return codes.astype(np.int64), [str(name) for name in names]
 
 
-def true_groups(true_labels: Any, column: Any, n_rows: int) -> Integers | None:
+def check_row_order(labels: Any, table: Table, field: str) -> None:
+    """Labels go with rows by position, so refuse a series whose index says otherwise."""
+    if not (isinstance(labels, pd.Series) and isinstance(table.original, pd.DataFrame)):
+        return
+    theirs, ours = labels.index, table.original.index
+    if not theirs.equals(ours) and len(theirs) == len(ours) and set(theirs) == set(ours):
+        raise InputError(
+            field,
+            "has the frame's index in another order. Pass labels.loc[frame.index] to pair them "
+            "by index, or labels.to_numpy() to pair them by position.",
+        )
+
+
+def true_groups(true_labels: Any, column: Any, table: Table) -> Integers | None:
     """From labels that were passed, or else from the table's `truth` column."""
     if true_labels is not None and column is not None:
         raise InputError("truth", "cannot go with true_labels. Give one of the two.")
+    check_row_order(true_labels, table, "true_labels")
     labels = column if true_labels is None else true_labels
-    return None if labels is None else as_groups(labels, n_rows, "true_labels")[0]
+    return None if labels is None else as_groups(labels, table.n_rows, "true_labels")[0]

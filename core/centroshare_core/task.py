@@ -56,7 +56,7 @@ class Task:
         names = options.keys() & {each.name for each in fields(ColumnOptions)}
         columns = ColumnOptions(**{name: options.pop(name) for name in names})
         rows, selection = select_rows(table, next(iter(sources), None), columns)
-        truth = true_groups(true_labels, selection.truth, table.n_rows)
+        truth = true_groups(true_labels, selection.truth, table)
         return cls(rows, sources=sources, truth=truth, **options)
 
     def demand(self) -> Demand:

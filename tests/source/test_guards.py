@@ -5,6 +5,7 @@ import pytest
 
 from centroshare_core.errors import InputError, WithheldWarning
 from centroshare_core.source import extract, extract_knowledge
+from centroshare_core.source.fences import Fences
 from centroshare_core.source.grid import grid_steps
 
 BOTH_WAYS = pytest.mark.parametrize("how", [{"labels": "kind"}, {"n_clusters": 3}], ids=str)
@@ -21,7 +22,9 @@ def test_centroids_stay_close_to_the_group_means(frame):
 def test_a_small_group_is_withheld_and_has_no_say(frame):
     without = extract_knowledge(frame[9:], labels="kind")
     frame.loc[:8, ["a", "kind"]] = [500.0, "few"]
-    with pytest.warns(WithheldWarning, match="'few'"):
+    with pytest.warns(
+        WithheldWarning, match=r"^Withheld 1 of 4 groups: fewer than 10 usable rows\.$"
+    ):
         assert extract_knowledge(frame, labels="kind") == without
 
 
@@ -34,7 +37,7 @@ def test_a_far_group_of_ten_is_published(frame, how):
 
 
 def test_the_smallest_group_size_can_only_be_raised(frame):
-    with pytest.warns(WithheldWarning, match="'top'"):
+    with pytest.warns(WithheldWarning, match="1 of 3 groups"):
         knowledge = extract_knowledge(frame[:149], labels="kind", min_group_size=30)
     assert (knowledge.n_clusters, knowledge.privacy) == (2, {"min_group_size": 30})
     with pytest.raises(InputError, match="min_group_size"):
@@ -100,6 +103,44 @@ def test_a_column_that_is_zero_for_nearly_everyone_is_published_as_zero(frame, h
     assert extraction.knowledge == plain
     assert (plain.scale[-1], plain.centroids[:, -1].tolist()) == (0, [0, 0, 0])
     assert any("'debt' as constant" in note for note in extraction.notes)
+
+
+@pytest.mark.parametrize("least", [137, 410, 873])
+@pytest.mark.parametrize(("usual", "noise", "sign"), [(0, 0, 1), (0, 1, 1), (50, 0, -1)])
+def test_the_least_of_ten_far_values_does_not_stand_in_for_the_rest(least, usual, noise, sign):
+    rows = usual + noise * np.random.default_rng(0).normal(size=(400, 3))
+    for column in range(3):  # With one column, the rows would be left out as outliers.
+        rows[10 * column : 10 * column + 10, column] = sign * np.r_[least, 2000:11000:1000]
+    knowledge = extract_knowledge(rows, labels=np.arange(400) // 200)
+    np.testing.assert_allclose(knowledge.scale, noise, rtol=0.15)
+    np.testing.assert_allclose(knowledge.centroids, usual, atol=0.3 * noise)
+
+
+def test_a_far_value_counts_as_the_mean_of_the_ten_outermost_that_are_not():
+    column = np.r_[np.zeros(30), 100, np.full(9, 190.0), np.full(9, 1e6), np.zeros(351)]
+    pulled = Fences.of_columns(column[:, None], 10).pull_in(column[:, None])
+    np.testing.assert_allclose(pulled[:, 0], np.where(column == 1e6, 181, column))
+
+
+@pytest.mark.parametrize("least", [10, 30])
+def test_the_least_of_three_values_does_not_decide_a_group_of_zeros(least):
+    column = np.r_[np.linspace(0, 100, 200), least, 90, 100, np.zeros(8)]
+    assert extract_knowledge(column[:, None], labels=np.arange(211) >= 200).centroids[1, 0] == 0
+
+
+@pytest.mark.parametrize("least", [500, 900])
+def test_a_knee_is_not_set_by_the_least_of_ten_far_values(least):
+    column = np.r_[np.zeros(350), np.linspace(1, 2, 40), least, 2000:11000:1000]
+    knowledge = extract_knowledge(column[:, None], labels=np.arange(400) % 2)
+    assert knowledge.log_knees[0] == 0.2  # 40 values of about 1.5 and 10 of about 1.9, in 400.
+
+
+def test_a_scattered_far_group_of_ten_keeps_its_rows_and_its_mean():
+    rows = np.random.default_rng(0).normal(20, 3, size=(1000, 2))
+    rows[:10, 0] = [90, 200, 250, 300, 400, 450, 500, 600, 700, 900]
+    extraction = extract(rows, labels=np.arange(1000) >= 10, log=False)
+    assert extraction.disclosure.smallest_group == 10
+    assert extraction.knowledge.centroids[0, 0] == pytest.approx(439, abs=10)
 
 
 def test_one_value_does_not_show_in_a_group_of_zeros(frame):

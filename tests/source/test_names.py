@@ -7,6 +7,8 @@ import pytest
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.source import extract, extract_knowledge
+from centroshare_core.tables import as_table
+from centroshare_core.task import Task
 
 
 def test_the_order_follows_neither_the_rows_nor_the_sizes_nor_the_seed(frame):
@@ -31,6 +33,35 @@ def test_a_column_of_labels_is_not_a_feature(frame, take):
 
 def test_labels_made_from_a_column_leave_it_a_feature(frame):
     assert extract_knowledge(frame, labels=frame.a > 25).features == ("a", "b", "c")
+
+
+@pytest.mark.parametrize(
+    "how", [{}, {"epsilon": 1.0, "bounds": {"a": (0, 60)}, "names": ["low", "mid", "top"]}]
+)
+def test_labels_in_another_order_than_the_frame_are_refused(frame, how):
+    with pytest.raises(InputError, match=r"labels.*another order"):
+        extract(frame.sample(frac=1, random_state=0), labels=frame.kind, **how)
+
+
+def test_labels_pair_by_position_if_their_index_is_the_same_or_unrelated(frame):
+    shuffled = frame.sample(frac=1, random_state=0)
+    for labels in (shuffled.kind, shuffled.kind.set_axis(range(1000, 1180))):
+        assert extract_knowledge(shuffled, labels=labels).centroids[:, 0].tolist() == [20, 30, 40]
+
+
+def test_true_labels_in_another_order_than_the_frame_are_refused(frame):
+    with pytest.raises(InputError, match=r"true_labels.*another order"):
+        Task.from_table(as_table(frame[::-1]), [], true_labels=frame.kind)
+
+
+def test_labels_that_differ_in_case_or_spacing_are_one_group(frame):
+    expected = extract_knowledge(frame, labels="kind")
+    frame.loc[:11, "kind"], frame.loc[120:124, "kind"] = " low ", "Top"
+    frame.loc[12:23, "kind"] = "LOW"
+    assert extract_knowledge(frame, labels="kind") == expected
+    assert extract_knowledge(frame, labels=list(frame.kind)) == expected
+    named = extract_knowledge(frame, labels="kind", names=["Top", "Low", "Mid"])
+    assert named.centroids[:, 0].tolist() == [40, 20, 30]
 
 
 def test_names_name_clusters_and_reorder_or_rename_groups(frame):
@@ -62,6 +93,14 @@ def test_a_new_version_may_have_fewer_or_more_clusters(frame, previous):
     more = extract_knowledge(frame, 3, previous=earlier)
     assert more.cluster_names == ("cluster 2", "mid", "cluster 3")
     np.testing.assert_allclose(more.centroids[:, 0], [40, 30, 20], atol=0.6)
+
+
+def test_labels_that_are_gone_or_new_are_pointed_out(frame, previous):
+    notes = extract(frame.replace("low", "least"), labels="kind", previous=previous).notes
+    assert notes[-2:] == (
+        "No cluster continues 'low' from the previous version.",
+        "New since the previous version: 'least'.",
+    )
 
 
 def test_a_name_that_moves_far_is_pointed_out(frame, previous):

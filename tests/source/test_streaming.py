@@ -68,6 +68,12 @@ def test_the_guards_hold_for_rows_outside_the_sample(table, saved):
     np.testing.assert_allclose(extraction.knowledge.centroids[:, 1], [50, 60, 70, 60], atol=1.1)
 
 
+def test_a_batch_may_spell_a_label_differently(table, saved):
+    table.loc[:1999, "kind"] = "LOW"
+    profile = extract(saved(table), labels="kind", random_state=0).profiles[0]
+    assert (profile.name, profile.size) == ("low", 6000)
+
+
 def test_a_bad_cell_is_located_in_the_file(table, saved):
     table.loc[7776, "b"] = np.inf
     with pytest.raises(InputError, match="7777, column 'b'"):

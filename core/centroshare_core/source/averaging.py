@@ -45,14 +45,15 @@ def average(grouping: Grouping, minimum: int, progress: Progress) -> Averages:
     # From here on, a withheld group's rows have no say in anything.
     kept = is_published[grouping.groups]
     values, groups = values[kept], numbers[grouping.groups[kept]]
-    by_column = Fences.of_columns(values, minimum)
-    by_group = Fences.of_groups(by_column.pull_in(values), groups, count, minimum)
-    raw, overall, guarded = (Totals(count, by_column.low) for _ in range(3))
+    whole = Fences.of_columns(values, minimum)
+    by_column = whole.sparing(values, groups, count, minimum)
+    by_group = Fences.of_groups(by_column.for_rows(groups).pull_in(values), groups, count, minimum)
+    raw, overall, guarded = (Totals(count, whole.low) for _ in range(3))
     for values, groups in grouping.batches(progress):
         kept = is_published[groups]
         values, groups = values[kept], numbers[groups[kept]]
         raw.add(values, groups)
-        values = by_column.pull_in(transform(values, knees))
+        values = by_column.for_rows(groups).pull_in(transform(values, knees))
         overall.add(values, groups)
         guarded.add(by_group.for_rows(groups).pull_in(values), groups)
 

@@ -27,7 +27,10 @@ class Influence:
     cluster: str
     feature: str
     shift: float
-    """How far leaving one record out moves the mean, in units of `scale`, before rounding."""
+    """How far leaving one record out moves the mean, in units of `scale`, before rounding.
+
+    With the fences held fixed: a record that also decides what is pulled in moves it further.
+    """
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from centroshare_core.errors import InputError
 from centroshare_core.extremes import a_few, wild_rows
 from centroshare_core.groups import UNLABELLED
 from centroshare_core.iteration import Progress
-from centroshare_core.knees import choose_knees
+from centroshare_core.knees import choose_knees, two_digits
 from centroshare_core.source.clustering import Partition, find_partition
 from centroshare_core.source.fences import Fences
 from centroshare_core.source.records import Records
@@ -56,12 +56,16 @@ def group_rows(
     rows, columns = _usable(records, request, notes)
     sample = records.sample.values[np.ix_(rows, columns)]
     few = min(a_few(len(sample)), request.few)
-    knees = choose_knees(sample, few, request.minimum) if request.log else np.zeros(len(columns))
+    knees = _knees(sample, few, request.minimum) if request.log else np.zeros(len(columns))
     values = transform(sample, knees)
 
     fences = Fences.of_columns(values, request.minimum)
     # A column that counts as constant is published as one, so it makes no row an outlier.
     wild = wild_rows(np.where(fences.high > fences.low, values, 0.0), few)
+    if records.groups is not None:
+        # A small group's own rows may be what lies far out. They are pulled in, but not lost.
+        groups = records.groups[rows]
+        wild &= np.bincount(groups, weights=~wild)[groups] >= request.minimum
     if wild.any():
         if records.stream is None:
             notes.add(f"Left out the rows that lie far from all the others ({wild.sum()}).")
@@ -80,6 +84,15 @@ def group_rows(
             f"{request.minimum}. They count towards the nearest other cluster."
         )
     return Grouping(records, columns, knees, fences, partition, sample, partition.assign(values))
+
+
+def _knees(sample: Floats, few: int, minimum: int) -> Floats:
+    """Not the winsorised mean, in which one value stands in for all those beyond it."""
+    knees = choose_knees(sample, few, minimum)
+    skewed = sample[:, knees > 0]
+    pulled = Fences.of_columns(skewed, minimum).pull_in(skewed)
+    knees[knees > 0] = two_digits(np.nanmean(pulled, axis=0))
+    return knees
 
 
 def _usable(records: Records, request: Request, notes: Notes) -> tuple[Integers, Integers]:

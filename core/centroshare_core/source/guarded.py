@@ -13,7 +13,7 @@ from centroshare_core.source.grouping import Grouping, group_rows
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
-from centroshare_core.tables.categories import feature_name
+from centroshare_core.tables.categories import categories_among, feature_name
 
 
 def guarded_release(
@@ -64,7 +64,7 @@ def guarded_release(
         scale[columns],
         names,
         knees[columns],
-        _categories_among(rows, features or ()),
+        categories_among(rows.categories, features),
         {"min_group_size": minimum},
     )
     influence = np.where(measured, widened(averages.guarded.influence()), 0.0)
@@ -80,8 +80,12 @@ def _note_groups(grouping: Grouping, averages: Averages, minimum: int, notes: No
             f"Published {len(published)} of {grouping.partition.asked} clusters: there are no "
             f"more distinct groups of at least {minimum} rows."
         )
-    if small := [names[group] for group in np.setdiff1d(np.arange(len(names)), published)]:
-        notes.withhold(f"Withheld {list_names(small)}: fewer than {minimum} usable rows.")
+    if len(published) < len(names):
+        # Not by name: so rare a label may be one person's cell, and warnings reach logs.
+        notes.withhold(
+            f"Withheld {len(names) - len(published)} of {len(names)} groups: fewer than "
+            f"{minimum} usable rows."
+        )
     if len(np.unique(averages.centroids, axis=0)) < len(published):
         notes.add("Some centroids are equal after rounding, so a target cannot tell them apart.")
 
@@ -91,14 +95,6 @@ def _is_category(rows: Rows) -> Flags:
         feature_name(name, value) for name, kept in rows.categories.items() for value in kept
     }
     return np.array([name in encoded for name in rows.features or [""] * rows.values.shape[1]])
-
-
-def _categories_among(rows: Rows, features: Sequence[str]) -> dict[str, list[str]]:
-    kept = {
-        name: [value for value in values if feature_name(name, value) in features]
-        for name, values in rows.categories.items()
-    }
-    return {name: values for name, values in kept.items() if values}
 
 
 def _listed(rows: Rows, columns: Sequence[int]) -> str:

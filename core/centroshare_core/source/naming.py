@@ -1,5 +1,6 @@
 """Order and name the clusters, using nothing but what is published."""
 
+from collections.abc import Sequence
 from itertools import count, islice
 
 import numpy as np
@@ -14,14 +15,16 @@ from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
 from centroshare_core.space import Space
+from centroshare_core.tables.categories import category_key
 from centroshare_core.tables.names import match_names
 
 
 def check_group_names(records: Records, names: tuple[str, ...]) -> dict[str, str]:
     """The published name of each existing group, in order: `names` reorders or renames them."""
     found = records.group_names
-    if len(names) == len(found) and set(names) == set(found):
-        return {name: name for name in names}
+    by_key = {category_key(label): label for label in found}
+    if sorted(map(category_key, names)) == sorted(by_key):
+        return {by_key[category_key(name)]: name for name in names}
     if len(names) == len(found) and set(names).isdisjoint(found):
         return dict(zip(found, names, strict=True))
     raise InputError(
@@ -34,7 +37,7 @@ def check_group_names(records: Records, names: tuple[str, ...]) -> dict[str, str
 def arrange(release: Release, records: Records, request: Request, notes: Notes) -> Release:
     knowledge, previous = release.knowledge, request.previous
     if request.has_groups:
-        return release.arranged(*_arrange_groups(knowledge, records, request))
+        return release.arranged(*_arrange_groups(knowledge, records, request, notes))
     # By value, since the order in which clusters are found follows their sizes and the rows'.
     order = np.lexsort(knowledge.centroids.T[::-1])
     release = release.arranged(order, list(default_names(len(order))))
@@ -51,7 +54,7 @@ def arrange(release: Release, records: Records, request: Request, notes: Notes) 
 
 
 def _arrange_groups(
-    knowledge: Knowledge, records: Records, request: Request
+    knowledge: Knowledge, records: Records, request: Request, notes: Notes
 ) -> tuple[Integers, list[str]]:
     spelled = {name: name for name in records.group_names}
     if request.names is not None:
@@ -60,6 +63,8 @@ def _arrange_groups(
     earlier = request.previous.cluster_names if request.previous else ()
     wanted = list(dict.fromkeys([*earlier, *spelled.values()]))
     order = regroup(np.arange(len(names)), names, wanted).argsort()
+    if request.previous is not None:
+        _note_changes(earlier, names, notes)
     return order, [names[group] for group in order]
 
 
@@ -77,11 +82,15 @@ def _follow(knowledge: Knowledge, previous: Knowledge, notes: Notes) -> tuple[In
     neighbour = (cdist(old, old) + np.diag(np.full(len(old), np.inf))).min(axis=1)
     if strayed := [names[at] for at in np.flatnonzero(gaps[matches, matched] > neighbour[matches])]:
         notes.add(f"Check {list_names(strayed)}: moved further than the nearest other centroid.")
-    if gone := [name for name in previous.cluster_names if name not in names]:
-        notes.add(f"No cluster continues {list_names(gone)} from the previous version.")
-    if fresh:
-        notes.add(f"New since the previous version: {list_names(fresh)}.")
+    _note_changes(previous.cluster_names, names + fresh, notes)
     return np.concatenate([matched, extras]).astype(np.int64), names + fresh
+
+
+def _note_changes(earlier: Sequence[str], names: Sequence[str], notes: Notes) -> None:
+    if gone := [name for name in earlier if name not in names]:
+        notes.add(f"No cluster continues {list_names(gone)} from the previous version.")
+    if fresh := [name for name in names if name not in earlier]:
+        notes.add(f"New since the previous version: {list_names(fresh)}.")
 
 
 def _in_one_space(previous: Knowledge, knowledge: Knowledge) -> tuple[Floats, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
-from centroshare_core.groups import UNLABELLED
+from centroshare_core.groups import UNLABELLED, check_row_order
 from centroshare_core.intake import select_rows
 from centroshare_core.kernels.gaps import fill_from_nearest
 from centroshare_core.knowledge import Knowledge
@@ -16,7 +16,7 @@ from centroshare_core.private import private_release
 from centroshare_core.private.arguments import check_bounds
 from centroshare_core.rows import list_names
 from centroshare_core.source.grid import in_own_units
-from centroshare_core.source.records import Records, number_groups, regroup
+from centroshare_core.source.records import Records, number_groups, regroup, regroup_labels
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import MIN_GROUP_SIZE, Request
 from centroshare_core.source.totals import Totals
@@ -69,8 +69,9 @@ def read_bounded(
     if not request.has_groups:
         return Records(rows), pairs
     assert request.names is not None
+    check_row_order(labels, table, "labels")
     found = number_groups(selection.labels if labels is None else labels, table.n_rows)
-    return Records(rows, regroup(*found, request.names), request.names), pairs
+    return Records(rows, regroup_labels(*found, request.names), request.names), pairs
 
 
 def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -> dict[int, Any]:

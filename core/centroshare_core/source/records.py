@@ -1,6 +1,7 @@
 """The source's rows and their existing groups, as extraction reads them."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,11 +11,12 @@ import pandas as pd
 
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.errors import InputError
-from centroshare_core.groups import UNLABELLED
+from centroshare_core.groups import UNLABELLED, check_row_order
 from centroshare_core.intake import select_rows
 from centroshare_core.iteration import Progress
 from centroshare_core.rows import Rows
 from centroshare_core.tables import ColumnOptions, ReadOptions, Table, as_table, read_table
+from centroshare_core.tables.categories import category_key
 
 
 class Batch(NamedTuple):
@@ -46,6 +48,7 @@ def open_table(data: Any, features: Sequence[str] | None, options: ReadOptions) 
 
 def read_records(table: Table, labels: Any, options: ColumnOptions) -> Records:
     """`labels` has one for each row. It is None if there are none, or `options` name a column."""
+    check_row_order(labels, table, "labels")
     given = None if labels is None else number_groups(labels, table.n_rows)
     if given is not None and (copies := _copies_of(labels, table)):
         options = replace(options, labels=copies[0], ignore=[*options.ignore, *copies[1:]])
@@ -56,7 +59,10 @@ def read_records(table: Table, labels: Any, options: ColumnOptions) -> Records:
 
 
 def number_groups(labels: Any, n_rows: int) -> tuple[Integers, list[str]]:
-    """Each row's group or UNLABELLED, and the groups' names in sorted order."""
+    """Each row's group or UNLABELLED, and the groups' names in sorted order.
+
+    Labels that differ only in case or spacing are one group, under the commonest spelling.
+    """
     values = np.asarray(labels, dtype=object)
     advice = f"must be a column's name, or a flat list with one label for each of {n_rows} rows."
     if values.shape != (n_rows,):
@@ -66,8 +72,18 @@ def number_groups(labels: Any, n_rows: int) -> tuple[Integers, list[str]]:
     except TypeError:
         raise InputError("labels", advice) from None
     spellings = [_spell(label) for label in found]
-    names = [name for name in dict.fromkeys(spellings) if name]
-    return regroup(codes.astype(np.int64), spellings, names), names
+    sizes = np.bincount(codes[codes >= 0], minlength=len(found)).tolist()
+    variants: dict[str, Counter[str]] = defaultdict(Counter)
+    for spelling, size in zip(spellings, sizes, strict=True):
+        variants[category_key(spelling)][spelling] += size
+    commonest = {counts.most_common(1)[0][0] for key, counts in variants.items() if key}
+    names = [name for name in dict.fromkeys(spellings) if name in commonest]
+    return regroup_labels(codes.astype(np.int64), spellings, names), names
+
+
+def regroup_labels(groups: Integers, labels: Sequence[str], wanted: Sequence[str]) -> Integers:
+    """Like `regroup`, whatever the case and spacing."""
+    return regroup(groups, list(map(category_key, labels)), list(map(category_key, wanted)))
 
 
 def regroup(groups: Integers, names: Sequence[str], wanted: Sequence[str]) -> Integers:

@@ -16,7 +16,7 @@ from centroshare_core.arrays import Flags, Integers
 from centroshare_core.errors import InputError
 from centroshare_core.iteration import Progress, ignore_progress
 from centroshare_core.rows import Rows, list_names
-from centroshare_core.source.records import Batch, Records, number_groups, regroup
+from centroshare_core.source.records import Batch, Records, number_groups, regroup_labels
 from centroshare_core.tables import ColumnOptions, Expected, ReadOptions, Selection, Table, select
 from centroshare_core.tables.cells import plain
 from centroshare_core.tables.columns import Columns
@@ -78,7 +78,7 @@ class ParquetSource:
             for arrow, places in self._read(progress):
                 batch = self._select(arrow, places, options, expected)
                 found = None if batch.labels is None else number_groups(batch.labels, len(places))
-                yield Batch(batch.values, None if found is None else regroup(*found, names))
+                yield Batch(batch.values, None if found is None else regroup_labels(*found, names))
 
         return Records(rows, groups, names, stream)
 

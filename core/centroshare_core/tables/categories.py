@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def _spell(value: object) -> str:
     return str(_simplest(value))
 
 
-def _key(value: object) -> str:
+def category_key(value: object) -> str:
     # Punctuation counts here, unlike in names: A+ is not A-.
     return " ".join(unicodedata.normalize("NFKC", _spell(value)).casefold().split())
 
@@ -60,7 +60,7 @@ def common_categories(levels: Levels, name: str) -> tuple[str, ...]:
     counts = np.bincount(levels.indices[levels.indices >= 0], minlength=len(levels.values))
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for value, count in zip(levels.values, counts, strict=True):
-        spellings[_key(value)][_spell(value)] += int(count)
+        spellings[category_key(value)][_spell(value)] += int(count)
     kept = [max(sorted(s), key=s.__getitem__) for s in spellings.values() if _is_common(s)]
     if len(kept) > MOST_CATEGORIES:
         raise InputError(
@@ -68,7 +68,7 @@ def common_categories(levels: Levels, name: str) -> tuple[str, ...]:
             f"column {name!r} has more than {MOST_CATEGORIES} categories. "
             "Merge them into fewer, or leave the column out.",
         )
-    return tuple(sorted(kept, key=_key))
+    return tuple(sorted(kept, key=category_key))
 
 
 def _is_common(spellings: Counter[str]) -> bool:
@@ -77,8 +77,8 @@ def _is_common(spellings: Counter[str]) -> bool:
 
 def one_hot(levels: Levels, categories: Sequence[str]) -> Floats:
     """N×len(categories): all zeros for another value, all NaN for a missing one."""
-    places = {_key(category): place for place, category in enumerate(categories)}
-    chosen = np.array([*(places.get(_key(value), -1) for value in levels.values), -1])
+    places = {category_key(category): place for place, category in enumerate(categories)}
+    chosen = np.array([*(places.get(category_key(value), -1) for value in levels.values), -1])
     encoded: Floats = (chosen[levels.indices, None] == np.arange(len(categories))).astype(
         np.float64
     )
@@ -88,3 +88,15 @@ def one_hot(levels: Levels, categories: Sequence[str]) -> Floats:
 
 def feature_name(column: str, category: str) -> str:
     return f"{column}={category}"
+
+
+def categories_among(
+    categories: Mapping[str, Sequence[str]], features: Sequence[str] | None
+) -> dict[str, list[str]]:
+    """The categories that one of `features` encodes."""
+    present = set(features or ())
+    kept = {
+        column: [value for value in values if feature_name(column, value) in present]
+        for column, values in categories.items()
+    }
+    return {column: values for column, values in kept.items() if values}
