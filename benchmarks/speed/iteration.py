@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import skfuzzy
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 from benchmarks.speed.measuring import blobs, per_iteration, seconds, show, typical
-from centroshare import FCM, TIIKTCM, Knowledge
+from centroshare import FCM, TIIKTCM, Knowledge, source_memberships
 from centroshare_core.arrays import Floats
 from centroshare_core.kernels.runtime import thread_count
 
@@ -76,22 +77,36 @@ def _machine_limits() -> tuple[float, float]:
 
 
 def whole_fit() -> None:
-    """scikit-fuzzy gets only as many iterations as it needs to reach our objective."""
     n_rows, width, count = SHAPES[0]
-    rows, _ = blobs(n_rows, width, count, spread=2)
+    rows, centres = blobs(n_rows, width, count, spread=2)
+    # On these, scikit-fuzzy's centres all merge from its own start.
+    _compare_fits(
+        "from a row of each group", rows, count, rows[cdist(centres, rows[:100]).argmin(1)]
+    )
+    rng = np.random.default_rng(0)
+    mixed = blobs(n_rows, 3, count, spread=1)[0] @ rng.normal(size=(3, width))
+    _compare_fits(
+        "correlated columns, own starts", mixed + rng.normal(size=mixed.shape), count, None
+    )
+
+
+def _compare_fits(what: str, rows: Floats, count: int, start: Floats | None) -> None:
+    """scikit-fuzzy gets only as many iterations as it needs to reach our objective."""
+    shares = None if start is None else source_memberships(Knowledge(start), rows, scaling="none").T
 
     def ours() -> FCM:
-        return FCM(count, m=2, scaling="none", random_state=0).fit(rows)
+        return FCM(count, m=2, scaling="none", init=start, random_state=0).fit(rows)
 
     def theirs(n: int) -> Any:
-        return skfuzzy.cmeans(rows.T, count, 2, 0, n, seed=0)
+        return skfuzzy.cmeans(rows.T, count, 2, 0, n, init=shares, seed=0)
 
-    objective = ours().objective_
-    needed = int(np.flatnonzero(theirs(60)[4] <= objective * (1 + SAME_OBJECTIVE))[0]) + 1
+    reached = theirs(60 if start is None else 12)[4] <= ours().objective_ * (1 + SAME_OBJECTIVE)
+    assert reached.any(), "scikit-fuzzy ended in a worse optimum"
+    needed, own = int(reached.argmax()) + 1, typical(ours)
     show(
-        f"whole FCM fit, {n_rows}x{width}, C={count}",
+        f"whole FCM fit, {what}",
         their_iterations=needed,
-        seconds=(own := typical(ours)),
+        seconds=own,
         times_faster=seconds(lambda: theirs(needed)) / own,
         share_of_peak_memory=_peak_bytes(ours) / _peak_bytes(lambda: theirs(3)),
     )

@@ -18,6 +18,8 @@ NO_CLUSTER = -1
 # A row is borderline if another of its memberships reaches this share of its own cluster's.
 BORDERLINE_RATIO = 0.5
 FENCE_SAMPLE_ROWS = 20_000
+# Few enough to stay in the processor's cache.
+BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +43,12 @@ class Assignment:
         notes: Sequence[str] = (),
     ) -> Self:
         labels, memberships, distances = placement
-        own = np.take_along_axis(memberships, labels[:, None], axis=1)[:, 0]
-        rivals = (memberships >= BORDERLINE_RATIO * own[:, None]).sum(axis=1) > 1
-        empty = values_used == 0
-        labels[empty], memberships[empty] = NO_CLUSTER, 0.0
-        borderline = rivals & ~empty & (own > 0)
+        borderline = np.empty(len(labels), dtype=bool)
+        for start in range(0, len(labels), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            borderline[block] = _has_rival(memberships[block], labels[block])
+        empty = np.flatnonzero(values_used == 0)
+        labels[empty], memberships[empty], borderline[empty] = NO_CLUSTER, 0.0, False
         outliers = distances > outlier_distance
         return cls(labels, memberships, values_used, borderline, outliers, cluster_names, notes)
 
@@ -81,6 +84,14 @@ class Assignment:
         labels, values_used = (records[name].astype(np.int64) for name in ("labels", "values_used"))
         flags = records["borderline"], records["outliers"]
         return cls(labels, records["memberships"], values_used, *flags, cluster_names)
+
+
+def _has_rival(memberships: Floats, labels: Integers) -> Flags:
+    own = memberships[np.arange(len(labels)), labels]
+    # Clusters along the first axis, so that NumPy counts over long runs.
+    strong = np.greater_equal(memberships.T, BORDERLINE_RATIO * own, order="C")
+    has_rival: Flags = (strong.sum(axis=0, dtype=np.int32) > 1) & (own > 0)
+    return has_rival
 
 
 def outlier_fence(squared_distances: Floats) -> float:

@@ -7,6 +7,9 @@ import numpy as np
 
 from centroshare_core.arrays import Floats
 from centroshare_core.kernels.sweep import Rule, sweep
+from centroshare_core.rows import spread_sample
+
+RADIUS_SAMPLE_ROWS = 10_000
 
 Step = Callable[[Floats], tuple[float, Floats]]
 """Given centres, returns the objective at them and the next centres."""
@@ -61,5 +64,5 @@ def averaging_step(rows: Floats, rule: Rule) -> Step:
 
 
 def radius(points: Floats) -> float:
-    """The root-mean-square distance of centred points from the origin; 1 if they coincide."""
-    return float(np.sqrt(np.einsum("ij,ij->", points, points) / len(points))) or 1.0
+    """The points' root-mean-square distance from their mean, on a sample; 1 if they coincide."""
+    return float(np.sqrt(spread_sample(points, RADIUS_SAMPLE_ROWS).var(axis=0).sum())) or 1.0

@@ -38,8 +38,10 @@ def filled_for_fitting(
 ) -> Floats:
     """Fill before there is a fit: from `start` or else k-means, moved to the values present."""
     present = ~np.isnan(points)
-    known = np.where(present, points, 0.0)  # The points are centred, so 0 is the mean.
-    centres = kmeans(known, min(count, len(known)), rng).centres if start is None else start.copy()
+    known, centres = np.where(present, points, 0.0), start
+    if centres is None:
+        by_means = np.where(present, points, np.nanmean(points, axis=0))
+        centres = kmeans(by_means, min(count, len(points)), rng).centres
     for _ in range(FILL_ROUNDS):
         _, labels = fill_from_nearest(points, centres)
         sums, counts = np.zeros_like(centres), np.zeros_like(centres)

@@ -19,7 +19,8 @@ def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | N
     occupied = np.flatnonzero(sizes)
     if len(occupied) < 2:
         return None
-    lengths = np.sqrt(own_distances(rows, centres, labels))
+    lengths = own_distances(rows, centres, labels)
+    np.sqrt(lengths, out=lengths)
     scatter = np.bincount(labels, lengths)[occupied] / sizes[occupied]
     gaps = cdist(centres[occupied], centres[occupied])
     np.fill_diagonal(gaps, np.inf)

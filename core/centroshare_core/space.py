@@ -8,7 +8,11 @@ import numpy as np
 from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.rows import LARGEST_VALUE
+from centroshare_core.rows import LARGEST_VALUE, spread_sample
+
+ORIGIN_SAMPLE_ROWS = 1000
+# In units of the rows' radius.
+NEAR = 3.0
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Space:
     def for_fitting(cls, rows: Floats, knowledge: Knowledge | None, scaling: str) -> Self:
         """Use the source's scale where it has one, and else the spread of what is at hand."""
         if scaling == "none":
-            return cls(_mean(rows), np.ones(rows.shape[1]))
+            return cls(_origin_if_far(rows), np.ones(rows.shape[1]))
         knees = knowledge.log_knees if knowledge else None
         rows, unit = transform(rows, knees), np.zeros(rows.shape[1])
         if knowledge is not None and knowledge.scale is not None:
@@ -46,11 +50,13 @@ class Space:
         return cls(centres.mean(axis=0), np.where(unit > 0, unit, np.inf), knowledge.log_knees)
 
     def project(self, rows: Floats) -> Floats:
-        """NaN stays NaN."""
+        """NaN stays NaN. The result may be `rows` itself."""
+        if self.log_knees is None and not self.origin.any() and (self.unit == 1).all():
+            return np.ascontiguousarray(rows)
         with np.errstate(over="ignore"):
             points = np.subtract(transform(rows, self.log_knees), self.origin, order="C")
             points /= self.unit
-        if self.unit.min() < 1 and (np.abs(points) > 2 * LARGEST_VALUE).any():
+        if self.unit.min() < 1 and _largest(points) > 2 * LARGEST_VALUE:
             raise InputError("data", "is too far from the knowledge's scale. Check the units.")
         return points
 
@@ -88,8 +94,21 @@ def or_one(values: Floats) -> Floats:
     return np.where(values > 0, values, 1.0)
 
 
+def _origin_if_far(rows: Floats) -> Floats:
+    """Centring costs a copy of the table, and gains no precision where it is near 0 already."""
+    sample = spread_sample(rows, ORIGIN_SAMPLE_ROWS)
+    is_near = np.square(sample.mean(axis=0)).sum() < NEAR**2 * sample.var(axis=0).sum()
+    return np.zeros(rows.shape[1]) if is_near else _mean(rows)
+
+
 def _mean(rows: Floats) -> Floats:
-    mean: Floats = rows.mean(axis=0)
+    mean: Floats = np.einsum("ij->j", rows) / len(rows)  # Faster than `mean` on narrow rows.
     if (gaps := np.isnan(mean)).any():
         mean[gaps] = np.nanmean(rows[:, gaps], axis=0)
     return mean
+
+
+def _largest(points: Floats) -> float:
+    """Passes over NaN, and makes no copy."""
+    highest, lowest = (end.reduce(points, axis=None, initial=0) for end in (np.fmax, np.fmin))
+    return float(max(highest, -lowest))

@@ -13,6 +13,7 @@ from rq.exceptions import StopRequested
 
 from centroshare_core.warming import warm_up
 from centroshare_storage.deployment import Deployment
+from centroshare_storage.files.store import load_cipher
 from centroshare_storage.settings import Settings
 from centroshare_worker.lifetime import finish_starting
 from centroshare_worker.logs import configure_logging, event
@@ -25,6 +26,7 @@ def run_worker(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     patiently(lambda: _check_in_a_child(settings))
     warm_up()
+    load_cipher()
     finish_starting()
     deployment = Deployment(settings, redis_timeout=WORKER_TTL_SECONDS / 2)
     while True:

@@ -90,6 +90,11 @@ class FileStore:
             yield from self._backend.list()
 
 
+def load_cipher() -> None:
+    """OpenSSL takes milliseconds over a cipher's first use, which a fork would pay every time."""
+    Cobblestone256Encryptor(bytes(32), b"").finalize()
+
+
 @contextmanager
 def _translating_faults() -> Iterator[None]:
     try:
