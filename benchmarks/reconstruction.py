@@ -72,10 +72,10 @@ def with_ten_values_among_zeros(size: int, rng: np.random.Generator) -> Trial:
     """The record has the least of the first column's ten values, all in its group."""
     trial = ordinary(size, rng)
     trial.rows[:] = 0
-    # In every column, or else the ten rows would be left out as outliers.
+    values = np.r_[SPREAD * rng.uniform(1, 10), FAR * rng.uniform(1, 5, 9)]
+    # Alike in every column, or else the first column's rows would be left out as outliers.
     for column in range(WIDTH):
-        trial.rows[::-1][10 * column : 10 * column + 10, column] = FAR * rng.uniform(1, 5, 10)
-    trial.rows[-1, 0] = SPREAD * rng.uniform(1, 10)
+        trial.rows[::-1][10 * column : 10 * column + 10, column] = values
     return trial._replace(columns=slice(1))
 
 
