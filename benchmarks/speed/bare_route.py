@@ -1,4 +1,4 @@
-"""The least that a server must do for a job: take bytes and give some back, encrypted and synced."""
+"""The least that a job asks of a server: take bytes and give some back, encrypted and synced."""
 
 import os
 from collections.abc import Iterator

@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import httpx
@@ -20,7 +21,9 @@ from tests import samples
 from tests.deployments import Org, Server
 
 ALGORITHMS = ("auto", "tii-kt-cm")
-POLLERS, POLL_PAUSE, POLL_SECONDS = 50, 0.25, 6
+POLLERS, POLLS_EACH = 50, 16
+# The SDK with a progress bar asks once a second.
+PAUSES = (1.0, 0.25)
 
 
 def growth(folder: Path) -> None:
@@ -69,21 +72,21 @@ def pollers(folder: Path) -> None:
     with Server(folder, workers=0) as server, ProcessPoolExecutor(1) as elsewhere:
         org = server.new_org()
         url = f"{server.url}/jobs/{samples.submit(org)}"
-        for kind, file in (("npy", npy(rows)), ("CSV", text)):
-            polling = elsewhere.submit(_poll, url, org.key)
+        for (kind, file), pause in product((("npy", npy(rows)), ("CSV", text)), PAUSES):
+            polling = elsewhere.submit(_poll, url, org.key, pause)
             while not polling.done():
                 org.http.post(
                     "/jobs", files={"file": file}, data={"n_clusters": "8"}
                 ).raise_for_status()
             p50, p99 = 1e3 * np.percentile(polling.result(), [50, 99])
             show(
-                f"{POLLERS} pollers during {len(file) / 1e6:.0f} MB uploads of {kind}",
+                f"{POLLERS} pollers, {pause} s apart, during {len(file) / 1e6:.0f} MB uploads of {kind}",
                 p50_ms=p50,
                 p99_ms=p99,
             )
 
 
-def _poll(url: str, key: str) -> list[float]:
+def _poll(url: str, key: str, pause: float) -> list[float]:
     times: list[float] = []
 
     async def poller(number: int) -> None:
@@ -93,12 +96,12 @@ def _poll(url: str, key: str) -> list[float]:
             "verify": False,
         }
         async with httpx.AsyncClient(**options) as http:
-            await asyncio.sleep(1 + POLL_PAUSE * number / POLLERS)
-            for _ in range(int(POLL_SECONDS / POLL_PAUSE)):
+            await asyncio.sleep(1 + pause * number / POLLERS)
+            for _ in range(POLLS_EACH):
                 started = time.perf_counter()
                 (await http.get(url)).raise_for_status()
                 times.append(time.perf_counter() - started)
-                await asyncio.sleep(POLL_PAUSE)
+                await asyncio.sleep(pause)
 
     async def everyone() -> None:
         await asyncio.gather(*map(poller, range(POLLERS)))

@@ -94,10 +94,7 @@ def _beyond_the_search(n_rows: int) -> dict[str, float]:
     found = nearest_neighbours(rows, NEIGHBOURS)
     own = seconds(lambda: nearest_neighbours(rows, NEIGHBOURS))
     peers = {
-        name: seconds(lambda name=name: _peer_search(rows, name))
-        for name in (
-            ("brute", "kd_tree", "ball_tree") if n_rows <= 10_000 else ("brute", "kd_tree")
-        )
+        name: seconds(lambda name=name: _peer_search(rows, name)) for name in (("brute", "kd_tree"))
     }
     show(
         f"neighbour search, {n_rows}x16", seconds=own, times_sklearns_best=own / min(peers.values())

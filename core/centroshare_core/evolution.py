@@ -31,7 +31,7 @@ def evolve(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Evolution:
-    """Minimise `fitness`; stop once PATIENCE generations have gained less than `tol` of the best."""
+    """Minimise `fitness`; stop once PATIENCE generations gain less than `tol` of the best."""
     population = population.copy()
     scores = fitness(population)
     history, converged = [float(scores.min())], False

@@ -1,6 +1,5 @@
 """One request to cluster, run in the same way by a worker and on the user's own machine."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -115,7 +114,7 @@ class Task:
     def _estimator(self, params: Mapping[str, Any]) -> Clusterer:
         cls = find_algorithm(self.algorithm)
         options = {"n_clusters": self.n_clusters, "scaling": self.scaling, **params}
-        if "knowledge" in inspect.signature(cls).parameters:
+        if "knowledge" in cls.argument_names():
             options["knowledge"] = self.sources
         elif self.sources and self.n_clusters is None:
             # Changing only the algorithm then compares a result with and without the source.

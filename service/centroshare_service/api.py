@@ -1,6 +1,7 @@
 """The API process. The supervisor binds its socket, so that callers queue while it restarts."""
 
 import socket
+import sys
 
 import uvicorn
 
@@ -11,6 +12,8 @@ from centroshare_worker.lifetime import finish_starting
 from centroshare_worker.logs import configure_logging
 
 DRAIN_SECONDS = 3
+# A request waits this long for the interpreter after each call to Redis, if an upload is busy.
+SWITCH_SECONDS = 0.0002
 KEEP_ALIVE_SECONDS = 75  # Longer than most proxies keep a connection, so that they close it first.
 
 
@@ -27,5 +30,6 @@ def run_api(descriptor: int) -> None:
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
     )
+    sys.setswitchinterval(SWITCH_SECONDS)
     finish_starting()
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])

@@ -24,7 +24,7 @@ from centroshare_storage.job_records import upload_file
 
 MULTIPART = "multipart/form-data"
 START_BYTES = 8
-BATCH_BYTES = 1 << 20
+BATCH_BYTES = 256 << 10
 MOST_FIELDS = 25_000
 
 

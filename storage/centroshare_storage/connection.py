@@ -31,6 +31,9 @@ def connection_options(timeout: float = TIMEOUT_SECONDS) -> dict[str, Any]:
         "socket_timeout": timeout,
         "socket_connect_timeout": TIMEOUT_SECONDS,
         "max_connections": MOST_CONNECTIONS,
+        # Every work horse connects anew, and these two save it the handshake.
+        "protocol": 2,
+        "driver_info": None,
     }
 
 

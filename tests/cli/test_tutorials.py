@@ -3,7 +3,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.documents import ROOT, run_shell, code_blocks
+from tests.documents import ROOT, code_blocks, run_shell
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from centroshare import Client
 from centroshare_service.supervisor.private_redis import find_server
 from tests import samples
 from tests.deployments import Process, environment, eventually, free_port
-from tests.documents import PATH, ROOT, run_shell, code_blocks
+from tests.documents import PATH, ROOT, code_blocks, run_shell
 from tests.programs import require
 
 

@@ -10,7 +10,7 @@ from centroshare_service.supervisor.private_redis import find_server
 from centroshare_storage.errors import SetupError
 from tests import samples
 from tests.deployments import COMMAND, Org, Server, environment, eventually, is_alive
-from tests.documents import run_shell, code_blocks
+from tests.documents import code_blocks, run_shell
 
 
 def refusal(*flags, **settings):

@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 from centroshare import Client, extract_knowledge
-from tests.documents import run_shell, code_blocks
+from tests.documents import code_blocks, run_shell
 from tests.sdk.recording import relay
 
 BY_CURL = """

@@ -1,8 +1,7 @@
 """What every estimator shares: checking input, the fitted attributes, and prediction."""
 
-import inspect
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -61,8 +60,12 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     scaling: str
 
     @classmethod
+    def argument_names(cls) -> list[str]:
+        return [field.name for field in fields(cls)]
+
+    @classmethod
     def parameter_names(cls) -> list[str]:
-        return [name for name in inspect.signature(cls).parameters if name in PARAMETERS]
+        return [name for name in cls.argument_names() if name in PARAMETERS]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -93,7 +93,7 @@ def find_lowest(costs: Floats, size: int, lowest: Floats) -> None:
 
 @kernel
 def label_tile(distances: Floats, offsets: Floats, labels: Integers, lowest: Floats) -> None:
-    """Fill `labels` with each row's cluster of least distance plus offset, and `lowest` with that."""
+    """Fill `labels` and `lowest` from each row's least distance plus offset."""
     for i in range(len(labels)):
         labels[i], lowest[i] = 0, distances[0, i] + offsets[0]
     for c in range(1, len(distances)):
