@@ -36,15 +36,17 @@ def growth(folder: Path) -> None:
         files = [npy(rows[:100_000]), npy(rows[:1_000_000]), npy(rows), parquet.getvalue()]
         run_file(org, files[1], knowledge_id=source)
         for name in ALGORITHMS:
-            small, large, *largest = (
-                _cost(server, org, file, knowledge_id=source, algorithm=name) for file in files
+            form = {"knowledge_id": source, "algorithm": name}
+            small, large = (
+                sorted(_cost(server, org, f, **form) for _ in range(3))[1] for f in files[:2]
             )
             show(
                 f"{name}, 1000000x20 over 100000x20",
                 time=large[0] / small[0],
                 memory=large[1] / small[1],
             )
-            for kind, (time_taken, memory) in zip(("npy", "Parquet"), largest, strict=True):
+            for kind, file in zip(("npy", "Parquet"), files[2:], strict=True):
+                time_taken, memory = _cost(server, org, file, **form)
                 show(f"{name}, 5000000x20 as {kind}", seconds=time_taken, horse_gb=memory / 1e9)
 
 
@@ -76,7 +78,7 @@ def pollers(folder: Path) -> None:
             polling = elsewhere.submit(_poll, url, org.key, pause)
             while not polling.done():
                 org.http.post(
-                    "/jobs", files={"file": file}, data={"n_clusters": "8"}
+                    "/jobs", files={"file": io.BytesIO(file)}, data={"n_clusters": "8"}
                 ).raise_for_status()
             p50, p99 = 1e3 * np.percentile(polling.result(), [50, 99])
             show(

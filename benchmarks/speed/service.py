@@ -29,8 +29,9 @@ def npy(rows: np.ndarray) -> bytes:
 
 
 def run_file(org: Org, file: bytes, **form: str) -> bytes:
+    """As a stream: httpx takes quadratic time over one large piece of bytes."""
     path = (
-        org.http.post("/jobs", files={"file": file}, data=form)
+        org.http.post("/jobs", files={"file": io.BytesIO(file)}, data=form)
         .raise_for_status()
         .headers["Location"]
     )
@@ -88,5 +89,7 @@ def large_job(folder: Path) -> None:
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http,
     ):
         bare.await_output("running on")
-        moving = typical(lambda: (http.post("/", content=file), http.get(f"/?bytes={size}")), 5)
+        moving = typical(
+            lambda: (http.post("/", content=io.BytesIO(file)), http.get(f"/?bytes={size}")), 5
+        )
     show("submit to result, 1000000x16", fit_s=fit, outside_s=outside, times_bare=outside / moving)

@@ -23,6 +23,12 @@ def test_the_example(run):
         assert share_named_right(f"{island}-groups.csv") > 0.8
 
 
+def test_the_readme(run):
+    for line in code_blocks("README.md")[0].splitlines()[1:]:
+        run(line.removeprefix("centroshare "))
+    assert share_named_right("groups.csv") > 0.8
+
+
 def test_the_walkthrough(tmp_path):
     stop_on_failure = "trap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n"
     shown = run_shell(stop_on_failure + "".join(code_blocks("docs/walkthrough.md")), tmp_path)

@@ -1,4 +1,4 @@
-"""Choose a model on a sample, then fit it to every row."""
+"""Choose a model on a sample, then refine it on the other rows."""
 
 from centroshare_core.arrays import Floats, Integers
 from centroshare_core.auto.classifier import Classifier
@@ -15,8 +15,11 @@ from centroshare_core.kernels.tally import tally
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.partitions import choose_count
 from centroshare_core.problem import Problem, Solution
+from centroshare_core.rows import spread_sample
 
 MOST_PASSES = 10
+# More would move a centre by under a hundredth of a spread, at the price of copies of the table.
+REFINING_ROWS = 250_000
 # The fit has settled once fewer than this share of the rows change cluster in a pass.
 SETTLED = 0.002
 ADAPTATIONS = {
@@ -49,10 +52,10 @@ def solve(problem: Problem, count: int | None) -> Solution:
             points = standardise(sample.values) * sample.measured
             count = choose_count(points @ principal_axes(points, rng), problem.n_clusters, rng)
         chosen = Hearing.without_source(scene(None, min(count, size)))
-    return _fit_every_row(problem, chosen, weights, size < problem.n_rows)
+    return _refine(problem, chosen, weights, size < problem.n_rows)
 
 
-def _fit_every_row(problem: Problem, chosen: Hearing, weights: Floats, sampled: bool) -> Solution:
+def _refine(problem: Problem, chosen: Hearing, weights: Floats, sampled: bool) -> Solution:
     scene, prior = chosen.scene, chosen.prior
 
     def refit(points: Floats, labels: Integers) -> tuple[Classifier, Floats, Floats, float]:
@@ -63,7 +66,7 @@ def _fit_every_row(problem: Problem, chosen: Hearing, weights: Floats, sampled: 
 
     classifier, centres, pull, objective = refit(scene.points, chosen.found.labels)
     passes, settled, before = 0, chosen.found.settled and not sampled, None
-    points = scene.space.project(problem.values) if sampled else scene.points
+    points = scene.space.project(spread_sample(problem.values, REFINING_ROWS))
     while sampled and not settled and passes < MOST_PASSES:
         labels, _, distances = classifier.place(points, centres)
         near = distances <= classifier.far

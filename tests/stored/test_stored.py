@@ -1,0 +1,68 @@
+"""What each released version stored must open whole. Never rewrite these folders."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import redis
+
+from centroshare import Knowledge, Model
+from tests import samples
+from tests.deployments import RedisServer, Server, eventually
+from tests.stored import snapshots
+from tests.stored.record import STORE_KEY, table
+
+VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def stored(request):
+    return request.param
+
+
+def includes(now, then):
+    """A later version may add fields, but not lose or change any."""
+    if isinstance(then, dict):
+        return all(name in now and includes(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(includes, now, then))
+    return now == then
+
+
+def test_there_is_something_to_open():
+    assert VERSIONS
+
+
+def test_knowledge_and_model_files(stored):
+    knowledge = Knowledge.load(stored / "signed.json")
+    assert knowledge == Knowledge.load(stored / "knowledge.json")
+    assert knowledge.log_knees.any()
+    assert set(knowledge.categories["colour"]) == {"red", "green", "blue"}
+    for result in json.loads((stored / "expected.json").read_text())["done"].values():
+        assigned = Model.load(stored / f"model-{result['algorithm']}.json").assign(table()[:12])
+        assert assigned.labels.tolist() == result["labels"]
+
+
+def test_a_deployment(stored, tmp_path):
+    expected = json.loads((stored / "expected.json").read_text())
+    shutil.copytree(stored / "files", tmp_path / "data" / "files")
+    with RedisServer(tmp_path / "redis") as own:
+        with redis.Redis.from_url(own.url) as connection:
+            snapshots.restore(connection, stored / "redis.jsonl")
+        with Server(tmp_path, redis_url=own.url, store_key=STORE_KEY) as server:
+            for key, replies in expected["replies"].items():
+                for path, reply in replies.items():
+                    assert includes(server.http(key).get(path).json(), reply), path
+            client, http = server.client(expected["key"]), server.http(expected["key"])
+            assert client.knowledge("source/shapes") == Knowledge.load(stored / "knowledge.json")
+            for job_id, result in expected["done"].items():
+                assert includes(http.get(f"/jobs/{job_id}/result").json(), result)
+                assert result["cluster_names"][0] in http.get(f"/jobs/{job_id}/report").text
+
+            eventually(lambda: client.job(expected["running"]).attempts == 2)
+            client.cancel(expected["running"])
+            for job_id, n_rows in expected["waiting"].items():
+                result = client.result(client.wait(job_id, timeout=60))
+                names = [result.cluster_names[label] for label in result.labels]
+                assert names == [samples.NAMES[group] for group in samples.groups(n_rows)]
