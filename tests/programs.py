@@ -1,4 +1,4 @@
-"""Programs that only some tests need. CI installs them all, and skips nothing."""
+"""Programs that only some tests need. CI installs them all, and sets NO_SKIPS."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import pytest
 
 
 def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    (pytest.fail if os.environ.get("NO_SKIPS") else pytest.skip)(reason)
 
 
 def require(name):
