@@ -81,11 +81,8 @@ def pollers(folder: Path) -> None:
                     "/jobs", files={"file": io.BytesIO(file)}, data={"n_clusters": "8"}
                 ).raise_for_status()
             p50, p99 = 1e3 * np.percentile(polling.result(), [50, 99])
-            show(
-                f"{POLLERS} pollers, {pause} s apart, during {len(file) / 1e6:.0f} MB uploads of {kind}",
-                p50_ms=p50,
-                p99_ms=p99,
-            )
+            uploads = f"{len(file) / 1e6:.0f} MB uploads of {kind}"
+            show(f"{POLLERS} pollers, {pause} s apart, during {uploads}", p50_ms=p50, p99_ms=p99)
 
 
 def _poll(url: str, key: str, pause: float) -> list[float]:
