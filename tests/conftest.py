@@ -8,6 +8,11 @@ from tests.deployments import Server
 from tests.programs import unavailable
 
 
+def pytest_make_parametrize_id(val, argname):
+    """A file's bytes make no id: gzip and zip hold the time, so each process would differ."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder of public data sets, which is not in the repository."""
