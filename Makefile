@@ -16,7 +16,7 @@ test: $(VENV)/.development
 	@scripts/install-programs redis curl jq openssl
 	@scripts/install-programs chromium || echo "No browser: its tests will be skipped."
 	$(VENV)/bin/python -c "from centroshare_core.warming import warm_up; warm_up()"
-	$(VENV)/bin/pytest --numprocesses 3 --dist loadfile
+	$(VENV)/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.development
 	$(VENV)/bin/ruff check

@@ -8,6 +8,11 @@ from tests.deployments import Server
 from tests.programs import unavailable
 
 
+def pytest_collection_modifyitems(items):
+    """The tests that wait on processes go first, so that none of them runs alone at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("operations", "sdk", "stored", "cli"))
+
+
 def pytest_make_parametrize_id(val, argname):
     """A file's bytes make no id: gzip and zip hold the time, so each process would differ."""
     return argname if isinstance(val, bytes) else None

@@ -29,12 +29,14 @@ centroshare cluster target.csv --knowledge "$SOURCE/cli" --seed 0 -o out.csv \\
 """
 
 
-@pytest.fixture(params=["wine", "penguins"])
+@pytest.fixture
 def tables(request):
-    if request.param == "wine":
+    """Male penguins and 20 females where the public data is at hand, and else wine."""
+    try:
+        table = pd.read_csv(request.getfixturevalue("shared_data") / "penguins_sex.csv")
+    except pytest.skip.Exception:
         table = load_wine(as_frame=True).frame.rename(columns={"target": "label"})
         return table.drop(table.index[::9]), table[::9]
-    table = pd.read_csv(request.getfixturevalue("shared_data") / "penguins_sex.csv")
     return table[table["site"] == "male"], table[table["site"] == "female"].sample(
         20, random_state=0
     )

@@ -68,7 +68,7 @@ def _as_flag(found: re.Match[str]) -> str:
 def _exit_code(error: CentroshareError) -> ExitCode:
     if isinstance(error, InputError):
         return ExitCode.BAD_INPUT
-    from centroshare import errors
+    import centroshare.errors as errors  # `from centroshare import` would load the estimators.
 
     codes: dict[type[CentroshareError], ExitCode] = {
         errors.InvalidRequest: ExitCode.BAD_INPUT,
