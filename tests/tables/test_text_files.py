@@ -222,3 +222,11 @@ def test_a_bad_option_is_named(options):
     with pytest.raises(InputError) as caught:
         ReadOptions(**options)
     assert [caught.value.field] == list(options)
+
+
+def test_a_unit_in_every_cell_is_an_error_but_in_a_few_categories_is_text():
+    lines = [f"{n / 2},{3000 + 7 * n} g,{36 + 24 * (n % 2)} months\n" for n in range(8)]
+    content = "size,mass,term\n" + "".join(lines)
+    with pytest.raises(InputError, match="line 2, column 'mass'"):
+        selected(content)
+    assert selected(content.replace(" g,", ",")).features == ("size", "mass")

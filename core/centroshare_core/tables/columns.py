@@ -13,7 +13,12 @@ from centroshare_core.tables.categories import Levels, read_levels
 from centroshare_core.tables.names import match_names, position_name
 from centroshare_core.tables.numbers import Numbers
 from centroshare_core.tables.options import ColumnOptions
-from centroshare_core.tables.roles import is_padded_code, is_row_number, reasons_by_name
+from centroshare_core.tables.roles import (
+    has_unit_in_cells,
+    is_padded_code,
+    is_row_number,
+    reasons_by_name,
+)
 from centroshare_core.tables.table import Table
 
 EMPTY = "empty"
@@ -89,6 +94,11 @@ class Columns:
             return None
         numbers = self._numbers(position)
         if not numbers.is_numeric:
+            # A measurement, so reading it must fail with its line, and not leave it out as text.
+            if not self._reasons_by_name[position] and has_unit_in_cells(
+                self.table.cells(position)
+            ):
+                return None
             return "dates" if pa.types.is_temporal(self.table.cells(position).type) else "text"
         if reason := self._reasons_by_name[position]:
             return reason

@@ -33,6 +33,9 @@ RESULT = re.compile(r"membership[_ ].+|values_used|borderline|outlier")
 SHORTEST_COUNT_FROM_ONE = 10
 SHORTEST_COUNT = 30
 PEEK_ROWS = 100
+WITH_UNIT = re.compile(r"\s*-?[0-9][0-9.,]*\s+([^\W\d_][^\s]{0,7})\s*")
+# Fewer different values, such as "36 months" and "60 months", are categories.
+FEWEST_MEASURES = 5
 
 
 def _words(name: str) -> list[str]:
@@ -98,3 +101,10 @@ def is_row_number(values: Floats, is_unnamed_first: bool) -> bool:
 
 def _are_distinct_integers(values: Floats) -> bool:
     return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+
+
+def has_unit_in_cells(cells: Cells) -> bool:
+    """Whether a text column is numbers that are each followed by the same unit."""
+    texts = set(cells[:PEEK_ROWS].to_pylist()) if is_text(cells) else set()
+    units = [found[1] for text in texts if text and (found := WITH_UNIT.fullmatch(text))]
+    return len(set(units)) == 1 and len(units) >= max(FEWEST_MEASURES, len(texts) - 1)
