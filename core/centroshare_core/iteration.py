@@ -53,6 +53,23 @@ def descend(
     return Descent(centres, history, len(history) - 1, converged)
 
 
+def iterations_apart(
+    step: Step,
+    centres: Floats,
+    max_iter: int,
+    least_move: float,
+    are_merging: Callable[[Floats], bool],
+) -> int:
+    """How often `step` can run before the centres begin to merge; `max_iter` if they never do."""
+    for done in range(max_iter):
+        previous, (_, centres) = centres, step(centres)
+        if are_merging(centres):
+            return done
+        if abs(centres - previous).max() < least_move:
+            break
+    return max_iter
+
+
 def averaging_step(rows: Floats, rule: Rule) -> Step:
     """Move each centre to the weighted mean of its rows: k-means, FCM, MEC, FC-QR, QWGSD-FC."""
 

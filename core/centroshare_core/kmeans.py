@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroshare_core.arrays import Floats
+from centroshare_core.arrays import Floats, Integers
 from centroshare_core.iteration import Descent, averaging_step, descend, radius
 from centroshare_core.kernels.seeding import seed_centres
 from centroshare_core.kernels.sweep import Rule
@@ -28,4 +28,8 @@ def lloyd(rows: Floats, start: Floats) -> Descent:
 
 
 def subsample(rows: Floats, size: int, rng: np.random.Generator) -> Floats:
-    return rows if len(rows) <= size else rows[np.sort(rng.choice(len(rows), size, replace=False))]
+    return rows if len(rows) <= size else rows[sample_indices(len(rows), size, rng)]
+
+
+def sample_indices(total: int, size: int, rng: np.random.Generator) -> Integers:
+    return np.arange(total) if total <= size else np.sort(rng.choice(total, size, replace=False))

@@ -40,7 +40,3 @@ def group_means(rows: Floats, labels: Integers) -> Floats:
     sizes, sums = tally(rows, labels, int(labels.max()) + 1)
     means: Floats = sums[sizes > 0] / sizes[sizes > 0, None]
     return means
-
-
-def sample_indices(total: int, size: int, rng: np.random.Generator) -> Integers:
-    return np.arange(total) if total <= size else np.sort(rng.choice(total, size, replace=False))

@@ -66,13 +66,14 @@ def _refine(problem: Problem, chosen: Hearing, weights: Floats, sampled: bool) -
 
     classifier, centres, pull, objective = refit(scene.points, chosen.found.labels)
     passes, settled, before = 0, chosen.found.settled and not sampled, None
-    points = scene.space.project(spread_sample(problem.values, REFINING_ROWS))
-    while sampled and not settled and passes < MOST_PASSES:
-        labels, _, distances = classifier.place(points, centres)
-        near = distances <= classifier.far
-        classifier, centres, pull, objective = refit(points[near], labels[near])
-        settled = before is not None and bool((labels != before).mean() < SETTLED)
-        passes, before = passes + 1, labels
+    if sampled:
+        points = scene.space.project(spread_sample(problem.values, REFINING_ROWS))
+        while not settled and passes < MOST_PASSES:
+            labels, _, distances = classifier.place(points, centres)
+            near = distances <= classifier.far
+            classifier, centres, pull, objective = refit(points[near], labels[near])
+            settled = before is not None and bool((labels != before).mean() < SETTLED)
+            passes, before = passes + 1, labels
 
     transfer = None
     if weights.any():

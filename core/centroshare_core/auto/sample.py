@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroshare_core.arrays import Flags, Floats
-from centroshare_core.partitions import sample_indices
+from centroshare_core.kmeans import sample_indices
 from centroshare_core.problem import Problem
 
 # Enough to choose a model. The other rows only sharpen it.

@@ -8,10 +8,11 @@ from centroshare_core import softness
 from centroshare_core.arrays import Floats
 from centroshare_core.assigners import ByRule
 from centroshare_core.estimators.base import StandaloneClusterer, estimator
-from centroshare_core.iteration import Step, averaging_step, descend, radius
+from centroshare_core.iteration import Step, averaging_step, descend, iterations_apart
 from centroshare_core.kernels.rules import SHARE, TYPICAL
 from centroshare_core.kernels.sweep import Rule, memberships
 from centroshare_core.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, Problem, Solution
+from centroshare_core.space import or_one
 
 # Two centres that have closed this share of their gap are on their way to one mode.
 MERGING = 0.25
@@ -34,7 +35,7 @@ class PCM(StandaloneClusterer):
     def _solve(self, problem: Problem) -> Solution:
         rows = problem.rows
         m = problem.setting("m", lambda: softness.fuzzifier(rows))
-        least_move = DEFAULT_TOL * radius(rows)
+        least_move = DEFAULT_TOL * problem.radius
         fuzzy = Rule(SHARE, m, power=m)
         start = descend(
             averaging_step(rows, fuzzy), problem.own_start(), DEFAULT_MAX_ITER, least_move
@@ -49,18 +50,17 @@ class PCM(StandaloneClusterer):
 def _mean_distances(rows: Floats, centres: Floats, rule: Rule) -> Floats:
     """h: each cluster's weighted mean of D; 0 for a cluster with no weight."""
     weights = memberships(rows, centres, rule) ** rule.power
-    totals = weights.sum(axis=0)
-    totals[totals == 0] = 1
+    totals = or_one(weights.sum(axis=0))
     means: Floats = (weights * cdist(rows, centres, "sqeuclidean")).sum(axis=0) / totals
     return means
 
 
-def _iterations_apart(step: Step, centres: Floats, least_move: float) -> int:
-    least_gaps = (1 - MERGING) * pdist(centres)
-    for done in range(DEFAULT_MAX_ITER):
-        previous, (_, centres) = centres, step(centres)
-        if (pdist(centres) < least_gaps).any():
-            return done
-        if abs(centres - previous).max() < least_move:
-            break
-    return DEFAULT_MAX_ITER
+def _iterations_apart(step: Step, start: Floats, least_move: float) -> int:
+    least_gaps = (1 - MERGING) * pdist(start)
+    return iterations_apart(
+        step,
+        start,
+        DEFAULT_MAX_ITER,
+        least_move,
+        are_merging=lambda centres: bool((pdist(centres) < least_gaps).any()),
+    )

@@ -6,7 +6,7 @@ from centroshare_core import softness
 from centroshare_core.arrays import Floats
 from centroshare_core.assigners import ByRule
 from centroshare_core.estimators.base import StandaloneClusterer, estimator
-from centroshare_core.iteration import averaging_step
+from centroshare_core.iteration import averaging_step, iterations_apart
 from centroshare_core.kernels.rules import SHARE, SIMPLEX, SOFTMAX
 from centroshare_core.kernels.sweep import Rule
 from centroshare_core.parameters import PARAMETERS
@@ -96,12 +96,11 @@ class QWGSDFC(SoftClusterer):
 
 
 def _iterations_apart(problem: Problem, start: Floats, rule: Rule) -> int:
-    step, centres = averaging_step(problem.rows, rule), start
     least_variance = (1 - MERGING) * start.var(axis=0).sum()
-    for done in range(DEFAULT_MAX_ITER):
-        previous, (_, centres) = centres, step(centres)
-        if centres.var(axis=0).sum() < least_variance:
-            return done
-        if abs(centres - previous).max() ** 2 < 1e-6 * least_variance:
-            break
-    return DEFAULT_MAX_ITER
+    return iterations_apart(
+        averaging_step(problem.rows, rule),
+        start,
+        DEFAULT_MAX_ITER,
+        least_move=1e-3 * least_variance**0.5,
+        are_merging=lambda centres: centres.var(axis=0).sum() < least_variance,
+    )
