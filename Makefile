@@ -15,7 +15,7 @@ demo: $(VENV)/.product
 test: $(VENV)/.development
 	@scripts/install-programs redis curl jq openssl
 	@scripts/install-programs chromium || echo "No browser: its tests will be skipped."
-	$(VENV)/bin/python -c "from centroshare_core.warming import warm_up; warm_up()"
+	$(VENV)/bin/python -c "from centroshare_worker.warming import warm_up; warm_up()"
 	$(VENV)/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.development

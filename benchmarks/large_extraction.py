@@ -24,9 +24,9 @@ from rich.console import Console
 from rich.progress import Progress
 from sklearn.cluster import KMeans
 
-from centroshare_core.arrays import Floats
 from centroshare_core.kernels.sweep import nearest
 from centroshare_core.source import extract
+from centroshare_core.utils.typing import Floats
 
 WIDTH = 16
 SHARES = np.array([30, 25, 15, 12, 8, 5, 4, 1]) / 100

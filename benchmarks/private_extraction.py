@@ -21,10 +21,10 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_blobs
 
-from centroshare_core.arrays import Floats
 from centroshare_core.kernels.sweep import nearest
-from centroshare_core.kmeans import kmeans
-from centroshare_core.private import DEFAULT_DELTA, private_release
+from centroshare_core.solvers.kmeans import kmeans
+from centroshare_core.source.dp import DEFAULT_DELTA, private_release
+from centroshare_core.utils.typing import Floats
 
 HERE = Path(__file__).parent
 FILES = ("pendigits", "segment", "wdbc")

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.cluster import KMeans
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.source import extract
+from centroshare_core.utils.typing import Floats, Integers
 
 WIDTH = 4
 GAP = 3.0

@@ -16,7 +16,7 @@ from benchmarks.papers.peers.garcm import garcm
 from benchmarks.papers.peers.lssmtc import lssmtc
 from benchmarks.papers.peers.stc import stc
 from benchmarks.papers.peers.tsc import tsc
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sklearn.model_selection import ParameterGrid
 from benchmarks.papers.methods import QIAN_METHODS, ROUGH_METHODS, Method, Trial, run_auto
 from benchmarks.papers.scenarios.scenario import UNSCORED, Draw, Scenario
 from centroshare import MEC, RMCM2, Knowledge
-from centroshare_core.arrays import Integers
+from centroshare_core.utils.typing import Integers
 
 AUTO = "auto"
 BAYES = "Bayes classifier"

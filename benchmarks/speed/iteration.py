@@ -13,8 +13,8 @@ from sklearn.cluster import KMeans
 
 from benchmarks.speed.measuring import blobs, per_iteration, seconds, show, typical
 from centroshare import FCM, TIIKTCM, Knowledge, source_memberships
-from centroshare_core.arrays import Floats
 from centroshare_core.kernels.runtime import thread_count
+from centroshare_core.utils.typing import Floats
 
 SHAPES = ((500_000, 16, 8), (100_000, 49, 3), (25_000, 350, 10))
 SAME_OBJECTIVE = 1e-6

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import make_blobs
 
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 
 def seconds(action: Callable[[], Any]) -> float:

@@ -11,12 +11,12 @@ from sklearn.neighbors import NearestNeighbors
 from benchmarks.papers.scenarios.real import read_table
 from benchmarks.speed.measuring import blobs, seconds, show, typical
 from centroshare import DETRC, TRC, Knowledge
-from centroshare_core.arrays import Floats
-from centroshare_core.evolution import evolve
-from centroshare_core.iteration import ignore_progress
+from centroshare_core.estimators.rough import Neighbourhoods, RoughObjective, SourcePull
 from centroshare_core.kernels.neighbours import nearest_neighbours
-from centroshare_core.kmeans import kmeans
-from centroshare_core.rough import Neighbourhoods, RoughObjective, SourcePull
+from centroshare_core.solvers.alternating import ignore_progress
+from centroshare_core.solvers.evolution import evolve
+from centroshare_core.solvers.kmeans import kmeans
+from centroshare_core.utils.typing import Floats
 from tests.maths import literal
 
 POPULATION, GENERATIONS, NEIGHBOURS = 100, 500, 8
@@ -99,7 +99,7 @@ def _beyond_the_search(n_rows: int) -> dict[str, float]:
     show(
         f"neighbour search, {n_rows}x16", seconds=own, times_sklearns_best=own / min(peers.values())
     )
-    with mock.patch("centroshare_core.rough.nearest_neighbours", return_value=found):
+    with mock.patch("centroshare_core.estimators.rough.nearest_neighbours", return_value=found):
         models = (
             cls(Knowledge(source), n_neighbors=NEIGHBOURS, random_state=0) for cls in (TRC, DETRC)
         )

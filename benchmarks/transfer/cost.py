@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
 from centroshare import TransferClustering, extract_knowledge
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 SOURCE_ROWS = 2000
 # Rows, columns, and how many fits are timed.

@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import pairwise_distances_argmin
 
 from centroshare import Knowledge, TransferClustering, extract_knowledge
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 BASELINES = ["alone", "nearest", "warm"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import make_blobs, make_classification
 
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 # The baselines take no gaps, so emptier columns are left out, and then incomplete rows.
 MOST_MISSING = 0.2

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.transfer.methods import BASELINES, Source, fit_auto, fit_baselines
 from benchmarks.transfer.sets import COLLECTIONS, Collection, Pair, Table, load
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 MOST_SOURCE_ROWS = 2000
 # In the source's standard deviations.

@@ -9,11 +9,11 @@ import numpy as np
 
 from centroshare.options import Options, open_table, take
 from centroshare.transport import Transport, segment
-from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
-from centroshare_core.intake import take_rows
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.tables import ColumnOptions
+from centroshare_core.tables.features import take_rows
+from centroshare_core.utils.typing import Floats
 from centroshare_schemas.knowledge import (
     KnowledgeContent,
     KnowledgeDetail,

@@ -15,10 +15,10 @@ from centroshare.options import Options, open_table
 from centroshare.result import Result
 from centroshare.submission import Submission
 from centroshare.transport import Transport, segment
-from centroshare_core import bundle
-from centroshare_core.outcome import Outcome
-from centroshare_core.rows import as_list
+from centroshare_core.result import Outcome
 from centroshare_core.tables import Table
+from centroshare_core.utils import serialization
+from centroshare_core.utils.validation import as_list
 from centroshare_schemas.jobs import UNFINISHED, Job
 from centroshare_schemas.limits import PublishedLimits
 from centroshare_schemas.organisations import AuditEntry, Identity
@@ -168,9 +168,9 @@ class Client(Catalogue):
         return Submission.of(table, ids, lead, options)
 
     def _outcome(self, job: Job | str) -> Outcome:
-        headers = {"Accept": bundle.MEDIA_TYPE}
+        headers = {"Accept": serialization.MEDIA_TYPE}
         response = self._transport.send("GET", f"{_path(job)}/result", headers=headers)
-        return Outcome.from_bundle(*bundle.read_bundle(io.BytesIO(response.content)))
+        return Outcome.from_bundle(*serialization.read_bundle(io.BytesIO(response.content)))
 
 
 def _path(job: Job | str) -> str:

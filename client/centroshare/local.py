@@ -7,10 +7,10 @@ from typing import Any, Unpack
 
 from centroshare.options import Options, open_table
 from centroshare.result import Result
-from centroshare_core.iteration import Progress, ignore_progress
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.rows import as_list
+from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.task import Task
+from centroshare_core.utils.validation import as_list
 from centroshare_schemas.jobs import SEED_BOUND
 
 KnowledgeOrFile = Knowledge | str | os.PathLike[str]

@@ -15,16 +15,15 @@ from centroshare.errors import (
 from centroshare.local import cluster
 from centroshare.result import Result
 from centroshare_core.errors import CentroshareError, InputError, WithheldWarning
-from centroshare_core.estimators.auto import TransferClustering
+from centroshare_core.estimators.auto.estimator import TransferClustering
 from centroshare_core.estimators.etfcm import ETFCM
-from centroshare_core.estimators.ktcm import TIIKTCM, TIKTCM
+from centroshare_core.estimators.fuzzy import FCM, FCQR, MEC, QWGSDFC
+from centroshare_core.estimators.ktcm import TIIKTCM, TIKTCM, source_memberships
 from centroshare_core.estimators.pcm import PCM
 from centroshare_core.estimators.rcm import RCM
 from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
-from centroshare_core.estimators.soft import FCM, FCQR, MEC, QWGSDFC
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.model import Model
-from centroshare_core.reference import source_memberships
 from centroshare_core.source import extract_knowledge
 
 __all__ = [

@@ -8,10 +8,10 @@ import pandas as pd
 from pydantic import PrivateAttr
 
 from centroshare.options import Options, open_table
-from centroshare_core.arrays import Floats, Integers
-from centroshare_core.documents import write_document
-from centroshare_core.outcome import Outcome
+from centroshare_core.result import Outcome
 from centroshare_core.tables import Table, join
+from centroshare_core.utils.serialization import write_document
+from centroshare_core.utils.typing import Floats, Integers
 from centroshare_schemas.results import ResultFacts
 
 if TYPE_CHECKING:

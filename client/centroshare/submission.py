@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from centroshare.options import take
-from centroshare_core.groups import UNLABELLED, true_groups
-from centroshare_core.intake import select_rows
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.outcome import Outcome
-from centroshare_core.rows import Rows
+from centroshare_core.result import Outcome
 from centroshare_core.tables import ColumnOptions, Table
+from centroshare_core.tables.features import Rows, select_rows
+from centroshare_core.tables.labels import UNLABELLED, true_groups
 
 
 @dataclass(frozen=True)

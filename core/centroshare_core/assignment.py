@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from centroshare_core.arrays import Flags, Floats, Integers
-from centroshare_core.rows import spread_sample
+from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 if TYPE_CHECKING:  # The SDK reads results without loading the kernels.
-    from centroshare_core.assigners import Placement
+    from centroshare_core.model import Placement
 
 NO_CLUSTER = -1
 # A row is borderline if another of its memberships reaches this share of its own cluster's.

@@ -8,12 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
-from centroshare_core.documents import canonical_json, read_document, write_document
 from centroshare_core.errors import InputError
-from centroshare_core.parameters import Number
-from centroshare_core.rows import LARGEST_VALUE, as_matrix, as_names
 from centroshare_core.signing import check_publication, check_unexpired
+from centroshare_core.utils.serialization import canonical_json, read_document, write_document
+from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.validation import LARGEST_VALUE, Number, as_matrix, as_names
 
 FORMAT_VERSION = 1
 DECLARATIONS = {

@@ -4,27 +4,136 @@ It keeps no rows, but has none of the guards of knowledge: the centre of one row
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import chdtri, softmax
 
-from centroshare_core.arrays import Floats, Integers
-from centroshare_core.assigners import Assigner, ByRule, Placement
 from centroshare_core.assignment import Assignment
-from centroshare_core.auto.classifier import Classifier
-from centroshare_core.documents import as_arrays, read_document, write_document
 from centroshare_core.errors import InputError
-from centroshare_core.intake import DEFAULT_COLUMNS
+from centroshare_core.kernels.rules import RULE_NAMES, TYPICAL
+from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
+from centroshare_core.kernels.sweep import Rule, memberships, nearest, own_distances
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.missing import blanked, filled, has_gaps, without_codes
-from centroshare_core.rows import Rows, column_order
-from centroshare_core.space import Space
+from centroshare_core.preprocessing.missing import blanked, filled, has_gaps, without_codes
+from centroshare_core.preprocessing.scaling import Space
+from centroshare_core.preprocessing.units import FEW, unit_mismatches
 from centroshare_core.tables import ColumnOptions, Expected, Table, as_table, select
-from centroshare_core.units import FEW, unit_mismatches
+from centroshare_core.tables.features import DEFAULT_COLUMNS, Rows, column_order
+from centroshare_core.utils.serialization import as_arrays, read_document, write_document
+from centroshare_core.utils.typing import Floats, Integers
 
 FORMAT_VERSION = 1
+
+
+class Placement(NamedTuple):
+    labels: Integers
+    memberships: Floats
+    distances: Floats
+    """Squared, from each point to its own centre, in the assigner's own measure."""
+
+
+class Assigner(Protocol):
+    kind: ClassVar[str]
+
+    def place(self, points: Floats, centres: Floats) -> Placement: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self: ...
+
+
+@dataclass(frozen=True)
+class ByRule:
+    """The named algorithms: memberships by their rule, labels by distance."""
+
+    kind: ClassVar[str] = "rule"
+
+    rule: Rule
+    penalties: Floats | float = 0.0
+    """Added to the squared distances for the label. Memberships may be too even to rank by."""
+
+    def place(self, points: Floats, centres: Floats) -> Placement:
+        if self.rule.kind == TYPICAL:
+            # Every m ranks the clusters alike, but near 1 the typicalities round to 0 or 1.
+            ranking = Rule(TYPICAL, 2, reach=self.rule.reach)
+            labels = memberships(points, centres, ranking).argmax(axis=1)
+        else:
+            labels, _ = nearest(points, centres, self.penalties)
+        shares = memberships(points, centres, self.rule)
+        return Placement(labels, shares, own_distances(points, centres, labels))
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = asdict(self.rule) | {"penalties": self.penalties}
+        numbers = {name: np.asarray(v).tolist() for name, v in fields.items() if name != "kind"}
+        return {"rule": RULE_NAMES[self.rule.kind], **numbers}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        kind, numbers = RULE_NAMES.index(fields.pop("rule")), as_arrays(fields)
+        penalties = numbers.pop("penalties")
+        return cls(Rule(kind, **numbers), penalties)
+
+
+OUTLIER_LEVEL = 1e-4
+
+
+@dataclass(frozen=True)
+class Classifier:
+    kind: ClassVar[str] = "mixture"
+
+    projection: Floats
+    """d×r, onto axes along which a cluster has unit variance."""
+    stretch: Floats
+    """For each cluster: above 1 as far as its centre is itself uncertain."""
+    sizes: Floats
+
+    @property
+    def far(self) -> float:
+        """The squared distance beyond which a Gaussian cluster has hardly a row."""
+        return float(chdtri(self.projection.shape[1], OUTLIER_LEVEL))
+
+    @one_blas_thread()
+    def place(self, points: Floats, centres: Floats) -> Placement:
+        total, width, far = len(points), self.projection.shape[1], self.far
+        placed = Placement(
+            np.empty(total, dtype=np.int64), np.empty((total, len(centres))), np.empty(total)
+        )
+        centres = centres @ self.projection
+        base = np.log(self.sizes + CONCENTRATION) - width * np.log(self.stretch) / 2
+
+        def place_block(block: slice) -> None:
+            # Clusters along the first axis, so that NumPy reduces over long runs.
+            distances = cdist(centres, points[block] @ self.projection, "sqeuclidean")
+            distances /= self.stretch[:, None]
+            odds = base[:, None] - distances / 2
+            # An outlier does not revive an absent group.
+            odds[np.ix_(self.sizes == 0, distances.min(axis=0) > far)] = -np.inf
+            # Tempered: with every axis as fresh evidence, nearly all memberships would be 0 or 1.
+            shares = softmax(odds / width**0.5, axis=0)
+            placed.labels[block] = labels = shares.argmax(axis=0)
+            placed.memberships[block] = shares.T
+            placed.distances[block] = distances[labels, np.arange(len(labels))]
+
+        map_blocks(place_block, total, self.projection.size + centres.size)
+        return placed
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value.tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(**as_arrays(fields))
+
+
+# Jeffreys' prior on the proportions, which lets groups be absent.
+CONCENTRATION = 0.5
+
+
 ASSIGNERS: dict[str, type[Assigner]] = {ByRule.kind: ByRule, Classifier.kind: Classifier}
 
 

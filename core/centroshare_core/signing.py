@@ -12,8 +12,8 @@ from typing import Any
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from centroshare_core.documents import canonical_json
 from centroshare_core.errors import InputError
+from centroshare_core.utils.serialization import canonical_json
 
 CONTEXT = b"centroshare knowledge 1\n"
 

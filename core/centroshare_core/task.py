@@ -1,28 +1,28 @@
 """One request to cluster, run in the same way by a worker and on the user's own machine."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple, Self
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from centroshare_core.arrays import Integers
 from centroshare_core.assignment import NO_CLUSTER
-from centroshare_core.bundle import Arrays
-from centroshare_core.errors import InputError
+from centroshare_core.errors import InputError, LimitError
 from centroshare_core.estimators.base import Clusterer
+from centroshare_core.estimators.parameters import PARAMETERS
+from centroshare_core.estimators.registry import ALGORITHMS, find_algorithm
 from centroshare_core.estimators.rough import RoughClusterer
-from centroshare_core.groups import UNLABELLED, true_groups
-from centroshare_core.intake import select_rows
-from centroshare_core.iteration import Progress, ignore_progress
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.outcome import SOFTWARE_VERSION, Outcome
-from centroshare_core.parameters import PARAMETERS
-from centroshare_core.registry import ALGORITHMS, find_algorithm
+from centroshare_core.metrics import agreement
 from centroshare_core.report.collect import collect_report
-from centroshare_core.rows import Rows
-from centroshare_core.scores import agreement
-from centroshare_core.search import combinations, search, searched
+from centroshare_core.result import SOFTWARE_VERSION, Outcome
+from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.tables import ColumnOptions, Table
+from centroshare_core.tables.features import Rows, select_rows
+from centroshare_core.tables.labels import UNLABELLED, true_groups
+from centroshare_core.utils.serialization import Arrays
+from centroshare_core.utils.typing import Integers
 
 
 class Demand(NamedTuple):
@@ -186,3 +186,54 @@ def _naming_params() -> Iterator[None]:
         if error.field in PARAMETERS:
             raise InputError(f"params.{error.field}", error.message) from None
         raise
+
+
+if TYPE_CHECKING:
+    from centroshare_core.estimators.base import Clusterer
+
+MOST_TRIALS = 200
+MOST_SOURCES = 10
+
+Params = dict[str, Any]
+
+
+def searched(params: Mapping[str, Any]) -> list[str]:
+    return [name for name, value in params.items() if isinstance(value, list | tuple)]
+
+
+def combinations(params: Mapping[str, Any]) -> list[Params]:
+    lists = {name: params[name] for name in searched(params)}
+    if math.prod(map(len, lists.values())) > MOST_TRIALS:
+        raise LimitError("params", f"gives over {MOST_TRIALS} combinations. List fewer values.")
+    for name, values in lists.items():
+        if not values:
+            raise InputError(name, "is an empty list. Give a value, or leave it out.")
+        for value in values:
+            PARAMETERS[name].check(name, value)
+    return [
+        {**params, **dict(zip(lists, values, strict=True))} for values in product(*lists.values())
+    ]
+
+
+def search(
+    params: Mapping[str, Any],
+    fit: Callable[[Params, Progress], "Clusterer"],
+    score: Callable[["Clusterer"], float | None],
+    progress: Progress,
+) -> tuple["Clusterer", list[Params]]:
+    """The best fit, and a table of all the trials with the best first. Higher scores are better."""
+    trials, table = combinations(params), []
+    best: tuple[float, Clusterer] | None = None
+    for number, trial in enumerate(trials):
+        model = fit(trial, lambda done, number=number: progress((number + done) / len(trials)))  # type: ignore[misc]
+        table.append(
+            {"params": {name: trial[name] for name in searched(params)}, "score": score(model)}
+        )
+        if best is None or _rank(table[-1]) > best[0]:
+            best = _rank(table[-1]), model
+    assert best is not None
+    return best[1], sorted(table, key=_rank, reverse=True)
+
+
+def _rank(trial: Params) -> float:
+    return -math.inf if trial["score"] is None else float(trial["score"])

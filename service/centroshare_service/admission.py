@@ -8,8 +8,7 @@ from redis.exceptions import OutOfMemoryError
 
 from centroshare_core import tables
 from centroshare_core.errors import InputError, LimitError
-from centroshare_core.search import MOST_SOURCES
-from centroshare_core.task import Demand, Task
+from centroshare_core.task import MOST_SOURCES, Demand, Task
 from centroshare_schemas.jobs import SEED_BOUND, JobOptions, NewJob, Source
 from centroshare_schemas.limits import Limits
 from centroshare_service.auth import Member

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from centroshare_core.outcome import SOFTWARE_VERSION
+from centroshare_core.result import SOFTWARE_VERSION
 from centroshare_service import openapi
 from centroshare_service.middleware import RequestMiddleware
 from centroshare_service.offloading import Offloader

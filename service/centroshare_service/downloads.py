@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import to_json
 
-from centroshare_core import bundle
-from centroshare_core.outcome import Outcome
+from centroshare_core.result import Outcome
 from centroshare_core.tables.writers import write_delimited
+from centroshare_core.utils import serialization
 from centroshare_schemas.problems import Code
 from centroshare_service.bodies import JSON
 from centroshare_storage.errors import Refusal
@@ -42,8 +42,10 @@ def stream_result(file: BinaryIO, media_type: str) -> Iterator[bytes]:
 
 
 def _blocks(file: BinaryIO, size: int) -> Iterator[Outcome]:
-    facts, _ = bundle.read_header(file)
-    return (Outcome.from_bundle(facts, {"rows": rows}) for rows in bundle.read_blocks(file, size))
+    facts, _ = serialization.read_header(file)
+    return (
+        Outcome.from_bundle(facts, {"rows": rows}) for rows in serialization.read_blocks(file, size)
+    )
 
 
 def _as_stored(file: BinaryIO) -> Iterator[bytes]:
@@ -129,7 +131,7 @@ FORMATS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {
     JSON: _as_json,
     CSV: _as_csv,
     PARQUET: _as_parquet,
-    bundle.MEDIA_TYPE: _as_stored,
+    serialization.MEDIA_TYPE: _as_stored,
 }
 ALIASES = {
     "*/*": JSON,

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from centroshare_core.parameters import PARAMETERS
-from centroshare_core.registry import ALGORITHMS
+from centroshare_core.estimators.parameters import PARAMETERS
+from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_schemas.jobs import NewJob, UploadOptions
 from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, Problem
 from centroshare_service.bodies import JSON

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from centroshare_core import signing
-from centroshare_core.documents import canonical_json, readable_json
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.knowledge import FORMAT_VERSION, Knowledge
+from centroshare_core.utils.serialization import canonical_json, readable_json
 from centroshare_schemas.knowledge import (
     KnowledgeFile,
     KnowledgeSummary,

@@ -1,10 +1,10 @@
 """What callers ask of published knowledge: its content, and their rows' memberships in it."""
 
 from centroshare_core.errors import LimitError
-from centroshare_core.intake import aligned, take_rows
-from centroshare_core.reference import source_memberships
+from centroshare_core.estimators.ktcm import source_memberships
+from centroshare_core.preprocessing.units import unit_mismatches
 from centroshare_core.tables import as_table
-from centroshare_core.units import unit_mismatches
+from centroshare_core.tables.features import aligned, take_rows
 from centroshare_schemas.knowledge import KnowledgeDetail, Memberships, MembershipsRequest
 from centroshare_service.auth import Member
 from centroshare_service.bodies import parse

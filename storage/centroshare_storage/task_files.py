@@ -1,8 +1,8 @@
 """A job's task in the file store. It includes its knowledge, which may be deleted meanwhile."""
 
-from centroshare_core.bundle import read_bundle, write_bundle
 from centroshare_core.tables import read_table
 from centroshare_core.task import Task
+from centroshare_core.utils.serialization import read_bundle, write_bundle
 from centroshare_storage.files import FileStore
 from centroshare_storage.job_records import task_file, upload_file
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from centroshare import Knowledge, Model
-from centroshare_core.registry import ALGORITHMS
+from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_schemas.results import JobResult
 from tests import samples
 from tests.deployments import eventually

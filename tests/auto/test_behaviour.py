@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from centroshare import Knowledge, TransferClustering, extract_knowledge
-from centroshare_core.auto import accounts, hearing
+from centroshare_core.estimators.auto import accounts, hearing
 
 WIDTH = 6
 CENTRES = np.random.default_rng(1).normal(20, 4, size=(4, WIDTH))

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import gammaln
 
-from centroshare_core.auto.accounts import BALANCED, UNMOVED
-from centroshare_core.auto.mixture import CONCENTRATION, PRIOR_ROWS, PRIOR_VARIANCE, Mixture, Prior
+from centroshare_core.estimators.auto.accounts import BALANCED, UNMOVED
+from centroshare_core.estimators.auto.mixture import PRIOR_ROWS, PRIOR_VARIANCE, Mixture, Prior
+from centroshare_core.model import CONCENTRATION
 
 COUNT, WIDTH = 4, 3
 

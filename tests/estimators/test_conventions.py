@@ -6,8 +6,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from centroshare import InputError, Knowledge, Model, TransferClustering
-from centroshare_core.intake import take_rows
-from centroshare_core.registry import ALGORITHMS
+from centroshare_core.estimators.registry import ALGORITHMS
+from centroshare_core.tables.features import take_rows
 from tests import samples
 
 KNOWLEDGE = Knowledge(samples.CENTRES, samples.FEATURES, [4.2, 8.2, 4.8], samples.NAMES)

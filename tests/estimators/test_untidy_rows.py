@@ -8,9 +8,9 @@ import pytest
 
 import centroshare
 from centroshare import InputError, Knowledge, TransferClustering
-from centroshare_core.registry import ALGORITHMS
-from centroshare_core.rows import Rows
-from centroshare_core.units import unit_mismatches
+from centroshare_core.estimators.registry import ALGORITHMS
+from centroshare_core.preprocessing.units import unit_mismatches
+from centroshare_core.tables.features import Rows
 from tests import samples
 
 KNOWLEDGE = Knowledge(samples.CENTRES, samples.FEATURES, [4.2, 8.2, 4.8], samples.NAMES)

@@ -6,8 +6,8 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 
 from centroshare import Knowledge
+from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_core.kernels.runtime import LEAST_BLOCK_WORK
-from centroshare_core.registry import ALGORITHMS
 from tests.maths import literal
 from tests.maths.cases import blobs
 

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from centroshare import DETRC, RMCM2, TRC
-from centroshare_core.rough import Neighbourhoods, RoughObjective, SourcePull
+from centroshare_core.estimators.rough import Neighbourhoods, RoughObjective, SourcePull
 from tests.maths import literal
 from tests.maths.cases import STEPS, TOLERANCE, assert_agrees, blobs, fit_of
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from centroshare import FCM, TIKTCM
-from centroshare_core.scores import agreement, davies_bouldin
+from centroshare_core.metrics import agreement, davies_bouldin
 from tests.maths import literal
 from tests.maths.cases import TOLERANCE, blobs
 

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import centroshare
-from centroshare_core.registry import ALGORITHMS
+from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_core.report import render_report
 from centroshare_core.report.collect.directions import best_directions
 

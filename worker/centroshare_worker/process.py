@@ -11,13 +11,13 @@ from contextlib import suppress
 from redis import RedisError
 from rq.exceptions import StopRequested
 
-from centroshare_core.warming import warm_up
 from centroshare_storage.deployment import Deployment
 from centroshare_storage.files.store import load_cipher
 from centroshare_storage.settings import Settings
 from centroshare_worker.lifetime import finish_starting
 from centroshare_worker.logs import configure_logging, event
 from centroshare_worker.patience import PAUSE_SECONDS, patiently
+from centroshare_worker.warming import warm_up
 from centroshare_worker.worker import WORKER_TTL_SECONDS, JobWorker
 
 

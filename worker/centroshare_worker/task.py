@@ -5,10 +5,10 @@ import time
 from contextlib import suppress
 from contextvars import ContextVar
 
-from centroshare_core.bundle import write_bundle
 from centroshare_core.errors import InputError
-from centroshare_core.iteration import Progress
-from centroshare_core.outcome import Outcome
+from centroshare_core.result import Outcome
+from centroshare_core.solvers.alternating import Progress
+from centroshare_core.utils.serialization import write_bundle
 from centroshare_storage.attempts import Attempt
 from centroshare_storage.errors import OUTAGES, FileLost
 from centroshare_storage.job_records import result_file

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from benchmarks.papers.peers.fit import PeerFit
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 
 def combkm(source: Floats, target: Floats, n_clusters: int, seed: int) -> PeerFit:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.papers.peers.fit import PeerFit
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 # evclust's own pins would replace pandas, so it is installed without them.
 INSTALL = "pip install seaborn && pip install --no-deps evclust==0.2.1"

@@ -5,7 +5,7 @@ from scipy.optimize import differential_evolution
 from scipy.spatial.distance import cdist
 
 from benchmarks.papers.peers.fit import PeerFit
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 POPULATION = 40
 GENERATIONS = 150

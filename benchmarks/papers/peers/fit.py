@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from centroshare_core.arrays import Integers
+from centroshare_core.utils.typing import Integers
 
 
 class PeerFit(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.papers.peers.fit import PeerFit
 from centroshare import RCM
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 POPULATION = 8
 GENERATIONS = 5

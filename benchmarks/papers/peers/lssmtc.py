@@ -8,7 +8,7 @@ from scipy.linalg import eigh
 
 from benchmarks.papers.peers.combkm import kmeans_labels
 from benchmarks.papers.peers.fit import PeerFit
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 ITERATIONS = 10
 # A multiplicative step cannot move an entry away from 0.

@@ -9,7 +9,7 @@ from scipy.special import entr
 
 from benchmarks.papers.peers.combkm import kmeans_labels
 from benchmarks.papers.peers.fit import PeerFit
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 ITERATIONS = 15
 TINY = 1e-300

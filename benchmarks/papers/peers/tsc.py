@@ -12,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from benchmarks.papers.peers.combkm import kmeans_labels
 from benchmarks.papers.peers.fit import PeerFit
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 ITERATIONS = 60
 

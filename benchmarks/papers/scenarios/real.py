@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import normalize
 
 from benchmarks.papers.scenarios.scenario import Draw, Scenario
-from centroshare_core.arrays import Flags, Floats, Integers
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 FOLDS = 10
 SAMPLES = 3

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 UNSCORED = -1
 """The true label of an outlier: it is clustered, but no cluster is right or wrong for it."""

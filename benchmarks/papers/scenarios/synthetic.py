@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks.papers.scenarios.scenario import UNSCORED, Draw, Scenario
-from centroshare_core.arrays import Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 QIAN_DRAWS = 20
 ROUGH_DRAWS = 10

@@ -67,6 +67,6 @@ def _algorithms(connection: Connection) -> list[dict[str, Any]]:
     if connection.is_configured:
         with connection.open() as client:
             return [each.model_dump() for each in client.algorithms()]
-    from centroshare_core.registry import describe_algorithms
+    from centroshare_core.estimators.registry import describe_algorithms
 
     return describe_algorithms()

@@ -86,9 +86,9 @@ def memberships(
     """Give each row's memberships in the source's own centroids. Nothing is fitted."""
     knowledge_file = as_file(knowledge)
     check_outputs([file, knowledge_file], output)
-    from centroshare_core.intake import aligned, take_rows
+    from centroshare_core.preprocessing.units import unit_mismatches
     from centroshare_core.tables import ColumnOptions
-    from centroshare_core.units import unit_mismatches
+    from centroshare_core.tables.features import aligned, take_rows
 
     table, options = read_flags.read(file), column_flags.options()
     check_fits(table, output)
@@ -96,7 +96,7 @@ def memberships(
     rows = take_rows(table, source, ColumnOptions(**options))
     settings: dict[str, Any] = {"rule": rule, "m": m, "beta": beta, "scaling": scaling}
     if local or knowledge_file:
-        from centroshare_core.reference import source_memberships
+        from centroshare_core.estimators.ktcm import source_memberships
 
         terminal.note("Running on this machine. No row is sent.")
         shares = source_memberships(source, rows, **settings)

@@ -9,7 +9,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 
 from centroshare.client import Client
 from centroshare.public import extract_knowledge
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 SEEDS = range(10)
 TARGET_ROWS = 15

@@ -8,19 +8,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.assignment import Assignment
 from centroshare_core.errors import InputError
-from centroshare_core.fitted import Fitted, finish
-from centroshare_core.intake import aligned, take_rows
-from centroshare_core.iteration import Progress, ignore_progress
+from centroshare_core.estimators.fitted import Fitted, finish
+from centroshare_core.estimators.parameters import PARAMETERS, SCALING
+from centroshare_core.estimators.problem import DEFAULT_MAX_ITER, Problem, Solution
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.missing import has_gaps
-from centroshare_core.parameters import N_CLUSTERS, PARAMETERS, SCALING, Seed, as_generator
-from centroshare_core.problem import DEFAULT_MAX_ITER, Problem, Solution
-from centroshare_core.rows import Rows, as_list, as_matrix
+from centroshare_core.preprocessing.missing import has_gaps
+from centroshare_core.preprocessing.units import check_same_units, far_columns
+from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.tables import as_table
-from centroshare_core.units import check_same_units, far_columns
+from centroshare_core.tables.features import Rows, aligned, take_rows
+from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
 
 Estimator = TypeVar("Estimator")
 

@@ -3,14 +3,14 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
-from centroshare_core import softness
-from centroshare_core.arrays import Floats
-from centroshare_core.assigners import ByRule
+from centroshare_core.estimators import defaults
 from centroshare_core.estimators.base import KnowledgeClusterer, estimator
+from centroshare_core.estimators.problem import Problem, Solution
+from centroshare_core.estimators.rough import SourcePull
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.problem import Problem, Solution
-from centroshare_core.rough import SourcePull
+from centroshare_core.model import ByRule
+from centroshare_core.utils.typing import Floats
 
 # A source centre counts as this many rows, as it does in TRC at λ = 0.9.
 DEFAULT_LAMBDA = 9.0
@@ -32,7 +32,7 @@ class ETFCM(KnowledgeClusterer):
     init: Any = None
 
     def _solve(self, problem: Problem) -> Solution:
-        m = problem.setting("m", lambda: softness.fuzzifier(problem.rows))
+        m = problem.setting("m", lambda: defaults.fuzzifier(problem.rows))
         lam = problem.setting("lam", DEFAULT_LAMBDA)
         rule, pull = Rule(SHARE, m, power=m), SourcePull(problem.source, m)
 

@@ -4,15 +4,15 @@ from dataclasses import KW_ONLY
 
 from scipy.spatial.distance import cdist, pdist
 
-from centroshare_core import softness
-from centroshare_core.arrays import Floats
-from centroshare_core.assigners import ByRule
+from centroshare_core.estimators import defaults
 from centroshare_core.estimators.base import StandaloneClusterer, estimator
-from centroshare_core.iteration import Step, averaging_step, descend, iterations_apart
+from centroshare_core.estimators.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, Problem, Solution
 from centroshare_core.kernels.rules import SHARE, TYPICAL
 from centroshare_core.kernels.sweep import Rule, memberships
-from centroshare_core.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, Problem, Solution
-from centroshare_core.space import or_one
+from centroshare_core.model import ByRule
+from centroshare_core.preprocessing.scaling import or_one
+from centroshare_core.solvers.alternating import Step, averaging_step, descend, iterations_apart
+from centroshare_core.utils.typing import Floats
 
 # Two centres that have closed this share of their gap are on their way to one mode.
 MERGING = 0.25
@@ -34,7 +34,7 @@ class PCM(StandaloneClusterer):
 
     def _solve(self, problem: Problem) -> Solution:
         rows = problem.rows
-        m = problem.setting("m", lambda: softness.fuzzifier(rows))
+        m = problem.setting("m", lambda: defaults.fuzzifier(rows))
         least_move = DEFAULT_TOL * problem.radius
         fuzzy = Rule(SHARE, m, power=m)
         start = descend(

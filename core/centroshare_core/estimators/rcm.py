@@ -2,15 +2,15 @@
 
 from dataclasses import KW_ONLY
 
-from centroshare_core import softness
-from centroshare_core.arrays import Floats
-from centroshare_core.assigners import ByRule
+from centroshare_core.estimators import defaults
 from centroshare_core.estimators.base import StandaloneClusterer, estimator
+from centroshare_core.estimators.problem import Problem, Solution
 from centroshare_core.estimators.rough import RoughClusterer
-from centroshare_core.iteration import Step
 from centroshare_core.kernels.rules import BOUNDARY, LOWER, UPPER
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.problem import Problem, Solution
+from centroshare_core.model import ByRule
+from centroshare_core.solvers.alternating import Step
+from centroshare_core.utils.typing import Floats
 
 
 @estimator
@@ -28,7 +28,7 @@ class RCM(RoughClusterer, StandaloneClusterer):
     w: float | None = None
 
     def _solve(self, problem: Problem) -> Solution:
-        theta = problem.setting("theta", lambda: softness.boundary_ratio(problem.rows))
+        theta = problem.setting("theta", lambda: defaults.boundary_ratio(problem.rows))
         step = _rough_step(problem.rows, theta, problem.setting("w", 0.7))
         return Solution(problem.descend(step, problem.own_start()), ByRule(Rule(UPPER, theta)))
 

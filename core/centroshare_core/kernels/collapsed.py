@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from centroshare_core.arrays import Flags, Floats, Integers
 from centroshare_core.kernels.runtime import kernel
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 State = tuple[Floats, Floats, Floats, Floats, Floats]
 

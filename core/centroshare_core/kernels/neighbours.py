@@ -6,9 +6,9 @@ scikit-learn's search is not used: it runs on OpenMP, where ties may depend on t
 import numpy as np
 from scipy.spatial import KDTree
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.runtime import kernel, map_blocks, thread_count
 from centroshare_core.kernels.tiles import TILE_ROWS, load_tile, measure_tile, new_tile
+from centroshare_core.utils.typing import Floats, Integers
 
 # In more dimensions a tree prunes too little to beat comparing every pair.
 WIDEST_FOR_A_TREE = 8

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.runtime import kernel, map_blocks
 from centroshare_core.kernels.sweep import Sums
 from centroshare_core.kernels.tiles import (
@@ -13,6 +12,7 @@ from centroshare_core.kernels.tiles import (
     measure_tile,
     new_tile,
 )
+from centroshare_core.utils.typing import Floats, Integers
 
 # Enough members to share the cost of loading a tile.
 LEAST_MEMBERS = 10

@@ -5,9 +5,9 @@ Those that sum to 1 work from each row's lowest cost, so that nothing overflows.
 
 import math
 
-from centroshare_core.arrays import Floats
 from centroshare_core.kernels.runtime import kernel
 from centroshare_core.kernels.tiles import find_lowest
+from centroshare_core.utils.typing import Floats
 
 NEAREST, SHARE, SOFTMAX, SIMPLEX, TYPICAL, UPPER, LOWER, BOUNDARY = range(8)
 RULE_NAMES = ("nearest", "share", "softmax", "simplex", "typical", "upper", "lower", "boundary")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.runtime import kernel
 from centroshare_core.kernels.tiles import TILE_ROWS, load_tile, measure_tile, new_tile
+from centroshare_core.utils.typing import Floats, Integers
 
 
 def seed_centres(rows: Floats, count: int, rng: np.random.Generator) -> Floats:

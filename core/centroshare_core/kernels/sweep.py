@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.rules import NEAREST, apply_rule
 from centroshare_core.kernels.runtime import kernel, map_blocks
 from centroshare_core.kernels.tiles import (
@@ -16,6 +15,7 @@ from centroshare_core.kernels.tiles import (
     measure_tile,
     new_tile,
 )
+from centroshare_core.utils.typing import Floats, Integers
 
 _UNWEIGHTED = np.empty(0)
 _NO_OUTPUT = np.empty((0, 0))

@@ -5,8 +5,8 @@ The loops take four features at a time through every centre, while those are in 
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.runtime import kernel
+from centroshare_core.utils.typing import Floats, Integers
 
 TILE_ROWS = 128
 # A stride that is a power of two would put all of a row's values in the same few cache sets.

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroshare_core.arrays import Flags, Floats, Integers
 from centroshare_core.errors import InputError
-from centroshare_core.iteration import Progress
-from centroshare_core.knees import two_digits
+from centroshare_core.preprocessing.cofactors import two_digits
+from centroshare_core.preprocessing.scaling import transform, untransform
+from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.fences import Fences
 from centroshare_core.source.grid import grid_steps, in_own_units, on_grid
 from centroshare_core.source.grouping import Grouping
 from centroshare_core.source.totals import Totals
-from centroshare_core.space import transform, untransform
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

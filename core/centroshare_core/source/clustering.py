@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
-from centroshare_core.axes import DECIMALS, principal_axes, whitening
+from centroshare_core.estimators.fuzzy import FCM, MEC
 from centroshare_core.estimators.rough import RMCM2
-from centroshare_core.estimators.soft import FCM, MEC
 from centroshare_core.kernels.sweep import nearest
-from centroshare_core.kmeans import kmeans, subsample
-from centroshare_core.missing import filled, filled_for_fitting, has_gaps
-from centroshare_core.partitions import choose_count, group_means, renumber
+from centroshare_core.preprocessing.missing import filled, filled_for_fitting, has_gaps
+from centroshare_core.preprocessing.pca import principal_axes, whitening
+from centroshare_core.preprocessing.scaling import DECIMALS, Space
+from centroshare_core.solvers.kmeans import choose_count, group_means, kmeans, renumber
 from centroshare_core.source.request import Request
-from centroshare_core.space import Space
+from centroshare_core.utils.sampling import subsample
+from centroshare_core.utils.typing import Floats, Integers
 
 # In standard deviations. Beyond it, a rare value would outweigh every other column.
 CLIP = 3.0

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroshare_core.arrays import Floats
-from centroshare_core.iteration import Progress
+from centroshare_core.preprocessing.scaling import Space, transform
+from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Release
-from centroshare_core.space import Space, transform
+from centroshare_core.utils.typing import Floats
 
 BLOCK_DISTANCES = 1 << 20
 # Keeps an outlier's square from overflowing. It is never the nearest record.

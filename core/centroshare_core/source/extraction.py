@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from centroshare_core.blas import one_blas_thread
 from centroshare_core.errors import InputError, WithheldWarning
-from centroshare_core.intake import DEFAULT_COLUMNS
-from centroshare_core.iteration import Progress, ignore_progress
+from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.parameters import Seed, as_generator
+from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.source.disclosure import Disclosure, check_disclosure
 from centroshare_core.source.guarded import guarded_release
 from centroshare_core.source.naming import arrange
@@ -22,6 +20,8 @@ from centroshare_core.source.release import Notes
 from centroshare_core.source.request import MIN_GROUP_SIZE, check_request
 from centroshare_core.source.streaming import ParquetSource, is_large_parquet
 from centroshare_core.tables import ColumnOptions, ReadOptions
+from centroshare_core.tables.features import DEFAULT_COLUMNS
+from centroshare_core.utils.validation import Seed, as_generator
 
 DEFAULT_READING = ReadOptions()
 # The share of the work that is done when the rows are read, and when they are averaged.

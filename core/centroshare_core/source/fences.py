@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
-from centroshare_core.extremes import a_few
+from centroshare_core.preprocessing.outliers import a_few
+from centroshare_core.utils.typing import Floats, Integers
 
 # Values this many floating-point steps apart differ only by how they were computed.
 ROUNDING_STEPS = 8

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from centroshare_core.arrays import Floats
+from centroshare_core.preprocessing.scaling import or_one, untransform
 from centroshare_core.source.request import MIN_GROUP_SIZE
-from centroshare_core.space import or_one, untransform
+from centroshare_core.utils.typing import Floats
 
 # Of scale / √n, which bounds a mean's sampling error: rounding adds little to that error.
 SAMPLING_SHARE = 0.5

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroshare_core.arrays import Flags, Floats, Integers
 from centroshare_core.errors import InputError
-from centroshare_core.extremes import a_few, wild_rows
-from centroshare_core.groups import UNLABELLED
-from centroshare_core.iteration import Progress
-from centroshare_core.knees import choose_knees, two_digits
+from centroshare_core.preprocessing.cofactors import choose_knees, two_digits
+from centroshare_core.preprocessing.outliers import a_few, wild_rows
+from centroshare_core.preprocessing.scaling import transform
+from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.clustering import Partition, find_partition
 from centroshare_core.source.fences import Fences
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Notes
 from centroshare_core.source.request import Request
-from centroshare_core.space import transform
+from centroshare_core.tables.labels import UNLABELLED
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from centroshare_core.arrays import Flags, Floats
-from centroshare_core.iteration import Progress
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.rows import Rows, list_names
+from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.averaging import Averages, average
 from centroshare_core.source.grouping import Grouping, group_rows
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
 from centroshare_core.tables.categories import categories_among, feature_name
+from centroshare_core.tables.features import Rows
+from centroshare_core.utils.typing import Flags, Floats
+from centroshare_core.utils.wording import list_names
 
 
 def guarded_release(

@@ -7,16 +7,16 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge, default_names
-from centroshare_core.rows import list_names
+from centroshare_core.preprocessing.scaling import Space
 from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
-from centroshare_core.space import Space
 from centroshare_core.tables.categories import category_key
 from centroshare_core.tables.names import match_names
+from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.wording import list_names
 
 
 def check_group_names(records: Records, names: tuple[str, ...]) -> dict[str, str]:

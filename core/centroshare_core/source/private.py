@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
-from centroshare_core.groups import UNLABELLED, check_row_order
-from centroshare_core.intake import select_rows
-from centroshare_core.kernels.gaps import fill_from_nearest
+from centroshare_core.kernels.imputation import fill_from_nearest
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.private import private_release
-from centroshare_core.private.arguments import check_bounds
-from centroshare_core.rows import list_names
+from centroshare_core.source.dp import private_release
+from centroshare_core.source.dp.arguments import check_bounds
 from centroshare_core.source.grid import in_own_units
 from centroshare_core.source.records import Records, number_groups, regroup, regroup_labels
 from centroshare_core.source.release import Notes, Release
@@ -22,8 +18,12 @@ from centroshare_core.source.request import MIN_GROUP_SIZE, Request
 from centroshare_core.source.totals import Totals
 from centroshare_core.tables import ColumnOptions, Table
 from centroshare_core.tables.columns import Columns
+from centroshare_core.tables.features import select_rows
+from centroshare_core.tables.labels import UNLABELLED, check_row_order
 from centroshare_core.tables.names import match_names
 from centroshare_core.tables.roles import reasons_by_name
+from centroshare_core.utils.typing import Floats
+from centroshare_core.utils.wording import list_names
 
 # Of `scale`. Finer digits would only be noise.
 PRECISION = 0.004

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from centroshare_core.preprocessing.scaling import Space
 from centroshare_core.source.release import Release
-from centroshare_core.space import Space
 
 MOST_TRAITS = 3
 # In units of `scale`.

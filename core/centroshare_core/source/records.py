@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.errors import InputError
-from centroshare_core.groups import UNLABELLED, check_row_order
-from centroshare_core.intake import select_rows
-from centroshare_core.iteration import Progress
-from centroshare_core.rows import Rows
+from centroshare_core.solvers.alternating import Progress
 from centroshare_core.tables import ColumnOptions, ReadOptions, Table, as_table, read_table
 from centroshare_core.tables.categories import category_key
+from centroshare_core.tables.features import Rows, select_rows
+from centroshare_core.tables.labels import UNLABELLED, check_row_order
+from centroshare_core.utils.typing import Floats, Integers
 
 
 class Batch(NamedTuple):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.utils.typing import Floats, Integers
 
 
 @dataclass

@@ -5,8 +5,7 @@ from typing import Any
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.parameters import N_CLUSTERS, Choice, Number
-from centroshare_core.rows import as_names
+from centroshare_core.utils.validation import N_CLUSTERS, Choice, Number, as_names
 
 MIN_GROUP_SIZE = 10
 GROUP_SIZE = Number("The fewest values behind any published number.", MIN_GROUP_SIZE, whole=True)

@@ -12,15 +12,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from centroshare_core.arrays import Flags, Integers
 from centroshare_core.errors import InputError
-from centroshare_core.iteration import Progress, ignore_progress
-from centroshare_core.rows import Rows, list_names
+from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.source.records import Batch, Records, number_groups, regroup_labels
 from centroshare_core.tables import ColumnOptions, Expected, ReadOptions, Selection, Table, select
 from centroshare_core.tables.cells import plain
 from centroshare_core.tables.columns import Columns
+from centroshare_core.tables.features import Rows
 from centroshare_core.tables.in_memory import from_columns
+from centroshare_core.utils.typing import Flags, Integers
+from centroshare_core.utils.wording import list_names
 
 MOST_CELLS_IN_MEMORY = 10_000_000
 SAMPLE_CELLS = 3_200_000

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.kernels.tally import add_observed
+from centroshare_core.utils.typing import Floats, Integers
 
 
 class Totals:

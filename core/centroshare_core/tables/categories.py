@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.errors import InputError
 from centroshare_core.tables.cells import MISSING_TEXT, is_text, to_text, without_missing
 from centroshare_core.tables.table import Table
+from centroshare_core.utils.typing import Floats, Integers
 
 # A rarer value could point to a person.
 SMALLEST_CATEGORY = 10

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from centroshare_core.arrays import Flags
+from centroshare_core.utils.typing import Flags
 
 Cells: TypeAlias = pa.ChunkedArray
 TEXT = pa.large_string()

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from centroshare_core.errors import InputError
-from centroshare_core.rows import list_names
 from centroshare_core.tables.categories import SMALLEST_CATEGORY, common_categories, feature_name
 from centroshare_core.tables.columns import EMPTY, Columns
 from centroshare_core.tables.in_memory import width_advice
 from centroshare_core.tables.names import match_names
 from centroshare_core.tables.options import Expected
+from centroshare_core.utils.wording import list_names
 
 
 @dataclass

@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from centroshare_core.arrays import Floats
 from centroshare_core.errors import InputError
-from centroshare_core.rows import list_names
 from centroshare_core.tables.categories import Levels, read_levels
 from centroshare_core.tables.names import match_names, position_name
 from centroshare_core.tables.numbers import Numbers
@@ -20,6 +18,8 @@ from centroshare_core.tables.roles import (
     reasons_by_name,
 )
 from centroshare_core.tables.table import Table
+from centroshare_core.utils.typing import Floats
+from centroshare_core.utils.wording import list_names
 
 EMPTY = "empty"
 

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from centroshare_core.errors import InputError
-from centroshare_core.rows import as_names
 from centroshare_core.tables.cells import Cells, as_cells
 from centroshare_core.tables.numbers import find_notation
 from centroshare_core.tables.table import Table
+from centroshare_core.utils.validation import as_names
 
 NOT_ROWS = "must be a list of rows, each a list of values: [[1, 2], [3, 4]]."
 

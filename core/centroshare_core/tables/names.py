@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from centroshare_core.errors import InputError
-from centroshare_core.rows import list_names
+from centroshare_core.utils.wording import list_names
 
 
 def name_key(name: str) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from centroshare_core.arrays import Floats
 from centroshare_core.tables.cells import (
     MISSING_NUMBER,
     Cells,
@@ -20,6 +19,7 @@ from centroshare_core.tables.cells import (
     to_text,
     without_missing,
 )
+from centroshare_core.utils.typing import Floats
 
 SAMPLE_ROWS = 500
 SAMPLE_COLUMNS = 200

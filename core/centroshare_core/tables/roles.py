@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from centroshare_core.arrays import Floats
 from centroshare_core.tables.cells import Cells, is_text
+from centroshare_core.utils.typing import Floats
 
 OUTCOMES = frozenset(
     {"label", "labels", "class", "classes", "target", "outcome", "cluster", "group", "category"}

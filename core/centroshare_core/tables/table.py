@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from centroshare_core.arrays import Floats, Integers
 from centroshare_core.tables.cells import Cells, is_text, matches, plain
 from centroshare_core.tables.names import distinct_names
 from centroshare_core.tables.numbers import Notation, Numbers, read_numbers
 from centroshare_core.tables.roles import is_identifier
+from centroshare_core.utils.typing import Floats, Integers
 
 # A leading zero or plus, or more digits than a float holds: the text is the value.
 WRITTEN_AS_A_CODE = r"^\s*(?:\+|-?0[0-9]|-?[0-9]{16,}\s*$)"

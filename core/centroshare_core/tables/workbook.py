@@ -14,7 +14,6 @@ from python_calamine import (
 )
 
 from centroshare_core.errors import InputError
-from centroshare_core.rows import list_names
 from centroshare_core.tables.body import HEAD_ROWS, Body
 from centroshare_core.tables.cells import Cells, as_cells, spell
 from centroshare_core.tables.header import Record
@@ -24,6 +23,7 @@ from centroshare_core.tables.numbers import is_number
 from centroshare_core.tables.options import ReadOptions
 from centroshare_core.tables.table import Table
 from centroshare_core.tables.workbook_size import NOT_A_WORKBOOK, check_workbook_size
+from centroshare_core.utils.wording import list_names
 
 # A sheet with this share of the fullest sheet's numbers is a table too, not a page of notes.
 RIVAL_SHARE = 0.1

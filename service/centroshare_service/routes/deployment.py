@@ -4,9 +4,9 @@ from fastapi import APIRouter, Depends
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import generate_latest
 
-from centroshare_core.outcome import SOFTWARE_VERSION
-from centroshare_core.registry import describe_algorithms
-from centroshare_core.search import MOST_SOURCES, MOST_TRIALS
+from centroshare_core.estimators.registry import describe_algorithms
+from centroshare_core.result import SOFTWARE_VERSION
+from centroshare_core.task import MOST_SOURCES, MOST_TRIALS
 from centroshare_schemas.limits import PublishedLimits
 from centroshare_schemas.problems import Code
 from centroshare_schemas.service import Algorithm, Health, Readiness

@@ -5,9 +5,9 @@ from typing import Annotated, Any, BinaryIO
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
-from centroshare_core import bundle
-from centroshare_core.documents import readable_json
 from centroshare_core.report import render_report
+from centroshare_core.utils import serialization
+from centroshare_core.utils.serialization import readable_json
 from centroshare_schemas.problems import Code
 from centroshare_schemas.results import JobResult
 from centroshare_service.auth import JobReader
@@ -60,7 +60,7 @@ async def _accepted(request: Request) -> str:
 
 def _stored_facts(file: ResultFile) -> dict[str, Any]:
     with file:
-        return bundle.read_header(file)[0]
+        return serialization.read_header(file)[0]
 
 
 StoredFacts = Annotated[dict[str, Any], Depends(_stored_facts)]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.fitted import Fitted
+from centroshare_core.estimators.fitted import Fitted
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.report.collect.flagged import borderline_rows, outlying_rows
 from centroshare_core.report.collect.plane import collect_map
@@ -18,7 +18,7 @@ from centroshare_core.report.collect.profiles import collect_profiles
 from centroshare_core.report.collect.quality import contested_share, source_gap
 from centroshare_core.report.collect.sample import Sample
 from centroshare_core.report.stored import FORMAT_VERSION
-from centroshare_core.rows import Rows
+from centroshare_core.tables.features import Rows
 
 MOST_GROUPS = 400
 MOST_HISTORY = 60

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroshare_core.arrays import Floats
+from centroshare_core.utils.typing import Floats
 
 ROUNDS = 10
 MOST_ROWS = 300

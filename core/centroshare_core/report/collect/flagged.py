@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from centroshare_core.assignment import NO_CLUSTER, Assignment
-from centroshare_core.fitted import Fitted
+from centroshare_core.estimators.fitted import Fitted
 from centroshare_core.report.collect.sample import column_reference, points_at, some_rows
-from centroshare_core.rows import Rows
+from centroshare_core.tables.features import Rows
 
 MOST_LISTED = 10
 MOST_COMPARED = 10_000

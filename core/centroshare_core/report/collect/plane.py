@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.arrays import Flags, Floats, Integers
-from centroshare_core.fitted import Fitted
+from centroshare_core.estimators.fitted import Fitted
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.report.collect.directions import best_directions
 from centroshare_core.report.collect.sample import Sample, column_reference
 from centroshare_core.report.stored import MAP_HEIGHT, MAP_WIDTH
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 MARGIN = 0.07
 RIM = 3

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.arrays import Floats, Integers
-from centroshare_core.fitted import Fitted
-from centroshare_core.matching import UNMATCHED
+from centroshare_core.estimators.fitted import Fitted
+from centroshare_core.preprocessing.scaling import or_one, spread
 from centroshare_core.report.collect.sample import Sample, column_reference
-from centroshare_core.space import or_one, spread
+from centroshare_core.solvers.matching import UNMATCHED
+from centroshare_core.utils.typing import Floats, Integers
 
 # Up to this many columns, every group lists them all in one order, so that they can be compared.
 MOST_SHARED_COLUMNS = 16

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from centroshare_core.explanation import Transfer
-from centroshare_core.matching import UNMATCHED
+from centroshare_core.estimators.explanation import Transfer
 from centroshare_core.report.collect.sample import Sample
+from centroshare_core.solvers.matching import UNMATCHED
 
 LEAST_SPARE_ROWS = 5
 # A row's margin is 0 on the border between two groups, and 1 level with its own group's mean.

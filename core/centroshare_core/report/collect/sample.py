@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from centroshare_core.arrays import Flags, Floats, Integers
 from centroshare_core.assignment import NO_CLUSTER
-from centroshare_core.fitted import Fitted
-from centroshare_core.missing import blanked
-from centroshare_core.rows import Rows
+from centroshare_core.estimators.fitted import Fitted
+from centroshare_core.preprocessing.missing import blanked
+from centroshare_core.tables.features import Rows
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 MOST_ROWS = 2000
 MOST_CELLS = 1_000_000

@@ -1,0 +1,107 @@
+"""How a result stands to the knowledge, in fields and in one sentence."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from centroshare_core.assignment import NO_CLUSTER, Assignment
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.solvers.matching import UNMATCHED
+from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.wording import list_names
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """How the clusters are tied to the source with the largest weight."""
+
+    matches: Integers
+    """For each cluster, its source cluster or UNMATCHED."""
+    weights: Floats
+    """For each cluster, the source's share in its centre."""
+    anchors: Floats
+    """That source's centres (K×d), in the model's space."""
+    source_weights: Sequence[float] = (1.0,)
+    adaptation: str = ""
+    """What was allowed for, to follow the words "Used the knowledge"."""
+
+    @property
+    def lead(self) -> int:
+        return int(np.argmax(self.source_weights))
+
+
+def name_clusters(total: int, transfer: Transfer | None, sources: Sequence[Knowledge]) -> list[str]:
+    """A cluster that is not tied to the source never takes one of its names."""
+    taken = {name for source in sources for name in source.cluster_names}
+
+    def fresh(stem: str, first: int) -> Iterator[str]:
+        return (f"{stem} {n}" for n in count(first) if f"{stem} {n}" not in taken)
+
+    if transfer is None:
+        return [name for _, name in zip(range(total), fresh("group", 0), strict=False)]
+    names, new = sources[transfer.lead].cluster_names, fresh("new", 1)
+    return [next(new) if match == UNMATCHED else names[match] for match in transfer.matches]
+
+
+def describe_clusters(
+    assignment: Assignment, centres: Floats, transfer: Transfer | None
+) -> list[dict[str, Any]]:
+    labels = assignment.labels
+    sizes = np.bincount(labels[labels != NO_CLUSTER], minlength=len(centres))
+    clusters = []
+    for c, (name, size) in enumerate(zip(assignment.cluster_names, sizes.tolist(), strict=True)):
+        tie = {"status": "new", "source_cluster": None, "weight": 0.0, "drift": None}
+        if transfer is not None and (match := int(transfer.matches[c])) != UNMATCHED:
+            tie = {
+                "status": "present" if size else "absent",
+                "source_cluster": match,
+                "weight": float(transfer.weights[c]),
+                "drift": float(np.sqrt(np.square(centres[c] - transfer.anchors[match]).mean())),
+            }
+        clusters.append({"name": name, "size": size, **tie})
+    return clusters
+
+
+def summarise(
+    assignment: Assignment,
+    clusters: Sequence[dict[str, Any]],
+    transfer: Transfer | None,
+    n_sources: int,
+) -> str:
+    found = [cluster for cluster in clusters if cluster["size"]]
+    rows = _counted(sum(cluster["size"] for cluster in found), "row")
+    outcome = f"put {rows} in {_counted(len(found), 'group')}"
+    remarks = []
+    if transfer is None and n_sources:
+        opening = f"Set the knowledge aside, as it does not fit these rows, and {outcome} alone"
+    elif transfer is None:
+        opening = f"Used no knowledge, and {outcome}"
+    else:
+        weight = np.mean([cluster["weight"] for cluster in found])
+        which = f" of source {transfer.lead + 1} above all" if n_sources > 1 else ""
+        opening = (
+            f"Used the knowledge{which}{transfer.adaptation}, with {weight:.0%} of the weight in "
+            f"the centres, and {outcome}"
+        )
+        for status, among in (("absent", clusters), ("new", found)):
+            if names := [cluster["name"] for cluster in among if cluster["status"] == status]:
+                remarks.append(f"{list_names(names)} {_is(len(names))} {status}")
+    for flags, state in (
+        (assignment.borderline, "borderline"),
+        (assignment.outliers, "outlying"),
+        (assignment.labels == NO_CLUSTER, "empty"),
+    ):
+        if total := int(flags.sum()):
+            remarks.append(f"{_counted(total, 'row')} {_is(total)} {state}")
+    return "; ".join([opening, *remarks]) + "."
+
+
+def _counted(total: int, noun: str) -> str:
+    return f"{total:,} {noun}" + "s" * (total != 1)
+
+
+def _is(total: int) -> str:
+    return "is" if total == 1 else "are"

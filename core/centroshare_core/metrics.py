@@ -1,0 +1,60 @@
+"""Quality scores, as Qian et al. define them. None needs N×N memory."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from sklearn import metrics
+
+from centroshare_core.kernels.sweep import own_distances
+from centroshare_core.preprocessing.scaling import or_one
+from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.typing import Floats, Integers
+
+SILHOUETTE_ROWS = 5000
+
+
+def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | None:
+    """Around the model's centres; lower is better. None without two separate, occupied clusters."""
+    sizes = np.bincount(labels, minlength=len(centres))
+    occupied = np.flatnonzero(sizes)
+    if len(occupied) < 2:
+        return None
+    lengths = own_distances(rows, centres, labels)
+    np.sqrt(lengths, out=lengths)
+    scatter = np.bincount(labels, lengths)[occupied] / sizes[occupied]
+    gaps = cdist(centres[occupied], centres[occupied])
+    np.fill_diagonal(gaps, np.inf)
+    if not gaps.all():
+        return None
+    return float(((scatter[:, None] + scatter) / gaps).max(axis=1).mean())
+
+
+def silhouette(rows: Floats, labels: Integers) -> float | None:
+    """The mean of (b - a) / max(a, b), where a row is a from its group's mean and b from the next.
+
+    Near 1 the groups are far apart; near 0 they touch. It uses an even sample of a large table.
+    """
+    rows = spread_sample(rows, SILHOUETTE_ROWS)
+    _, groups = np.unique(spread_sample(labels, SILHOUETTE_ROWS), return_inverse=True)
+    if groups.max() < 1:
+        return None
+    means = np.array([rows[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
+    distances, own = cdist(rows, means), (np.arange(len(rows)), groups)
+    inside = distances[own]
+    distances[own] = np.inf
+    outside = distances.min(axis=1)
+    widths = (outside - inside) / or_one(np.maximum(inside, outside))
+    # A group of one row would score 1 for nothing.
+    return float(np.where(np.bincount(groups)[groups] > 1, widths, 0).mean())
+
+
+def agreement(truth: Integers, labels: Integers) -> dict[str, float]:
+    """NMI (geometric mean), Rand index, adjusted Rand index, and accuracy of the best pairing."""
+    table = metrics.cluster.contingency_matrix(truth, labels)
+    nmi = metrics.normalized_mutual_info_score(truth, labels, average_method="geometric")
+    return {
+        "nmi": float(nmi),
+        "ri": float(metrics.rand_score(truth, labels)),
+        "ari": float(metrics.adjusted_rand_score(truth, labels)),
+        "acc": float(table[linear_sum_assignment(table, maximize=True)].sum() / len(labels)),
+    }

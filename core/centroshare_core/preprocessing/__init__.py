@@ -1,0 +1,1 @@
+"""From a table's features to the coordinates in which distances are measured."""

@@ -1,0 +1,109 @@
+"""Missing values: finding codes for them, and filling them so that kernels never see NaN."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from centroshare_core.kernels.imputation import fill_from_nearest
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.preprocessing.scaling import transform
+from centroshare_core.solvers.kmeans import kmeans
+from centroshare_core.tables.features import Rows
+from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.typing import Floats, Integers
+
+SAMPLE_ROWS = 20_000
+FILL_ROUNDS = 3
+# In units of the source's scale. Real values have long tails upwards, seldom downwards.
+FAR_BELOW, FAR_ABOVE = 4, 8
+# Times the largest centroid, in a column with a log transform.
+FAR_LOGGED = 50
+# A code stands apart from the real values by more than this many of their usual steps
+# if it is below them, and of their whole range if it is above.
+APART = 3
+COMMON = 0.01
+
+
+def has_gaps(values: Floats) -> bool:
+    return bool(np.isnan(values.min()))
+
+
+def filled(points: Floats, centres: Floats) -> Floats:
+    """A copy with each gap taken from the centre that is nearest on the features present."""
+    return fill_from_nearest(points, centres)[0]
+
+
+def filled_for_fitting(
+    points: Floats, start: Floats | None, count: int, rng: np.random.Generator
+) -> Floats:
+    """Fill before there is a fit: from `start` or else k-means, moved to the values present."""
+    present = ~np.isnan(points)
+    known, centres = np.where(present, points, 0.0), start
+    if centres is None:
+        by_means = np.where(present, points, np.nanmean(points, axis=0))
+        centres = kmeans(by_means, min(count, len(points)), rng).centres
+    for _ in range(FILL_ROUNDS):
+        _, labels = fill_from_nearest(points, centres)
+        sums, counts = np.zeros_like(centres), np.zeros_like(centres)
+        np.add.at(sums, labels, known)
+        np.add.at(counts, labels, present)
+        # The old centre counts as one row, which also serves where a cluster has no value.
+        centres = (sums + centres) / (counts + 1)
+    return filled(points, centres)
+
+
+def blanked(values: Floats, codes: Sequence[tuple[int, float]]) -> Floats:
+    values = values.copy() if codes else values
+    for column, code in codes:
+        values[values[:, column] == code, column] = np.nan
+    return values
+
+
+def without_codes(rows: Rows, sources: Sequence[Knowledge]) -> Rows:
+    """Blank each repeated value that lies far outside what every source has."""
+    sample = spread_sample(rows.values, SAMPLE_ROWS)
+    found = [_find_codes(sample, source) for source in sources if source.scale is not None]
+    codes = sorted(set.intersection(*found)) if found else []
+    notes = [
+        f"Treated {code:g} in {rows.label(column)} as missing: it is repeated, and far outside "
+        "the source's values."
+        for column, code in codes
+    ]
+    all_codes = [*rows.missing_codes, *codes]
+    return replace(rows, values=blanked(rows.values, codes), missing_codes=all_codes).noting(*notes)
+
+
+def _find_codes(sample: Floats, source: Knowledge) -> set[tuple[int, float]]:
+    assert source.scale is not None
+    centres, values = (transform(each, source.log_knees) for each in (source.centroids, sample))
+    far = values < centres.min(axis=0) - FAR_BELOW * source.scale
+    far |= values > centres.max(axis=0) + FAR_ABOVE * source.scale
+    if source.log_knees is not None:  # The log would bring even 999999 near, and has no negatives.
+        largest = FAR_LOGGED * np.maximum(source.centroids.max(axis=0), source.log_knees)
+        far |= (source.log_knees > 0) & ((sample < 0) | (sample > largest))
+    suspects: Integers = np.flatnonzero((far.sum(axis=0) > 1) & (source.scale > 0))
+    return {
+        (int(column), code)
+        for column in suspects
+        for code in _codes_among(sample[:, column], far[:, column])
+    }
+
+
+def _codes_among(values: Floats, far: np.ndarray) -> list[float]:
+    candidates, counts = np.unique(values[far], return_counts=True)
+    usual = np.unique(values[~far & ~np.isnan(values)])
+    if len(usual) == 0:  # One value for everyone was never measured. Several are a site's offset.
+        return [float(candidates[0])] if len(candidates) == 1 else []
+    if len(usual) == 1 or len(candidates) > len(usual):  # A rare "yes", or a real far group.
+        return []
+    step, everything = np.median(np.diff(usual)), np.union1d(usual, candidates)
+    gaps = np.diff(everything, prepend=-np.inf, append=np.inf)
+    alone = np.minimum(gaps[:-1], gaps[1:])[np.searchsorted(everything, candidates)]
+    above = candidates > usual[-1]
+    # A long tail also has lone values that happen to come twice.
+    high_code = (alone > APART * np.ptp(usual)) & (counts >= COMMON * len(values))
+    # Nobody writes "missing" as a small positive number. A whole negative one needs no distance.
+    is_negative = (candidates < 0) & (usual[0] >= 0) & (candidates == candidates.round())
+    apart = np.where(above, high_code, is_negative | (candidates <= 0) & (alone > APART * step))
+    return [float(code) for code in candidates[apart & (counts > 1)]]

@@ -1,0 +1,42 @@
+"""Tell a table's few extreme values and rows from its core. Missing cells are passed over."""
+
+import numpy as np
+
+from centroshare_core.preprocessing.scaling import or_one, spread
+from centroshare_core.utils.typing import Flags, Floats, Integers
+
+# A wild row is this many times further out than all but a few.
+WILD = 3.0
+
+
+def a_few(total: int) -> int:
+    """How many of `total` rows may be wild."""
+    return int(_a_few(np.array(total)))
+
+
+def _a_few(totals: Integers) -> Integers:
+    few: Integers = np.minimum((0.7 * np.sqrt(totals)).astype(np.int64), (totals - 1) // 3)
+    return np.maximum(few, 0)
+
+
+def core_range(rows: Floats, few: int) -> tuple[Floats, Floats]:
+    """Each column's ends, once at most `few` values at each are set aside. NaN if it is empty."""
+    ordered, columns = np.sort(rows, axis=0), np.arange(rows.shape[1])
+    observed = np.count_nonzero(~np.isnan(rows), axis=0)
+    skipped = np.minimum(few, _a_few(observed))
+    return ordered[skipped, columns], ordered[observed - 1 - skipped, columns]
+
+
+def winsorise(rows: Floats, few: int) -> Floats:
+    return rows.clip(*core_range(rows, few))
+
+
+def wild_rows(rows: Floats, few: int, scale: Floats | float = 0.0) -> Flags:
+    """At most `few` rows that lie far beyond the rest, and beyond `scale`."""
+    core = winsorise(rows, few)
+    unit = np.maximum(spread(core), scale)
+    unit = np.where(unit > 0, unit, or_one(spread(rows)))
+    with np.errstate(over="ignore"):
+        reach = np.nansum(((rows - np.nanmean(core, axis=0)) / unit) ** 2, axis=1)
+    wild: Flags = reach > WILD**2 * max(np.sort(reach)[-1 - few], rows.shape[1])
+    return wild

@@ -1,0 +1,27 @@
+"""Coordinates in which to look for clusters. Call these within `one_blas_thread`."""
+
+import numpy as np
+
+from centroshare_core.utils.typing import Floats
+
+MAX_AXES = 40
+POWER_ITERATIONS = 3
+
+
+def principal_axes(rows: Floats, rng: np.random.Generator) -> Floats:
+    """Orthonormal axes (d×r) of centred rows: the columns that vary, or the leading directions."""
+    live = np.flatnonzero(rows.any(axis=0))
+    if len(live) <= MAX_AXES:
+        chosen: Floats = np.zeros((rows.shape[1], max(len(live), 1)))
+        chosen[live, np.arange(len(live))] = 1.0
+        return chosen
+    sketch: Floats = rng.normal(size=(len(rows), 2 * MAX_AXES))
+    for _ in range(POWER_ITERATIONS):
+        sketch = np.asarray(np.linalg.qr(rows @ (rows.T @ sketch))[0], dtype=np.float64)
+    _, lengths, axes = np.linalg.svd(sketch.T @ rows, full_matrices=False)
+    return np.ascontiguousarray(axes[lengths > 1e-6 * lengths[0]][:MAX_AXES].T)
+
+
+def whitening(covariance: Floats) -> Floats:
+    """A matrix W such that `rows @ W` has unit covariance."""
+    return np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(covariance)).T, dtype=np.float64)

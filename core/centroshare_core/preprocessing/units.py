@@ -1,0 +1,154 @@
+"""Columns that the target measures in another unit than the source, such as grams for kilograms."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from centroshare_core.errors import InputError
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.preprocessing.scaling import or_one, spread, transform
+from centroshare_core.tables.features import Rows
+from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE
+
+SOURCES = "the source's"
+SAMPLE_ROWS = 1000
+# No group or site differs this much from the source in both size and spread. Units do.
+GAP = 5.0
+# Asked for where less is known: a source with no scale, few different values, or values near 0.
+WIDE_GAP = 15.0
+FEW = 3
+LEEWAY = 1.6
+# In units of the source's scale.
+FAR = 2.0
+# A target with a single group can be this narrow, as a share of the source's scale.
+NARROWEST = 0.06
+
+
+class Sizes(NamedTuple):
+    """How large each column's values are."""
+
+    median: Floats
+    """Zeros can mislead it, and so can a code."""
+    distinct: Integers
+    """The different values other than 0, which the fields below describe."""
+    middle: Floats
+    width: Floats
+    """NaN for a single value."""
+
+
+def unit_factors(values: Floats, knowledge: Knowledge) -> Floats:
+    """For each column, how many times larger the target's numbers plainly are; else 1."""
+    sample, theirs = spread_sample(values, SAMPLE_ROWS), np.abs(knowledge.centroids)
+    ours, scale = _sizes(sample), _scale_in_own_units(knowledge)
+    knees = np.zeros_like(scale) if knowledge.log_knees is None else knowledge.log_knees
+    typical = or_one(np.where(knees > 0, theirs, np.hypot(theirs, scale / 2)))
+    # Lengths and weights are far from zero in every group. Counts and pixels are not, and a site
+    # can have many times more of them. If most are zero, the centroids say nothing of the rest.
+    solid, varied = theirs.min(axis=0) > scale, ours.distinct >= FEW
+    if knowledge.scale is None:
+        comparable, gap = solid & varied & (ours.median > 0), np.full(len(scale), WIDE_GAP)
+    else:
+        comparable = solid | varied & (np.median(theirs, axis=0) >= np.maximum(scale, knees) / 2)
+        gap = np.where(solid & varied, GAP, WIDE_GAP)
+    # The spread must change with the size, or the column is only offset.
+    offset = ours.width < scale * np.maximum(
+        2, NARROWEST * ours.middle / np.median(typical, axis=0)
+    )
+    larger = (np.minimum(ours.middle, ours.median) > gap * typical.max(axis=0)) & ~offset
+    smaller = np.maximum(ours.middle, ours.median) < theirs.min(axis=0) / gap
+    smaller &= ~(ours.width > scale / GAP)
+    factors = np.ones(len(scale))
+    for column in np.flatnonzero(comparable & (scale > 0) & (larger | smaller)):
+        factors[column] = _likeliest_factor(ours.middle[column] / typical[:, column])
+    return factors
+
+
+def _likeliest_factor(ratios: Floats) -> float:
+    """A power of ten, if some mix of the source's groups allows it; or else what was measured."""
+    measured = float(np.exp(np.log(ratios).mean()))
+    power = 10.0 ** round(np.log10(measured))
+    allowed = ratios.min() / LEEWAY <= power <= ratios.max() * LEEWAY
+    return power if allowed else float(f"{measured:.2g}")
+
+
+def far_columns(rows: Rows, knowledge: Knowledge) -> list[str]:
+    """Notes on columns that may be in a nearby unit, such as pounds, or may just be offset."""
+    if knowledge.scale is None:
+        return []
+    low, _, high = _quartiles(
+        transform(spread_sample(rows.values, SAMPLE_ROWS), knowledge.log_knees)
+    )
+    centres = transform(knowledge.centroids, knowledge.log_knees)
+    gaps = np.maximum(low - centres.max(axis=0), centres.min(axis=0) - high)
+    far = np.flatnonzero((gaps > FAR * knowledge.scale) & (knowledge.scale > 0))
+    return [
+        f"Most values of {rows.label(column)} lie far from every centroid. Check its unit: only "
+        "'auto' allows for a site's offset or scale."
+        for column in far[:NAMES_IN_A_MESSAGE].tolist()
+    ]
+
+
+def unit_mismatches(rows: Rows, knowledge: Knowledge, whose: str = SOURCES) -> list[str]:
+    return _mismatches(rows, unit_factors(rows.values, knowledge), whose)
+
+
+def check_same_units(rows: Rows, knowledge: Knowledge) -> None:
+    if mismatches := unit_mismatches(rows, knowledge):
+        raise InputError("data", f"{mismatches[0]} Convert it, or use 'auto', which adapts.")
+
+
+def adapt_units(rows: Rows, knowledge: Knowledge) -> tuple[Knowledge, list[str]]:
+    """The knowledge in the target's units, and a note on each column that was converted."""
+    factors = unit_factors(rows.values, knowledge)
+    notes = [f"{found} Converted the knowledge to match." for found in _mismatches(rows, factors)]
+    return _converted(knowledge, factors) if notes else knowledge, notes
+
+
+def _converted(knowledge: Knowledge, factors: Floats) -> Knowledge:
+    knees = np.zeros_like(factors) if knowledge.log_knees is None else knowledge.log_knees
+    scale = knowledge.scale
+    return replace(
+        knowledge,
+        centroids=knowledge.centroids * factors,
+        scale=None if scale is None else scale * np.where(knees > 0, 1.0, factors),
+        log_knees=knees * factors,
+    )
+
+
+def _mismatches(rows: Rows, factors: Floats, whose: str = SOURCES) -> list[str]:
+    return [
+        f"The unit of {rows.label(column)} is not {whose}: its values are about "
+        + (f"{factor:,.0f} times larger." if factor > 1 else f"{1 / factor:,.0f} times smaller.")
+        for column, factor in enumerate(factors)
+        if factor != 1
+    ]
+
+
+def _scale_in_own_units(knowledge: Knowledge) -> Floats:
+    size: Floats = np.abs(knowledge.centroids).mean(axis=0)
+    if knowledge.scale is None:
+        return np.maximum(spread(knowledge.centroids), size / GAP)
+    knees = np.zeros_like(size) if knowledge.log_knees is None else knowledge.log_knees
+    return knowledge.scale * np.where(knees > 0, np.hypot(knees, size), 1.0)
+
+
+def _sizes(sample: Floats) -> Sizes:
+    ordered = np.sort(sample, axis=0)
+    ordered[1:][ordered[1:] == ordered[:-1]] = np.nan
+    if len(sample) > 1:  # A value that all rows share is more likely a code.
+        ordered[:, (~np.isnan(ordered)).sum(axis=0) == 1] = np.nan
+    low, _, high = _quartiles(ordered)
+    sizes = np.where(ordered == 0, np.nan, np.abs(ordered))
+    width = np.where(high > low, high - low, np.nan)
+    distinct = (~np.isnan(sizes)).sum(axis=0)
+    return Sizes(_quartiles(np.abs(sample))[1], distinct, _quartiles(sizes)[1], width)
+
+
+def _quartiles(values: Floats) -> Floats:
+    """NumPy's `nanquantile` goes column by column, which is slow on a wide table."""
+    last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+    places = np.array([last // 4, last // 2, last - last // 4])
+    return np.take_along_axis(np.sort(values, axis=0), places, axis=0)

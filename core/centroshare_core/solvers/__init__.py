@@ -1,0 +1,1 @@
+"""Optimisers that several algorithms share. They work on plain arrays."""

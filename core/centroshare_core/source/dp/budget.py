@@ -1,0 +1,62 @@
+"""The one query that is ever asked of the rows, and the account that pays for it."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from centroshare_core.source.dp.mechanisms import largest_rho, noise_mechanism
+from centroshare_core.utils.typing import Floats, Integers
+
+# Steps in a vector of length 1. Sums of them are exact in float64 up to 2**33 rows.
+GRID = 1 << 20
+# Keeps shares that add up to 1 within the budget, however they were rounded.
+MARGIN = 1 + 1e-9
+
+
+class Budget:
+    """Holds ε when δ is 0, and else ρ of zCDP. Either adds up over queries."""
+
+    def __init__(self, epsilon: float, delta: float) -> None:
+        self.norm = 2 if delta else 1
+        self.total = largest_rho(epsilon, delta) if delta else epsilon
+        self.spent = Fraction(0)
+
+    def noisy_sums(self, vectors: Floats, groups: Integers, count: int, share: float) -> Floats:
+        """Each group's sum (count×d) of its `vectors`, shortened to length 1, for `share`.
+
+        A row's vector and group must depend only on that row and on earlier answers.
+        """
+        mechanism = noise_mechanism(self.norm, GRID * self._scale(share))
+        self.spent += Fraction(mechanism.map(GRID))
+        if self.spent > self.total:
+            raise RuntimeError("The shares of the privacy budget add up to more than 1.")
+        sums = grid_sums(vectors, groups, count, self.norm)
+        return np.array(mechanism(sums.ravel()), dtype=np.float64).reshape(sums.shape) / GRID
+
+    def deviation(self, share: float) -> float:
+        """The standard deviation of the noise on each sum."""
+        return self._scale(share) * (math.sqrt(2) if self.norm == 1 else 1.0)
+
+    def noise_length(self, share: float, width: int) -> float:
+        """About how long the noise on one group's sum is: the rows that it would outweigh."""
+        return self.deviation(share) * math.pow(width, 1 / self.norm)
+
+    def _scale(self, share: float) -> float:
+        cost = share * self.total
+        return MARGIN / (cost if self.norm == 1 else math.sqrt(2 * cost))
+
+
+def grid_sums(vectors: Floats, groups: Integers, count: int, norm: int) -> Integers:
+    """Exact sums in grid steps. One row moves them by at most `GRID` in the given norm."""
+    shrink = GRID / np.maximum(lengths(vectors, norm), 1.0)
+    steps = (vectors * shrink[:, None]).astype(np.int64)
+    # The guarantee rests on this check in integers, not on the rounding above.
+    steps[(np.abs(steps) ** norm).sum(axis=1) > GRID**norm] = 0
+    return np.array([np.bincount(groups, column, count) for column in steps.T], dtype=np.int64).T
+
+
+def lengths(vectors: Floats, norm: int) -> Floats:
+    # A running sum has one order, so a row's rounding cannot depend on the table's shape.
+    totals: Floats = (np.abs(vectors) ** norm).cumsum(axis=1)[:, -1]
+    return totals.copy() if norm == 1 else np.sqrt(totals)
