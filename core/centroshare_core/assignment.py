@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 if TYPE_CHECKING:  # The SDK reads results without loading the kernels.
-    from centroshare_core.model import Placement
+    from centroshare_core.model import Prediction
 
 NO_CLUSTER = -1
 # A row is borderline if another of its memberships reaches this share of its own cluster's.
@@ -36,13 +36,13 @@ class Assignment:
     @classmethod
     def of(
         cls,
-        placement: "Placement",
+        prediction: "Prediction",
         values_used: Integers,
         outlier_distance: float,
         cluster_names: Sequence[str],
         notes: Sequence[str] = (),
     ) -> Self:
-        labels, memberships, distances = placement
+        labels, memberships, distances = prediction
         borderline = np.empty(len(labels), dtype=bool)
         for start in range(0, len(labels), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
@@ -96,7 +96,7 @@ def _has_rival(memberships: Floats, labels: Integers) -> Flags:
 
 def outlier_fence(squared_distances: Floats) -> float:
     """Tukey's far fence on the distances, squared, and never under twice the upper quartile."""
-    distances = np.sqrt(spread_sample(squared_distances, FENCE_SAMPLE_ROWS))
+    distances = np.sqrt(even_sample(squared_distances, FENCE_SAMPLE_ROWS))
     low, high = np.quantile(distances, [0.25, 0.75])
     # With rows that are mostly duplicates the quartiles are 0, which would flag all the others.
     return float(max(high + 3 * (high - low), 2 * high, 3 * distances.mean(), 1e-9) ** 2)

@@ -67,15 +67,15 @@ class Knowledge:
         names = default_names(count) if cluster_names is None else cluster_names
         names = as_names(names, "cluster_names")
         _check_length("cluster_names", names, count, "centroid")
-        knees = _per_feature("log_knees", log_knees, width)
-        if knees is not None and ((knees > 0) & (knees < 1 / LARGEST_VALUE)).any():
+        cofactors = _per_feature("log_knees", log_knees, width)
+        if cofactors is not None and ((cofactors > 0) & (cofactors < 1 / LARGEST_VALUE)).any():
             raise InputError("log_knees", "must be 0, or at least 1e-100.")
         vars(self).update(
             centroids=centroids,
             features=features,
             scale=_per_feature("scale", scale, width),
             cluster_names=names,
-            log_knees=knees if knees is not None and knees.any() else None,
+            log_knees=cofactors if cofactors is not None and cofactors.any() else None,
             categories=_checked_categories(categories or {}, features or ()),
             privacy=_checked_privacy(privacy or {}),
         )

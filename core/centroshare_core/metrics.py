@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.preprocessing.scaling import or_one
-from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 
 SILHOUETTE_ROWS = 5000
@@ -34,8 +34,8 @@ def silhouette(rows: Floats, labels: Integers) -> float | None:
 
     Near 1 the groups are far apart; near 0 they touch. It uses an even sample of a large table.
     """
-    rows = spread_sample(rows, SILHOUETTE_ROWS)
-    _, groups = np.unique(spread_sample(labels, SILHOUETTE_ROWS), return_inverse=True)
+    rows = even_sample(rows, SILHOUETTE_ROWS)
+    _, groups = np.unique(even_sample(labels, SILHOUETTE_ROWS), return_inverse=True)
     if groups.max() < 1:
         return None
     means = np.array([rows[groups == group].mean(axis=0) for group in range(groups.max() + 1)])

@@ -18,8 +18,8 @@ from centroshare_core.kernels.rules import RULE_NAMES, TYPICAL
 from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
 from centroshare_core.kernels.sweep import Rule, memberships, nearest, own_distances
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.missing import blanked, filled, has_gaps, without_codes
-from centroshare_core.preprocessing.scaling import Space
+from centroshare_core.preprocessing.missing import blanked, filled, has_missing, without_codes
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import FEW, unit_mismatches
 from centroshare_core.tables import ColumnOptions, Expected, Table, as_table, select
 from centroshare_core.tables.features import DEFAULT_COLUMNS, Rows, column_order
@@ -29,17 +29,17 @@ from centroshare_core.utils.typing import Floats, Integers
 FORMAT_VERSION = 1
 
 
-class Placement(NamedTuple):
+class Prediction(NamedTuple):
     labels: Integers
     memberships: Floats
     distances: Floats
     """Squared, from each point to its own centre, in the assigner's own measure."""
 
 
-class Assigner(Protocol):
+class Predictor(Protocol):
     kind: ClassVar[str]
 
-    def place(self, points: Floats, centres: Floats) -> Placement: ...
+    def predict(self, points: Floats, centres: Floats) -> Prediction: ...
 
     def to_dict(self) -> dict[str, Any]: ...
 
@@ -48,7 +48,7 @@ class Assigner(Protocol):
 
 
 @dataclass(frozen=True)
-class ByRule:
+class RulePredictor:
     """The named algorithms: memberships by their rule, labels by distance."""
 
     kind: ClassVar[str] = "rule"
@@ -57,7 +57,7 @@ class ByRule:
     penalties: Floats | float = 0.0
     """Added to the squared distances for the label. Memberships may be too even to rank by."""
 
-    def place(self, points: Floats, centres: Floats) -> Placement:
+    def predict(self, points: Floats, centres: Floats) -> Prediction:
         if self.rule.kind == TYPICAL:
             # Every m ranks the clusters alike, but near 1 the typicalities round to 0 or 1.
             ranking = Rule(TYPICAL, 2, reach=self.rule.reach)
@@ -65,7 +65,7 @@ class ByRule:
         else:
             labels, _ = nearest(points, centres, self.penalties)
         shares = memberships(points, centres, self.rule)
-        return Placement(labels, shares, own_distances(points, centres, labels))
+        return Prediction(labels, shares, own_distances(points, centres, labels))
 
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self.rule) | {"penalties": self.penalties}
@@ -83,7 +83,7 @@ OUTLIER_LEVEL = 1e-4
 
 
 @dataclass(frozen=True)
-class Classifier:
+class MixturePredictor:
     kind: ClassVar[str] = "mixture"
 
     projection: Floats
@@ -98,9 +98,9 @@ class Classifier:
         return float(chdtri(self.projection.shape[1], OUTLIER_LEVEL))
 
     @one_blas_thread()
-    def place(self, points: Floats, centres: Floats) -> Placement:
+    def predict(self, points: Floats, centres: Floats) -> Prediction:
         total, width, far = len(points), self.projection.shape[1], self.far
-        placed = Placement(
+        placed = Prediction(
             np.empty(total, dtype=np.int64), np.empty((total, len(centres))), np.empty(total)
         )
         centres = centres @ self.projection
@@ -134,7 +134,10 @@ class Classifier:
 CONCENTRATION = 0.5
 
 
-ASSIGNERS: dict[str, type[Assigner]] = {ByRule.kind: ByRule, Classifier.kind: Classifier}
+PREDICTORS: dict[str, type[Predictor]] = {
+    RulePredictor.kind: RulePredictor,
+    MixturePredictor.kind: MixturePredictor,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,25 +152,25 @@ class Model:
     """Those that it uses: the others had no values when it was fitted."""
     sources: Sequence[Knowledge]
     """In the units of the fitted rows. New rows are checked against them, as those were."""
-    space: Space
+    scaler: Scaler
     centres: Floats
-    """C×d, in `space`."""
-    assigner: Assigner
+    """C×d, in `scaler`."""
+    predictor: Predictor
     outlier_distance: float
 
     @property
     def centroids(self) -> Floats:
         """C×d, in the data's own units."""
-        return self.space.restore(self.centres)
+        return self.scaler.inverse_transform(self.centres)
 
     def assign(self, data: Any, options: ColumnOptions = DEFAULT_COLUMNS) -> Assignment:
         """Label a table of any length, whose columns are matched as they are in a job."""
         rows = self._checked(self._take(as_table(data), options))
-        placement, values_used, _ = place(
-            self.space.project(rows.values), self.centres, self.assigner
+        prediction, values_used, _ = predict(
+            self.scaler.transform(rows.values), self.centres, self.predictor
         )
         return Assignment.of(
-            placement, values_used, self.outlier_distance, self.cluster_names, rows.notes
+            prediction, values_used, self.outlier_distance, self.cluster_names, rows.notes
         )
 
     def _take(self, table: Table, options: ColumnOptions) -> Rows:
@@ -183,7 +186,9 @@ class Model:
         return Rows(blanked(values, self.missing_codes), features, notes=selection.notes)
 
     def _checked(self, rows: Rows) -> Rows:
-        if isinstance(self.assigner, Classifier):  # As in the fit, only `auto` looks for codes.
+        if isinstance(
+            self.predictor, MixturePredictor
+        ):  # As in the fit, only `auto` looks for codes.
             rows = without_codes(rows, self.sources)
         reference = self.sources[0] if self.sources else Knowledge(self.centroids)
         mismatches = unit_mismatches(rows, reference, "the model's")
@@ -192,7 +197,7 @@ class Model:
         return rows.noting(*mismatches)
 
     def to_dict(self) -> dict[str, Any]:
-        space = {name: v.tolist() for name, v in vars(self.space).items() if v is not None}
+        scaler = {name: v.tolist() for name, v in vars(self.scaler).items() if v is not None}
         return {
             "format_version": FORMAT_VERSION,
             "cluster_names": list(self.cluster_names),
@@ -202,22 +207,22 @@ class Model:
             "width": self.width,
             "columns": self.columns.tolist(),
             "sources": [source.to_dict() for source in self.sources],
-            "space": space,
+            "space": scaler,
             "centres": self.centres.tolist(),
-            "assigner": {"kind": self.assigner.kind, **self.assigner.to_dict()},
+            "assigner": {"kind": self.predictor.kind, **self.predictor.to_dict()},
             "outlier_distance": self.outlier_distance,
         }
 
     @classmethod
     def from_dict(cls, document: Mapping[str, Any]) -> Self:
         fields = {name: value for name, value in document.items() if name != "format_version"}
-        assigner = dict(fields["assigner"])
+        predictor = dict(fields.pop("assigner"))
         fields |= {
             "columns": np.array(fields["columns"], dtype=np.int64),
             "sources": [Knowledge(**source) for source in fields["sources"]],
-            "space": Space(**as_arrays(fields["space"])),
+            "scaler": Scaler(**as_arrays(fields.pop("space"))),
             "centres": np.array(fields["centres"], dtype=np.float64),
-            "assigner": ASSIGNERS[assigner.pop("kind")].from_dict(assigner),
+            "predictor": PREDICTORS[predictor.pop("kind")].from_dict(predictor),
         }
         return cls(**fields)
 
@@ -232,16 +237,16 @@ class Model:
             shape = (len(model.cluster_names), len(model.columns))
             if model.centres.shape != shape or not np.isfinite(model.centroids).all():
                 raise InputError("model", "the file is damaged. Save the model again.")
-            model.assigner.place(model.centres, model.centres)
+            model.predictor.predict(model.centres, model.centres)
         return model
 
 
-def place(
-    points: Floats, centres: Floats, assigner: Assigner
-) -> tuple[Placement, Integers, Floats]:
+def predict(
+    points: Floats, centres: Floats, predictor: Predictor
+) -> tuple[Prediction, Integers, Floats]:
     """Place points that may have gaps. Also gives each one's count of values, and them filled."""
     values_used = np.full(len(points), points.shape[1])
-    if has_gaps(points):
+    if has_missing(points):
         values_used -= np.isnan(points).sum(axis=1)
         points = filled(points, centres)
-    return assigner.place(points, centres), values_used, points
+    return predictor.predict(points, centres), values_used, points

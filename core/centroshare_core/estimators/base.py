@@ -14,7 +14,7 @@ from centroshare_core.estimators.fitted import Fitted, finish
 from centroshare_core.estimators.parameters import PARAMETERS, SCALING
 from centroshare_core.estimators.problem import DEFAULT_MAX_ITER, Problem, Solution
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.missing import has_gaps
+from centroshare_core.preprocessing.missing import has_missing
 from centroshare_core.preprocessing.units import check_same_units, far_columns
 from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.tables import as_table
@@ -98,7 +98,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         scaling = SCALING.check("scaling", self.scaling)
         rows, sources = self._reconcile(rows, [aligned(each, rows) for each in self._sources()])
         columns, usable = np.arange(rows.values.shape[1]), None
-        if has_gaps(rows.values):
+        if has_missing(rows.values):
             rows, columns, usable = _without_empty_columns(rows)
             sources = [source.select(columns) for source in sources]
         rng = as_generator(getattr(self, "random_state", None))

@@ -9,7 +9,7 @@ from centroshare_core.estimators.problem import Problem, Solution
 from centroshare_core.estimators.rough import SourcePull
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.model import ByRule
+from centroshare_core.model import RulePredictor
 from centroshare_core.utils.typing import Floats
 
 # A source centre counts as this many rows, as it does in TRC at λ = 0.9.
@@ -43,4 +43,6 @@ class ETFCM(KnowledgeClusterer):
         descent = problem.descend(step, problem.source_start())
         own_weights = sweep(problem.rows, descent.centres, rule).weights
         order, transfer = pull.tie(descent.centres, own_weights, lam)
-        return Solution(descent._replace(centres=descent.centres[order]), ByRule(rule), transfer)
+        return Solution(
+            descent._replace(centres=descent.centres[order]), RulePredictor(rule), transfer
+        )

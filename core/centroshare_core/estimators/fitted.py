@@ -13,7 +13,7 @@ from centroshare_core.estimators.explanation import (
 from centroshare_core.estimators.problem import Problem, Solution
 from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.metrics import davies_bouldin, silhouette
-from centroshare_core.model import Model, Placement, place
+from centroshare_core.model import Model, Prediction, predict
 from centroshare_core.solvers.alternating import Descent
 from centroshare_core.tables.categories import categories_among
 from centroshare_core.utils.typing import Floats, Integers
@@ -34,21 +34,21 @@ class Fitted:
 def finish(problem: Problem, solution: Solution, width: int) -> Fitted:
     """`width` is that of the rows as they were given."""
     table, centres, transfer = problem.table, solution.descent.centres, solution.transfer
-    space = solution.space or problem.space
-    is_projected = problem.usable is None and solution.space is None
-    points = problem.rows if is_projected else space.project(table.values)
-    placement, values_used, points = place(points, centres, solution.assigner)
+    scaler = solution.scaler or problem.scaler
+    is_projected = problem.usable is None and solution.scaler is None
+    points = problem.rows if is_projected else scaler.transform(table.values)
+    prediction, values_used, points = predict(points, centres, solution.predictor)
     usable = slice(None) if problem.usable is None else problem.usable
     if solution.own_rows is not None:
-        placement = _with_own_rows(placement, solution.own_rows, usable, points, centres)
-    points, labels = points[usable], placement.labels[usable]
+        prediction = _with_own_rows(prediction, solution.own_rows, usable, points, centres)
+    points, labels = points[usable], prediction.labels[usable]
     scores = {
         "dbi": davies_bouldin(points, centres, labels),
         "silhouette": silhouette(points, labels),
     }
     names = name_clusters(len(centres), transfer, problem.sources)
-    fence = outlier_fence(placement.distances[usable])
-    assignment = Assignment.of(placement, values_used, fence, names, table.notes)
+    fence = outlier_fence(prediction.distances[usable])
+    assignment = Assignment.of(prediction, values_used, fence, names, table.notes)
     model = Model(
         cluster_names=names,
         features=table.features,
@@ -57,9 +57,9 @@ def finish(problem: Problem, solution: Solution, width: int) -> Fitted:
         width=width,
         columns=problem.columns,
         sources=problem.sources,
-        space=space,
+        scaler=scaler,
         centres=centres,
-        assigner=solution.assigner,
+        predictor=solution.predictor,
         outlier_distance=fence,
     )
     clusters = describe_clusters(assignment, centres, transfer)
@@ -71,7 +71,11 @@ def finish(problem: Problem, solution: Solution, width: int) -> Fitted:
 
 
 def _with_own_rows(
-    placement: Placement, own: tuple[Integers, Floats], usable: Any, points: Floats, centres: Floats
-) -> Placement:
-    placement.labels[usable], placement.memberships[usable] = own
-    return placement._replace(distances=own_distances(points, centres, placement.labels))
+    prediction: Prediction,
+    own: tuple[Integers, Floats],
+    usable: Any,
+    points: Floats,
+    centres: Floats,
+) -> Prediction:
+    prediction.labels[usable], prediction.memberships[usable] = own
+    return prediction._replace(distances=own_distances(points, centres, prediction.labels))

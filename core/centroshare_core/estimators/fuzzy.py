@@ -8,7 +8,7 @@ from centroshare_core.estimators.parameters import PARAMETERS
 from centroshare_core.estimators.problem import DEFAULT_MAX_ITER, Problem, Solution
 from centroshare_core.kernels.rules import SHARE, SIMPLEX, SOFTMAX
 from centroshare_core.kernels.sweep import Rule
-from centroshare_core.model import ByRule
+from centroshare_core.model import RulePredictor
 from centroshare_core.solvers.alternating import averaging_step, iterations_apart
 from centroshare_core.utils.typing import Floats
 
@@ -25,7 +25,9 @@ class SoftClusterer(StandaloneClusterer):
     def _solve(self, problem: Problem) -> Solution:
         start = problem.own_start()
         rule = self._choose_rule(problem, start)
-        return Solution(problem.descend(averaging_step(problem.rows, rule), start), ByRule(rule))
+        return Solution(
+            problem.descend(averaging_step(problem.rows, rule), start), RulePredictor(rule)
+        )
 
 
 @estimator

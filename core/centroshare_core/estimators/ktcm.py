@@ -14,8 +14,8 @@ from centroshare_core.estimators.problem import Problem, Solution
 from centroshare_core.kernels.rules import SHARE, SOFTMAX
 from centroshare_core.kernels.sweep import Rule, Sums, sweep
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.model import ByRule, place
-from centroshare_core.preprocessing.scaling import Space, spread
+from centroshare_core.model import RulePredictor, predict
+from centroshare_core.preprocessing.scaling import Scaler, column_std
 from centroshare_core.solvers.alternating import Step
 from centroshare_core.tables.features import aligned, take_rows
 from centroshare_core.utils.typing import Floats
@@ -50,9 +50,9 @@ class TIKTCM(KnowledgeClusterer):
         # A random start could tie a cluster to the wrong source centre.
         descent = problem.descend(transfer.step(rows, reference), source)
         centres = descent.centres
-        assigner = ByRule(transfer.rule(centres), transfer.penalties(centres))
+        predictor = RulePredictor(transfer.rule(centres), transfer.penalties(centres))
         weights = np.full(len(source), gamma / (1 + gamma))
-        return Solution(descent, assigner, Transfer(np.arange(len(source)), weights, source))
+        return Solution(descent, predictor, Transfer(np.arange(len(source)), weights, source))
 
 
 @estimator
@@ -179,14 +179,14 @@ def source_memberships(
     check_reference(rule, m, beta, "beta")
     rows = take_rows(data, knowledge)
     knowledge = aligned(knowledge, rows)
-    space = Space.of_source(knowledge, SCALING.check("scaling", scaling))
-    centres = space.project(knowledge.centroids)
+    scaler = Scaler.of_source(knowledge, SCALING.check("scaling", scaling))
+    centres = scaler.transform(knowledge.centroids)
     if rule == "fcm":
         softness = PARAMETERS["m"].check("m", DEFAULT_M if m is None else m)
     else:
-        default = float((spread(centres) ** 2).mean()) or 1.0
+        default = float((column_std(centres) ** 2).mean()) or 1.0
         softness = PARAMETERS["rule_beta"].check("beta", default if beta is None else beta)
-    assigner = ByRule(reference_rule(rule, float(softness)))
-    placement, values_used, _ = place(space.project(rows.values), centres, assigner)
-    placement.memberships[values_used == 0] = 0.0
-    return placement.memberships
+    predictor = RulePredictor(reference_rule(rule, float(softness)))
+    prediction, values_used, _ = predict(scaler.transform(rows.values), centres, predictor)
+    prediction.memberships[values_used == 0] = 0.0
+    return prediction.memberships

@@ -9,7 +9,7 @@ from centroshare_core.estimators.base import StandaloneClusterer, estimator
 from centroshare_core.estimators.problem import DEFAULT_MAX_ITER, DEFAULT_TOL, Problem, Solution
 from centroshare_core.kernels.rules import SHARE, TYPICAL
 from centroshare_core.kernels.sweep import Rule, memberships
-from centroshare_core.model import ByRule
+from centroshare_core.model import RulePredictor
 from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.solvers.alternating import Step, averaging_step, descend, iterations_apart
 from centroshare_core.utils.typing import Floats
@@ -44,7 +44,7 @@ class PCM(StandaloneClusterer):
         step = averaging_step(rows, rule)
         if self.m is None:
             problem.setting("max_iter", lambda: _iterations_apart(step, start, least_move))
-        return Solution(problem.descend(step, start), ByRule(rule))
+        return Solution(problem.descend(step, start), RulePredictor(rule))
 
 
 def _mean_distances(rows: Floats, centres: Floats, rule: Rule) -> Floats:

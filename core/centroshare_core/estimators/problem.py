@@ -10,9 +10,9 @@ import numpy as np
 from centroshare_core.estimators.explanation import Transfer
 from centroshare_core.estimators.parameters import Value
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.model import Assigner
-from centroshare_core.preprocessing.missing import filled_for_fitting, has_gaps
-from centroshare_core.preprocessing.scaling import Space
+from centroshare_core.model import Predictor
+from centroshare_core.preprocessing.missing import filled_for_fitting, has_missing
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.solvers.alternating import (
     Descent,
     Progress,
@@ -56,21 +56,21 @@ class Problem:
         return len(self.table.values) if self.usable is None else int(self.usable.sum())
 
     @cached_property
-    def space(self) -> Space:
+    def scaler(self) -> Scaler:
         only_source = self.sources[0] if len(self.sources) == 1 else None
-        return Space.for_fitting(self.table.values, only_source, self.scaling)
+        return Scaler.for_fitting(self.table.values, only_source, self.scaling)
 
     @cached_property
     def source(self) -> Floats:
-        return self.space.project(self.sources[0].centroids)
+        return self.scaler.transform(self.sources[0].centroids)
 
     @cached_property
     def rows(self) -> Floats:
-        """The usable rows in `space`, with their gaps filled."""
+        """The usable rows in `scaler`, with their gaps filled."""
         if self.usable is None:
-            return self.space.project(self.table.values)
-        points = self.space.project(self.table.values[self.usable])
-        if not has_gaps(points):
+            return self.scaler.transform(self.table.values)
+        points = self.scaler.transform(self.table.values[self.usable])
+        if not has_missing(points):
             return points
         start = self.source if len(self.sources) == 1 else None
         return filled_for_fitting(points, start, self.n_clusters, self.rng)
@@ -81,7 +81,7 @@ class Problem:
         if self.usable is None:
             return self.table.values
         given = self.table.values[self.usable]
-        return np.where(np.isnan(given), self.space.restore(self.rows), given)
+        return np.where(np.isnan(given), self.scaler.inverse_transform(self.rows), given)
 
     def setting(self, name: str, default: Setting | Callable[[], Setting]) -> Setting:
         """The parameter as given, or else `default`, which is then on record in `params`."""
@@ -92,7 +92,7 @@ class Problem:
     def own_start(self) -> Floats:
         """`init`, or else the rows' own k-means centres."""
         if self.init is not None:
-            return self.space.project(self.init)
+            return self.scaler.transform(self.init)
         return kmeans(self.rows, self.n_clusters, self.rng).centres
 
     def source_start(self) -> Floats:
@@ -113,10 +113,10 @@ class Problem:
 @dataclass
 class Solution:
     descent: Descent
-    assigner: Assigner
+    predictor: Predictor
     transfer: Transfer | None = None
     """None if no knowledge was used."""
     own_rows: tuple[Integers, Floats] | None = None
     """The labels and memberships of `Problem.rows`, where they are not the assigner's."""
-    space: Space | None = None
+    scaler: Scaler | None = None
     """Where the centres are, if not in the problem's space."""

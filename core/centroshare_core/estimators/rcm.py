@@ -8,7 +8,7 @@ from centroshare_core.estimators.problem import Problem, Solution
 from centroshare_core.estimators.rough import RoughClusterer
 from centroshare_core.kernels.rules import BOUNDARY, LOWER, UPPER
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.model import ByRule
+from centroshare_core.model import RulePredictor
 from centroshare_core.solvers.alternating import Step
 from centroshare_core.utils.typing import Floats
 
@@ -30,7 +30,9 @@ class RCM(RoughClusterer, StandaloneClusterer):
     def _solve(self, problem: Problem) -> Solution:
         theta = problem.setting("theta", lambda: defaults.boundary_ratio(problem.rows))
         step = _rough_step(problem.rows, theta, problem.setting("w", 0.7))
-        return Solution(problem.descend(step, problem.own_start()), ByRule(Rule(UPPER, theta)))
+        return Solution(
+            problem.descend(step, problem.own_start()), RulePredictor(Rule(UPPER, theta))
+        )
 
 
 def _rough_step(rows: Floats, theta: float, w: float) -> Step:

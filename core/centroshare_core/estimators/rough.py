@@ -22,7 +22,7 @@ from centroshare_core.kernels.population import nearest_costs, nearest_sums
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.seeding import seed_centres
 from centroshare_core.kernels.sweep import Rule, Sums, memberships, nearest, sweep
-from centroshare_core.model import ByRule
+from centroshare_core.model import RulePredictor
 from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.solvers.alternating import Descent, ignore_progress
 from centroshare_core.solvers.evolution import evolve
@@ -178,7 +178,7 @@ def _solution(
 ) -> Solution:
     assignment = objective.neighbourhoods.assign(descent.centres)
     rule = Rule(SHARE, defaults.fuzzifier(problem.rows))
-    return Solution(descent, ByRule(rule), transfer, assignment)
+    return Solution(descent, RulePredictor(rule), transfer, assignment)
 
 
 @estimator

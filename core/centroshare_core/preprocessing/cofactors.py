@@ -3,13 +3,13 @@
 import numpy as np
 
 from centroshare_core.preprocessing.outliers import core_range
-from centroshare_core.preprocessing.scaling import spread, standardise
+from centroshare_core.preprocessing.scaling import column_std, standardise
 from centroshare_core.utils.typing import Floats
 
 STRONG_SKEW = 1.5
 
 
-def choose_knees(rows: Floats, few: int, least_graded: int = 1) -> Floats:
+def choose_cofactors(rows: Floats, few: int, least_graded: int = 1) -> Floats:
     """Where each skewed non-negative column's log transform sets in; 0 for no transform.
 
     A column needs `least_graded` values between its ends: a log does nothing to two values.
@@ -20,7 +20,7 @@ def choose_knees(rows: Floats, few: int, least_graded: int = 1) -> Floats:
     skewed = np.nanmean(points * points * points, axis=0) > STRONG_SKEW
     graded = ((core > low) & (core < high)).sum(axis=0) >= least_graded
     # Nor does it change a column that varies little for its size.
-    wanted = skewed & graded & (low >= 0) & (spread(core) > mean / 2)
+    wanted = skewed & graded & (low >= 0) & (column_std(core) > mean / 2)
     return two_digits(np.where(wanted, mean, 0.0))
 
 

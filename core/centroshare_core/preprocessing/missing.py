@@ -7,10 +7,10 @@ import numpy as np
 
 from centroshare_core.kernels.imputation import fill_from_nearest
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.scaling import transform
+from centroshare_core.preprocessing.scaling import arcsinh_transform
 from centroshare_core.solvers.kmeans import kmeans
 from centroshare_core.tables.features import Rows
-from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 
 SAMPLE_ROWS = 20_000
@@ -25,7 +25,7 @@ APART = 3
 COMMON = 0.01
 
 
-def has_gaps(values: Floats) -> bool:
+def has_missing(values: Floats) -> bool:
     return bool(np.isnan(values.min()))
 
 
@@ -62,7 +62,7 @@ def blanked(values: Floats, codes: Sequence[tuple[int, float]]) -> Floats:
 
 def without_codes(rows: Rows, sources: Sequence[Knowledge]) -> Rows:
     """Blank each repeated value that lies far outside what every source has."""
-    sample = spread_sample(rows.values, SAMPLE_ROWS)
+    sample = even_sample(rows.values, SAMPLE_ROWS)
     found = [_find_codes(sample, source) for source in sources if source.scale is not None]
     codes = sorted(set.intersection(*found)) if found else []
     notes = [
@@ -76,7 +76,9 @@ def without_codes(rows: Rows, sources: Sequence[Knowledge]) -> Rows:
 
 def _find_codes(sample: Floats, source: Knowledge) -> set[tuple[int, float]]:
     assert source.scale is not None
-    centres, values = (transform(each, source.log_knees) for each in (source.centroids, sample))
+    centres, values = (
+        arcsinh_transform(each, source.log_knees) for each in (source.centroids, sample)
+    )
     far = values < centres.min(axis=0) - FAR_BELOW * source.scale
     far |= values > centres.max(axis=0) + FAR_ABOVE * source.scale
     if source.log_knees is not None:  # The log would bring even 999999 near, and has no negatives.

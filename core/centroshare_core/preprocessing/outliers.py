@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroshare_core.preprocessing.scaling import or_one, spread
+from centroshare_core.preprocessing.scaling import column_std, or_one
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 # A wild row is this many times further out than all but a few.
@@ -31,11 +31,11 @@ def winsorise(rows: Floats, few: int) -> Floats:
     return rows.clip(*core_range(rows, few))
 
 
-def wild_rows(rows: Floats, few: int, scale: Floats | float = 0.0) -> Flags:
+def outlier_mask(rows: Floats, few: int, scale: Floats | float = 0.0) -> Flags:
     """At most `few` rows that lie far beyond the rest, and beyond `scale`."""
     core = winsorise(rows, few)
-    unit = np.maximum(spread(core), scale)
-    unit = np.where(unit > 0, unit, or_one(spread(rows)))
+    unit = np.maximum(column_std(core), scale)
+    unit = np.where(unit > 0, unit, or_one(column_std(rows)))
     with np.errstate(over="ignore"):
         reach = np.nansum(((rows - np.nanmean(core, axis=0)) / unit) ** 2, axis=1)
     wild: Flags = reach > WILD**2 * max(np.sort(reach)[-1 - few], rows.shape[1])

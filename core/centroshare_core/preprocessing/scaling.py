@@ -7,7 +7,7 @@ import numpy as np
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.validation import LARGEST_VALUE
 
@@ -17,7 +17,7 @@ NEAR = 3.0
 
 
 @dataclass(frozen=True)
-class Space:
+class Scaler:
     """Maps the data's own units to transformed, centred and scaled coordinates, and back."""
 
     origin: Floats
@@ -29,61 +29,63 @@ class Space:
         """Use the source's scale where it has one, and else the spread of what is at hand."""
         if scaling == "none":
             return cls(_origin_if_far(rows), np.ones(rows.shape[1]))
-        knees = knowledge.log_knees if knowledge else None
-        rows, unit = transform(rows, knees), np.zeros(rows.shape[1])
+        cofactors = knowledge.log_knees if knowledge else None
+        rows, unit = arcsinh_transform(rows, cofactors), np.zeros(rows.shape[1])
         if knowledge is not None and knowledge.scale is not None:
             unit += knowledge.scale
         unknown = unit == 0
         points = rows if unknown.all() else rows[:, unknown]
         if knowledge is not None:  # With the centroids among them, even one row has a spread.
-            points = np.vstack([points, transform(knowledge.centroids, knees)[:, unknown]])
-        unit[unknown] = spread(points)
-        return cls(_mean(rows), or_one(unit), knees)
+            points = np.vstack(
+                [points, arcsinh_transform(knowledge.centroids, cofactors)[:, unknown]]
+            )
+        unit[unknown] = column_std(points)
+        return cls(_mean(rows), or_one(unit), cofactors)
 
     @classmethod
     def of_source(cls, knowledge: Knowledge, scaling: str) -> Self:
         """Scale by the knowledge alone, so that no row affects another's coordinates."""
         if scaling == "none":
             return cls(knowledge.centroids.mean(axis=0), np.ones(knowledge.n_features))
-        centres = transform(knowledge.centroids, knowledge.log_knees)
-        unit = spread(centres) if knowledge.scale is None else knowledge.scale
+        centres = arcsinh_transform(knowledge.centroids, knowledge.log_knees)
+        unit = column_std(centres) if knowledge.scale is None else knowledge.scale
         # Nothing gives a unit to a column that never varied, so it does not count.
         return cls(centres.mean(axis=0), np.where(unit > 0, unit, np.inf), knowledge.log_knees)
 
-    def project(self, rows: Floats) -> Floats:
+    def transform(self, rows: Floats) -> Floats:
         """NaN stays NaN. The result may be `rows` itself."""
         if self.log_knees is None and not self.origin.any() and (self.unit == 1).all():
             return np.ascontiguousarray(rows)
         with np.errstate(over="ignore"):
-            points = np.subtract(transform(rows, self.log_knees), self.origin, order="C")
+            points = np.subtract(arcsinh_transform(rows, self.log_knees), self.origin, order="C")
             points /= self.unit
         if self.unit.min() < 1 and _largest(points) > 2 * LARGEST_VALUE:
             raise InputError("data", "is too far from the knowledge's scale. Check the units.")
         return points
 
-    def restore(self, points: Floats) -> Floats:
-        return untransform(points * self.unit + self.origin, self.log_knees)
+    def inverse_transform(self, points: Floats) -> Floats:
+        return inverse_arcsinh(points * self.unit + self.origin, self.log_knees)
 
 
-def transform(rows: Floats, knees: Floats | None) -> Floats:
+def arcsinh_transform(rows: Floats, cofactors: Floats | None) -> Floats:
     """asinh(x / knee) where the knee is not 0: a logarithm above it, and linear through zero."""
-    if knees is None or not (logged := knees > 0).any():
+    if cofactors is None or not (logged := cofactors > 0).any():
         return rows
     rows = rows.copy()
     with np.errstate(over="ignore"):
-        rows[:, logged] = np.arcsinh(rows[:, logged] / knees[logged])
+        rows[:, logged] = np.arcsinh(rows[:, logged] / cofactors[logged])
     return rows
 
 
-def untransform(rows: Floats, knees: Floats | None) -> Floats:
-    if knees is None or not (logged := knees > 0).any():
+def inverse_arcsinh(rows: Floats, cofactors: Floats | None) -> Floats:
+    if cofactors is None or not (logged := cofactors > 0).any():
         return rows
     rows = rows.copy()
-    rows[:, logged] = np.sinh(rows[:, logged]) * knees[logged]
+    rows[:, logged] = np.sinh(rows[:, logged]) * cofactors[logged]
     return rows
 
 
-def spread(rows: Floats) -> Floats:
+def column_std(rows: Floats) -> Floats:
     """Each column's standard deviation; exactly 0 for a constant column, whatever its offset."""
     deviation: Floats = (rows - rows[0]).std(axis=0)
     if (gaps := np.isnan(deviation)).any():
@@ -97,7 +99,7 @@ def or_one(values: Floats) -> Floats:
 
 def _origin_if_far(rows: Floats) -> Floats:
     """Centring costs a copy of the table, and gains no precision where it is near 0 already."""
-    sample = spread_sample(rows, ORIGIN_SAMPLE_ROWS)
+    sample = even_sample(rows, ORIGIN_SAMPLE_ROWS)
     is_near = np.square(sample.mean(axis=0)).sum() < NEAR**2 * sample.var(axis=0).sum()
     return np.zeros(rows.shape[1]) if is_near else _mean(rows)
 
@@ -122,5 +124,5 @@ DECIMALS = 9
 def standardise(rows: Floats) -> Floats:
     """Mean 0 and spread 1. Rounded, so that ties break alike in any unit. NaN stays NaN."""
     rows = rows - np.fmax.reduce(rows, axis=0)
-    points: Floats = (rows - np.nanmean(rows, axis=0)) / or_one(spread(rows))
+    points: Floats = (rows - np.nanmean(rows, axis=0)) / or_one(column_std(rows))
     return points.round(DECIMALS)

@@ -7,9 +7,9 @@ import numpy as np
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.scaling import or_one, spread, transform
+from centroshare_core.preprocessing.scaling import arcsinh_transform, column_std, or_one
 from centroshare_core.tables.features import Rows
-from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE
 
@@ -41,17 +41,19 @@ class Sizes(NamedTuple):
 
 def unit_factors(values: Floats, knowledge: Knowledge) -> Floats:
     """For each column, how many times larger the target's numbers plainly are; else 1."""
-    sample, theirs = spread_sample(values, SAMPLE_ROWS), np.abs(knowledge.centroids)
+    sample, theirs = even_sample(values, SAMPLE_ROWS), np.abs(knowledge.centroids)
     ours, scale = _sizes(sample), _scale_in_own_units(knowledge)
-    knees = np.zeros_like(scale) if knowledge.log_knees is None else knowledge.log_knees
-    typical = or_one(np.where(knees > 0, theirs, np.hypot(theirs, scale / 2)))
+    cofactors = np.zeros_like(scale) if knowledge.log_knees is None else knowledge.log_knees
+    typical = or_one(np.where(cofactors > 0, theirs, np.hypot(theirs, scale / 2)))
     # Lengths and weights are far from zero in every group. Counts and pixels are not, and a site
     # can have many times more of them. If most are zero, the centroids say nothing of the rest.
     solid, varied = theirs.min(axis=0) > scale, ours.distinct >= FEW
     if knowledge.scale is None:
         comparable, gap = solid & varied & (ours.median > 0), np.full(len(scale), WIDE_GAP)
     else:
-        comparable = solid | varied & (np.median(theirs, axis=0) >= np.maximum(scale, knees) / 2)
+        comparable = solid | varied & (
+            np.median(theirs, axis=0) >= np.maximum(scale, cofactors) / 2
+        )
         gap = np.where(solid & varied, GAP, WIDE_GAP)
     # The spread must change with the size, or the column is only offset.
     offset = ours.width < scale * np.maximum(
@@ -79,9 +81,9 @@ def far_columns(rows: Rows, knowledge: Knowledge) -> list[str]:
     if knowledge.scale is None:
         return []
     low, _, high = _quartiles(
-        transform(spread_sample(rows.values, SAMPLE_ROWS), knowledge.log_knees)
+        arcsinh_transform(even_sample(rows.values, SAMPLE_ROWS), knowledge.log_knees)
     )
-    centres = transform(knowledge.centroids, knowledge.log_knees)
+    centres = arcsinh_transform(knowledge.centroids, knowledge.log_knees)
     gaps = np.maximum(low - centres.max(axis=0), centres.min(axis=0) - high)
     far = np.flatnonzero((gaps > FAR * knowledge.scale) & (knowledge.scale > 0))
     return [
@@ -108,13 +110,13 @@ def adapt_units(rows: Rows, knowledge: Knowledge) -> tuple[Knowledge, list[str]]
 
 
 def _converted(knowledge: Knowledge, factors: Floats) -> Knowledge:
-    knees = np.zeros_like(factors) if knowledge.log_knees is None else knowledge.log_knees
+    cofactors = np.zeros_like(factors) if knowledge.log_knees is None else knowledge.log_knees
     scale = knowledge.scale
     return replace(
         knowledge,
         centroids=knowledge.centroids * factors,
-        scale=None if scale is None else scale * np.where(knees > 0, 1.0, factors),
-        log_knees=knees * factors,
+        scale=None if scale is None else scale * np.where(cofactors > 0, 1.0, factors),
+        log_knees=cofactors * factors,
     )
 
 
@@ -130,9 +132,9 @@ def _mismatches(rows: Rows, factors: Floats, whose: str = SOURCES) -> list[str]:
 def _scale_in_own_units(knowledge: Knowledge) -> Floats:
     size: Floats = np.abs(knowledge.centroids).mean(axis=0)
     if knowledge.scale is None:
-        return np.maximum(spread(knowledge.centroids), size / GAP)
-    knees = np.zeros_like(size) if knowledge.log_knees is None else knowledge.log_knees
-    return knowledge.scale * np.where(knees > 0, np.hypot(knees, size), 1.0)
+        return np.maximum(column_std(knowledge.centroids), size / GAP)
+    cofactors = np.zeros_like(size) if knowledge.log_knees is None else knowledge.log_knees
+    return knowledge.scale * np.where(cofactors > 0, np.hypot(cofactors, size), 1.0)
 
 
 def _sizes(sample: Floats) -> Sizes:

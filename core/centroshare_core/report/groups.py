@@ -54,12 +54,12 @@ def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[Grou
         return float(max(abs(centre[column]) for centre in centroids))
 
     def line(group: int, stored: list[Any]) -> Line:
-        reference, standing, spread, source_value = stored
+        reference, standing, std, source_value = stored
         column = reference[0]
         return Line(
             column_name(result, reference),
-            measurement(centroids[group][column], spread, largest(column)),
-            None if source_value is None else measurement(source_value, spread, largest(column)),
+            measurement(centroids[group][column], std, largest(column)),
+            None if source_value is None else measurement(source_value, std, largest(column)),
             standing,
         )
 

@@ -18,9 +18,9 @@ def percent(share: float) -> str:
     return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
-def measurement(value: float, spread: float | None, largest: float) -> str:
+def measurement(value: float, std: float | None, largest: float) -> str:
     """With the decimals that show differences in a column of this spread and largest value."""
-    scale = min(spread or math.inf, largest / 10) if largest else spread or 1.0
+    scale = min(std or math.inf, largest / 10) if largest else std or 1.0
     decimals = 1 - math.floor(math.log10(max(scale, largest * 10**-MOST_DIGITS, 1e-300)))
     if decimals > 7 or largest >= 1e15:
         return f"{value:.4g}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats
 
 RADIUS_SAMPLE_ROWS = 10_000
@@ -82,4 +82,4 @@ def averaging_step(rows: Floats, rule: Rule) -> Step:
 
 def radius(points: Floats) -> float:
     """The points' root-mean-square distance from their mean, on a sample; 1 if they coincide."""
-    return float(np.sqrt(spread_sample(points, RADIUS_SAMPLE_ROWS).var(axis=0).sum())) or 1.0
+    return float(np.sqrt(even_sample(points, RADIUS_SAMPLE_ROWS).var(axis=0).sum())) or 1.0

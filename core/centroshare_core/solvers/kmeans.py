@@ -39,7 +39,7 @@ def partitions(rows: Floats, count: int, rng: np.random.Generator) -> list[Integ
     return [renumber(nearest(rows, by_loss[loss])[0]) for loss in sorted(by_loss)]
 
 
-def choose_count(rows: Floats, most: int, rng: np.random.Generator) -> int:
+def choose_n_clusters(rows: Floats, most: int, rng: np.random.Generator) -> int:
     """The number of clusters, up to `most`, with the best Calinski-Harabasz ratio."""
     total, best, best_ratio = np.square(rows - rows.mean(axis=0)).sum(), 1, 0.0
     for count in range(2, min(MOST_CLUSTERS, most) + 1):

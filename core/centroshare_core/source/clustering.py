@@ -7,10 +7,10 @@ import numpy as np
 from centroshare_core.estimators.fuzzy import FCM, MEC
 from centroshare_core.estimators.rough import RMCM2
 from centroshare_core.kernels.sweep import nearest
-from centroshare_core.preprocessing.missing import filled, filled_for_fitting, has_gaps
+from centroshare_core.preprocessing.missing import filled, filled_for_fitting, has_missing
 from centroshare_core.preprocessing.pca import principal_axes, whitening
-from centroshare_core.preprocessing.scaling import DECIMALS, Space
-from centroshare_core.solvers.kmeans import choose_count, group_means, kmeans, renumber
+from centroshare_core.preprocessing.scaling import DECIMALS, Scaler
+from centroshare_core.solvers.kmeans import choose_n_clusters, group_means, kmeans, renumber
 from centroshare_core.source.request import Request
 from centroshare_core.utils.sampling import subsample
 from centroshare_core.utils.typing import Floats, Integers
@@ -31,10 +31,10 @@ REFINERS = {cls.algorithm: cls for cls in (FCM, MEC, RMCM2)}
 
 @dataclass(frozen=True)
 class Partition:
-    space: Space
+    scaler: Scaler
     clip: float
     fillers: Floats
-    """The clusters' means in `space`, from which gaps are filled."""
+    """The clusters' means in `scaler`, from which gaps are filled."""
     projection: Floats
     centres: Floats
     """After the projection."""
@@ -43,37 +43,37 @@ class Partition:
     """How many rows a refit passed over, because their cluster was too small."""
 
     def place(self, values: Floats) -> Floats:
-        points = _points(values, self.space, self.clip)
-        return (filled(points, self.fillers) if has_gaps(points) else points) @ self.projection
+        points = _points(values, self.scaler, self.clip)
+        return (filled(points, self.fillers) if has_missing(points) else points) @ self.projection
 
     def assign(self, values: Floats) -> Integers:
         return nearest(self.place(values), self.centres)[0]
 
 
 def find_partition(values: Floats, request: Request, rng: np.random.Generator) -> Partition:
-    space = Space.for_fitting(values, None, "auto")
+    scaler = Scaler.for_fitting(values, None, "auto")
     # A constant column's mean may be off by a rounding error, which must not count as a signal.
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
-    space = Space(space.origin, np.where(varies, space.unit, np.inf))
-    clipped = _search(values, space, CLIP, request, rng)
-    if (np.abs(space.project(values)) > CLIP + 1).sum(axis=0).max() < request.minimum:
+    scaler = Scaler(scaler.origin, np.where(varies, scaler.unit, np.inf))
+    clipped = _search(values, scaler, CLIP, request, rng)
+    if (np.abs(scaler.transform(values)) > CLIP + 1).sum(axis=0).max() < request.minimum:
         return clipped
     # Clipping tames a long tail, but it would also merge small groups that are all far out.
-    whole = _search(values, space, np.inf, request, rng)
+    whole = _search(values, scaler, np.inf, request, rng)
     is_better = whole.asked >= clipped.asked and _stand_apart(whole, values, request.minimum)
     return whole if is_better else clipped
 
 
 def _search(
-    values: Floats, space: Space, clip: float, request: Request, rng: np.random.Generator
+    values: Floats, scaler: Scaler, clip: float, request: Request, rng: np.random.Generator
 ) -> Partition:
-    points = _points(values, space, clip)
-    if has_gaps(points):
+    points = _points(values, scaler, clip)
+    if has_missing(points):
         points = filled_for_fitting(points, None, request.count or FILLING_CENTRES, rng)
     axes = principal_axes(points, rng)
     rows = points @ axes
     most = max(len(rows) // request.minimum, 1)
-    count = request.count or choose_count(subsample(rows, COUNTING_ROWS, rng), most, rng)
+    count = request.count or choose_n_clusters(subsample(rows, COUNTING_ROWS, rng), most, rng)
 
     attempts, kept = [], np.arange(len(rows))
     for _ in range(REFITS + 1):
@@ -81,7 +81,7 @@ def _search(
         groups = nearest(rows @ metric, centres)[0]
         fillers, set_aside = group_means(points, groups), len(rows) - len(kept)
         large = np.bincount(groups) >= request.minimum
-        partition = Partition(space, clip, fillers, axes @ metric, centres, count, set_aside)
+        partition = Partition(scaler, clip, fillers, axes @ metric, centres, count, set_aside)
         attempts.append((int(large.sum()), partition))
         # Without its rows, a cluster that is too small to publish can serve a real group.
         kept, before = kept[large[groups[kept]]], kept
@@ -103,8 +103,8 @@ def _stand_apart(partition: Partition, values: Floats, minimum: int) -> bool:
     return True
 
 
-def _points(values: Floats, space: Space, clip: float) -> Floats:
-    return space.project(values).clip(-clip, clip).round(DECIMALS)
+def _points(values: Floats, scaler: Scaler, clip: float) -> Floats:
+    return scaler.transform(values).clip(-clip, clip).round(DECIMALS)
 
 
 def _fit(

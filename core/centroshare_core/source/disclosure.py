@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from centroshare_core.preprocessing.scaling import Space, transform
+from centroshare_core.preprocessing.scaling import Scaler, arcsinh_transform
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Release
@@ -52,9 +52,9 @@ class Disclosure:
 
 def check_disclosure(release: Release, records: Records, progress: Progress) -> Disclosure:
     clusters, features = release.knowledge.cluster_names, release.feature_names
-    space = Space.of_source(release.knowledge, "auto")
-    distances = _nearest_distances(release, records, space, progress)
-    shifts = release.influence / space.unit
+    scaler = Scaler.of_source(release.knowledge, "auto")
+    distances = _nearest_distances(release, records, scaler, progress)
+    shifts = release.influence / scaler.unit
     group, column = np.unravel_index(shifts.argmax(), shifts.shape)
     return Disclosure(
         int(release.sizes.min()),
@@ -71,16 +71,16 @@ def check_disclosure(release: Release, records: Records, progress: Progress) -> 
 
 
 def _nearest_distances(
-    release: Release, records: Records, space: Space, progress: Progress
+    release: Release, records: Records, scaler: Scaler, progress: Progress
 ) -> Floats:
     """A row with gaps is taken to be as far off in those columns as in the others."""
-    live = np.isfinite(space.unit)
-    centres = space.project(release.knowledge.centroids)[:, live]
+    live = np.isfinite(scaler.unit)
+    centres = scaler.transform(release.knowledge.centroids)[:, live]
     least = np.full(len(centres), np.inf)
     size = max(BLOCK_DISTANCES // max(len(centres), len(live)), 1)
     for batch in records.batches(progress):
         for start in range(0, len(batch.values), size):
-            points = _project(batch.values[start : start + size, release.columns], space)[:, live]
+            points = _project(batch.values[start : start + size, release.columns], scaler)[:, live]
             present = ~np.isnan(points)
             points, shares = np.where(present, points, 0.0), present.sum(axis=1)
             squares = present @ (centres * centres).T - 2 * points @ centres.T
@@ -91,8 +91,8 @@ def _nearest_distances(
     return distances
 
 
-def _project(values: Floats, space: Space) -> Floats:
+def _project(values: Floats, scaler: Scaler) -> Floats:
     # Not `space.project`, which refuses a value that is absurdly far out.
     with np.errstate(over="ignore"):
-        points: Floats = (transform(values, space.log_knees) - space.origin) / space.unit
+        points: Floats = (arcsinh_transform(values, scaler.log_knees) - scaler.origin) / scaler.unit
     return points.clip(-FURTHEST, FURTHEST)

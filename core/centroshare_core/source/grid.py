@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from centroshare_core.preprocessing.scaling import or_one, untransform
+from centroshare_core.preprocessing.scaling import inverse_arcsinh, or_one
 from centroshare_core.source.request import MIN_GROUP_SIZE
 from centroshare_core.utils.typing import Floats
 
@@ -34,10 +34,10 @@ def on_grid(means: Floats, steps: Floats) -> Floats:
     return rounded
 
 
-def in_own_units(centres: Floats, steps: Floats, knees: Floats) -> Floats:
+def in_own_units(centres: Floats, steps: Floats, cofactors: Floats) -> Floats:
     """Undo the transform, and drop the digits that are finer than the grid."""
-    centroids = untransform(centres, knees)
-    slopes = np.where(knees > 0, np.hypot(centroids, knees), 1.0)
+    centroids = inverse_arcsinh(centres, cofactors)
+    slopes = np.where(cofactors > 0, np.hypot(centroids, cofactors), 1.0)
     # Python's own rounding gives the float that prints shortest; NumPy's does not.
     tidy = [
         round(value, -math.floor(math.log10(step / 4)))

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from centroshare_core.errors import InputError
-from centroshare_core.preprocessing.cofactors import choose_knees, two_digits
-from centroshare_core.preprocessing.outliers import a_few, wild_rows
-from centroshare_core.preprocessing.scaling import transform
+from centroshare_core.preprocessing.cofactors import choose_cofactors, two_digits
+from centroshare_core.preprocessing.outliers import a_few, outlier_mask
+from centroshare_core.preprocessing.scaling import arcsinh_transform
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.clustering import Partition, find_partition
 from centroshare_core.source.fences import Fences
@@ -24,7 +24,7 @@ class Grouping:
     records: Records
     columns: Integers
     """The columns that have enough values to be used."""
-    knees: Floats
+    cofactors: Floats
     fences: Fences
     partition: Partition | None
     """None if the groups were given."""
@@ -45,7 +45,9 @@ class Grouping:
             values, groups = batch.values.take(self.columns, axis=1), batch.groups
             if groups is None:
                 assert self.partition is not None
-                groups = self.partition.assign(self.fences.pull_in(transform(values, self.knees)))
+                groups = self.partition.assign(
+                    self.fences.pull_in(arcsinh_transform(values, self.cofactors))
+                )
             used = _has_values(values) & (groups != UNLABELLED)
             yield values[used], groups[used]
 
@@ -56,12 +58,12 @@ def group_rows(
     rows, columns = _usable(records, request, notes)
     sample = records.sample.values[np.ix_(rows, columns)]
     few = min(a_few(len(sample)), request.few)
-    knees = _knees(sample, few, request.minimum) if request.log else np.zeros(len(columns))
-    values = transform(sample, knees)
+    cofactors = _knees(sample, few, request.minimum) if request.log else np.zeros(len(columns))
+    values = arcsinh_transform(sample, cofactors)
 
     fences = Fences.of_columns(values, request.minimum)
     # A column that counts as constant is published as one, so it makes no row an outlier.
-    wild = wild_rows(np.where(fences.high > fences.low, values, 0.0), few)
+    wild = outlier_mask(np.where(fences.high > fences.low, values, 0.0), few)
     if records.groups is not None:
         # A small group's own rows may be what lies far out. They are pulled in, but not lost.
         groups = records.groups[rows]
@@ -73,7 +75,7 @@ def group_rows(
         fences = Fences.of_columns(values, request.minimum)
 
     if records.groups is not None:
-        return Grouping(records, columns, knees, fences, None, sample, records.groups[rows])
+        return Grouping(records, columns, cofactors, fences, None, sample, records.groups[rows])
     values = fences.pull_in(values)
     partition = find_partition(values, request, rng)
     if request.count is None:
@@ -83,16 +85,18 @@ def group_rows(
             f"Refitted, because some rows ({partition.set_aside}) were in clusters of fewer than "
             f"{request.minimum}. They count towards the nearest other cluster."
         )
-    return Grouping(records, columns, knees, fences, partition, sample, partition.assign(values))
+    return Grouping(
+        records, columns, cofactors, fences, partition, sample, partition.assign(values)
+    )
 
 
 def _knees(sample: Floats, few: int, minimum: int) -> Floats:
     """Not the winsorised mean, in which one value stands in for all those beyond it."""
-    knees = choose_knees(sample, few, minimum)
-    skewed = sample[:, knees > 0]
+    cofactors = choose_cofactors(sample, few, minimum)
+    skewed = sample[:, cofactors > 0]
     pulled = Fences.of_columns(skewed, minimum).pull_in(skewed)
-    knees[knees > 0] = two_digits(np.nanmean(pulled, axis=0))
-    return knees
+    cofactors[cofactors > 0] = two_digits(np.nanmean(pulled, axis=0))
+    return cofactors
 
 
 def _usable(records: Records, request: Request, notes: Notes) -> tuple[Integers, Integers]:

@@ -32,7 +32,7 @@ def guarded_release(
 
     measured, centroids = widened(averages.measured) > 0, widened(averages.centroids)
     scale, usable = widened(averages.scale), measured.max(axis=0)
-    knees = np.where(usable, widened(grouping.knees), 0.0)
+    cofactors = np.where(usable, widened(grouping.cofactors), 0.0)
     published_rows = grouping.sample[np.isin(grouping.groups, averages.groups)]
     rare = _is_category(rows) & (widened((published_rows == 1).sum(axis=0)) < minimum)
     # Without names, columns are matched by position, so none can be left out.
@@ -45,7 +45,7 @@ def guarded_release(
     notes.add(f"Used {listed(usable)}.")
     if rare.any():
         notes.add(f"Left out the categories with fewer than {minimum} rows ({rare.sum()}).")
-    if logged := listed(knees > 0):
+    if logged := listed(cofactors > 0):
         notes.add(f"Took the logarithm of {logged}: strongly skewed. Targets do the same.")
     if flat := listed(usable & (widened(averages.flattened) > 0)):
         notes.add(f"Treated {flat} as constant: too few rows differ from the rest.")
@@ -64,7 +64,7 @@ def guarded_release(
         features,
         scale[columns],
         names,
-        knees[columns],
+        cofactors[columns],
         categories_among(rows.categories, features),
         {"min_group_size": minimum},
     )

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge, default_names
-from centroshare_core.preprocessing.scaling import Space
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
@@ -102,5 +102,5 @@ def _in_one_space(previous: Knowledge, knowledge: Knowledge) -> tuple[Floats, Fl
         knowledge = knowledge.select(np.array(list(found)))
     elif previous.n_features != knowledge.n_features:
         raise InputError("previous", "must have the same features as this table.")
-    space = Space.of_source(knowledge, "auto")
-    return space.project(previous.centroids), space.project(knowledge.centroids)
+    scaler = Scaler.of_source(knowledge, "auto")
+    return scaler.transform(previous.centroids), scaler.transform(knowledge.centroids)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from centroshare_core.preprocessing.scaling import Space
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.release import Release
 
 MOST_TRAITS = 3
@@ -33,7 +33,7 @@ class Profile:
 
 def describe(release: Release) -> tuple[Profile, ...]:
     knowledge, features = release.knowledge, release.feature_names
-    centres = Space.of_source(knowledge, "auto").project(knowledge.centroids)
+    centres = Scaler.of_source(knowledge, "auto").transform(knowledge.centroids)
     weights = np.maximum(release.sizes, 1)[:, None]
     sums = weights * centres
     gaps = centres - (sums.sum(axis=0) - sums) / np.maximum(weights.sum() - weights, 1)

@@ -25,7 +25,7 @@ class Totals:
         means: Floats = self.origin + self._sums / np.maximum(self.observed, 1)
         return means
 
-    def spread(self) -> Floats:
+    def column_std(self) -> Floats:
         """Each column's standard deviation over all groups; exactly 0 if it does not vary."""
         observed = np.maximum(self.observed.sum(axis=0), 1)
         variance = self._squares.sum(axis=0) / observed - (self._sums.sum(axis=0) / observed) ** 2

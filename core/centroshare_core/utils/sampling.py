@@ -10,7 +10,7 @@ from centroshare_core.utils.typing import Floats, Integers
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def spread_sample(values: NDArray[Scalar], most: int) -> NDArray[Scalar]:
+def even_sample(values: NDArray[Scalar], most: int) -> NDArray[Scalar]:
     """At most that many rows, spread over the table: a sample that needs no seed."""
     if len(values) <= most:
         return values

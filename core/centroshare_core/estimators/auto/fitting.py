@@ -10,12 +10,12 @@ from centroshare_core.estimators.problem import Problem, Solution
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.kernels.tally import tally
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.model import Classifier
+from centroshare_core.model import MixturePredictor
 from centroshare_core.preprocessing.pca import principal_axes
 from centroshare_core.preprocessing.scaling import standardise
 from centroshare_core.solvers.alternating import Descent
-from centroshare_core.solvers.kmeans import choose_count
-from centroshare_core.utils.sampling import spread_sample
+from centroshare_core.solvers.kmeans import choose_n_clusters
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 
 MOST_PASSES = 10
@@ -51,7 +51,7 @@ def solve(problem: Problem, count: int | None) -> Solution:
             count = max(hearings, key=lambda hearing: hearing.support).scene.count
         elif count is None:
             points = standardise(sample.values) * sample.measured
-            count = choose_count(points @ principal_axes(points, rng), problem.n_clusters, rng)
+            count = choose_n_clusters(points @ principal_axes(points, rng), problem.n_clusters, rng)
         chosen = Hearing.without_source(scene(None, min(count, size)))
     return _refine(problem, chosen, weights, size < problem.n_rows)
 
@@ -59,7 +59,7 @@ def solve(problem: Problem, count: int | None) -> Solution:
 def _refine(problem: Problem, chosen: Hearing, weights: Floats, sampled: bool) -> Solution:
     scene, prior = chosen.scene, chosen.prior
 
-    def refit(points: Floats, labels: Integers) -> tuple[Classifier, Floats, Floats, float]:
+    def refit(points: Floats, labels: Integers) -> tuple[MixturePredictor, Floats, Floats, float]:
         mixture = Mixture(points @ scene.axes, scene.mixture.rounding)
         fit = posterior(*tally(points, labels, scene.count), prior)
         cost = -float(mixture.evidence(labels, prior.on(scene.axes)))
@@ -68,9 +68,9 @@ def _refine(problem: Problem, chosen: Hearing, weights: Floats, sampled: bool) -
     classifier, centres, pull, objective = refit(scene.points, chosen.found.labels)
     passes, settled, before = 0, chosen.found.settled and not sampled, None
     if sampled:
-        points = scene.space.project(spread_sample(problem.values, REFINING_ROWS))
+        points = scene.scaler.transform(even_sample(problem.values, REFINING_ROWS))
         while not settled and passes < MOST_PASSES:
-            labels, _, distances = classifier.place(points, centres)
+            labels, _, distances = classifier.predict(points, centres)
             near = distances <= classifier.far
             classifier, centres, pull, objective = refit(points[near], labels[near])
             settled = before is not None and bool((labels != before).mean() < SETTLED)
@@ -78,8 +78,8 @@ def _refine(problem: Problem, chosen: Hearing, weights: Floats, sampled: bool) -
 
     transfer = None
     if weights.any():
-        anchors = scene.space.project(problem.sources[int(weights.argmax())].centroids)
+        anchors = scene.scaler.transform(problem.sources[int(weights.argmax())].centroids)
         adaptation = ADAPTATIONS[chosen.found.account.site]
         transfer = Transfer(chosen.found.matches, pull, anchors, weights.tolist(), adaptation)
     descent = Descent(centres, [objective], passes or chosen.found.rounds, settled)
-    return Solution(descent, classifier, transfer, space=scene.space)
+    return Solution(descent, classifier, transfer, scaler=scene.scaler)

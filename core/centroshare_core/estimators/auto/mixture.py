@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from centroshare_core.kernels.collapsed import relabel_rows
 from centroshare_core.kernels.tally import tally
-from centroshare_core.model import CONCENTRATION, Classifier
+from centroshare_core.model import CONCENTRATION, MixturePredictor
 from centroshare_core.preprocessing.pca import whitening
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
@@ -86,7 +86,7 @@ class Mixture:
             relabel_rows(self.rows, labels, keep, degrees, CONCENTRATION, state)
         return labels
 
-    def predictor(self, axes: Floats, labels: Integers, prior: Prior) -> Classifier:
+    def predictor(self, axes: Floats, labels: Integers, prior: Prior) -> MixturePredictor:
         sizes, fit, scatter = self.fit(labels, prior.on(axes))
         stretch = 1 + fit.pull * (prior.drift + fit.pull * fit.offset_variance)
-        return Classifier(axes @ whitening(scatter / self.weight), stretch, sizes)
+        return MixturePredictor(axes @ whitening(scatter / self.weight), stretch, sizes)

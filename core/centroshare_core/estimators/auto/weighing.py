@@ -28,7 +28,9 @@ def blend(hearings: Sequence[Hearing], weights: Floats) -> Hearing:
     for other, weight in zip(hearings, weights, strict=True):
         if other is not lead and weight > 0:
             here, there = _same_clusters(lead, other)
-            theirs = lead.scene.space.project(other.scene.space.restore(other.posterior().anchors))
+            theirs = lead.scene.scaler.transform(
+                other.scene.scaler.inverse_transform(other.posterior().anchors)
+            )
             centres[here] += weight * (theirs[there] - ours[here])
     return replace(lead, prior=lead.prior._replace(centres=centres))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from centroshare_core.estimators.fitted import Fitted
-from centroshare_core.preprocessing.scaling import or_one, spread
+from centroshare_core.preprocessing.scaling import column_std, or_one
 from centroshare_core.report.collect.sample import Sample, column_reference
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.utils.typing import Floats, Integers
@@ -23,13 +23,15 @@ def collect_profiles(fitted: Fitted, sample: Sample, groups: Integers) -> list[d
     """
     model, transfer = fitted.model, fitted.transfer
     points = sample.points[sample.ordinary]
-    mean, deviation = points.mean(axis=0), spread(points)
+    mean, deviation = points.mean(axis=0), column_std(points)
     standings = (model.centres[groups] - mean) / or_one(deviation) * (deviation > 0)
     standings = standings.clip(-FARTHEST_STANDING, FARTHEST_STANDING)
-    low, high = model.space.restore(np.array([mean - deviation / 2, mean + deviation / 2]))
+    low, high = model.scaler.inverse_transform(
+        np.array([mean - deviation / 2, mean + deviation / 2])
+    )
     spreads = high - low
     sizes = np.array([fitted.clusters[group]["size"] for group in groups])
-    source = None if transfer is None else model.space.restore(transfer.anchors)
+    source = None if transfer is None else model.scaler.inverse_transform(transfer.anchors)
     profiles = []
     for group, own, columns in zip(groups, standings, _telling(standings, sizes), strict=True):
         match = UNMATCHED if transfer is None else transfer.matches[group]

@@ -58,7 +58,7 @@ def some_rows(flags: Flags, most: int, width: int) -> Integers:
 def points_at(numbers: Integers, fitted: Fitted, rows: Rows) -> Floats:
     """Those rows in the model's space, with gaps filled from their own centres."""
     model, columns = fitted.model, fitted.model.columns
-    points = model.space.project(blanked(rows.values[numbers][:, columns], model.missing_codes))
+    points = model.scaler.transform(blanked(rows.values[numbers][:, columns], model.missing_codes))
     return np.where(np.isnan(points), model.centres[fitted.assignment.labels[numbers]], points)
 
 

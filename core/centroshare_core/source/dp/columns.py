@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroshare_core.preprocessing.scaling import Space
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.dp.averaging import REACH, average
 from centroshare_core.source.dp.budget import Budget, lengths
 from centroshare_core.utils.typing import Floats
@@ -33,7 +33,7 @@ def observed_fractions(points: Floats, size: float, budget: Budget, share: float
 
 def standard_space(
     points: Floats, size: float, observed: Floats, budget: Budget, share: float
-) -> Space:
+) -> Scaler:
     """The means and standard deviations of `points`, which lie within ±1.
 
     Each pass measures in the units found by the last, so that loose bounds matter less.
@@ -56,4 +56,4 @@ def standard_space(
         variance = np.hypot(np.maximum(squares.means[0], 0), squares.errors[0]) / observed
         unit = np.clip(unit * np.sqrt(variance), LEAST_SPREAD, 1)
         reach = REACH * corner
-    return Space(origin, unit)
+    return Scaler(origin, unit)

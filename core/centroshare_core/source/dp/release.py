@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroshare_core.errors import InputError
-from centroshare_core.preprocessing.scaling import Space
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.dp.arguments import (
     DELTA,
     EPSILON,
@@ -77,18 +77,18 @@ def private_release(
         raise InputError("bounds", "leave no column room to vary. Widen them.")
 
     budget = Budget(epsilon, delta)
-    box = Space((lower + upper)[free] / 2, (upper - lower)[free] / 2)
+    box = Scaler((lower + upper)[free] / 2, (upper - lower)[free] / 2)
     points = (np.clip(rows, lower, upper)[:, free] - box.origin) / box.unit
     size = count_rows(points, budget, SIZE_SHARE)
     observed = observed_fractions(points, size, budget, MISSING_SHARE)
-    space = standard_space(points, size, observed, budget, SPACE_SHARE)
-    points = (points - space.origin) / space.unit
+    scaler = standard_space(points, size, observed, budget, SPACE_SHARE)
+    points = (points - scaler.origin) / scaler.unit
     if groups is None:
         centres, kept = cluster_centres(points, count, size, budget, CENTRES_SHARE)
     else:
         centres, kept = group_centres(points, groups, count, size, budget, CENTRES_SHARE)
 
     centroids, scale = np.tile(lower, (int(kept.sum()), 1)), np.ones_like(lower)
-    centroids[:, free] = box.restore(space.restore(centres[kept]))
-    scale[free] = [float(f"{value:.2g}") for value in box.unit * space.unit]
+    centroids[:, free] = box.inverse_transform(scaler.inverse_transform(centres[kept]))
+    scale[free] = [float(f"{value:.2g}") for value in box.unit * scaler.unit]
     return PrivateRelease(np.clip(centroids, lower, upper), scale, epsilon, delta, kept)
