@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from benchmarks.papers.scenarios.real import read_table
 from benchmarks.speed.measuring import blobs, seconds, show, typical
 from centroshare import DETRC, TRC, Knowledge
-from centroshare_core.estimators.rough import Neighbourhoods, RoughObjective, SourcePull
+from centroshare_core.estimators.rough import Neighbourhoods, RoughObjective, TransferTerm
 from centroshare_core.kernels.neighbours import nearest_neighbours
 from centroshare_core.solvers.alternating import ignore_progress
 from centroshare_core.solvers.evolution import evolve
@@ -73,7 +73,7 @@ def _compare_searches(name: str, rows: Floats, count: int) -> None:
 
 def _the_papers_search(rows: Floats, source: Floats, rng: np.random.Generator) -> float:
     """On our fast fitness: a random first population, every generation, and no polish."""
-    objective = RoughObjective(Neighbourhoods(rows, NEIGHBOURS), SourcePull(source, 2), 0.9)
+    objective = RoughObjective(Neighbourhoods(rows, NEIGHBOURS), TransferTerm(source, 2), 0.9)
     box = rows.min(axis=0), rows.max(axis=0)
     population = rng.uniform(*box, (POPULATION, *source.shape))
     options = {"generations": GENERATIONS, "f": 0.5, "cr": 0.3, "tol": 0}

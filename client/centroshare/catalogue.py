@@ -3,23 +3,24 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from centroshare.options import Options, open_table, take
 from centroshare.transport import Transport, segment
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.tables import ColumnOptions
-from centroshare_core.tables.features import take_rows
+from centroshare_core.tables import open_table
+from centroshare_core.tables.features import as_features
 from centroshare_core.utils.typing import Floats
+from centroshare_core.utils.validation import parse_options
 from centroshare_schemas.knowledge import (
     KnowledgeContent,
     KnowledgeDetail,
     KnowledgeSummary,
     Memberships,
 )
+from centroshare_schemas.options import TableOptions
 
 Reference = str | KnowledgeSummary
 """An id, `owner/name[@version]`, or what `publish` returned."""
@@ -99,16 +100,18 @@ class Catalogue:
         rule: str = "fcm",
         m: float | None = None,
         beta: float | None = None,
-        **options: Unpack[Options],
+        scaling: str = "auto",
+        **options: Any,
     ) -> Floats:
         """Ũ (N×K): the rows' memberships in the source's centroids."""
         detail = self.describe_knowledge(knowledge)
-        table, rest = open_table(data, options)
-        rows = take_rows(table, as_knowledge(detail), ColumnOptions(**take(rest, ColumnOptions)))
+        parsed = parse_options(TableOptions, options)
+        rows = as_features(open_table(data, parsed, parsed.features), as_knowledge(detail), parsed)
         cells = np.where(np.isnan(rows.values), np.array(None), rows.values).tolist()
-        body = {"data": cells, "features": rows.features, "rule": rule, "m": m, "beta": beta}
+        body = {"data": cells, "features": rows.names, "rule": rule, "m": m, "beta": beta}
         path = f"{self._path(detail)}/memberships"
-        reply = self._transport.call(Memberships, "POST", path, json=body | rest, repeatable=True)
+        body["scaling"] = scaling
+        reply = self._transport.call(Memberships, "POST", path, json=body, repeatable=True)
         return np.array(reply.memberships)
 
     def _id(self, knowledge: Reference) -> str:

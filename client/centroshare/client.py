@@ -5,22 +5,21 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 from centroshare.accounts import Keys, Orgs, Trust
 from centroshare.catalogue import Catalogue, Reference
 from centroshare.errors import JobFailed, Unreachable, WaitTimeout
 from centroshare.logins import find_login
-from centroshare.options import Options, open_table
-from centroshare.result import Result
 from centroshare.submission import Submission
 from centroshare.transport import Transport, segment
-from centroshare_core.result import Outcome
-from centroshare_core.tables import Table
+from centroshare_core.result import Result
+from centroshare_core.tables import open_table
 from centroshare_core.utils import serialization
-from centroshare_core.utils.validation import as_list
+from centroshare_core.utils.validation import as_list, parse_options
 from centroshare_schemas.jobs import UNFINISHED, Job
 from centroshare_schemas.limits import PublishedLimits
+from centroshare_schemas.options import ClusterOptions
 from centroshare_schemas.organisations import AuditEntry, Identity
 from centroshare_schemas.service import Algorithm
 
@@ -90,24 +89,25 @@ class Client(Catalogue):
         *,
         timeout: float | None = None,
         watch: Watcher | None = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Result:
         """Submit a file, a frame or an array, wait, and fetch the result."""
-        table, rest = open_table(data, options)
-        submission = self._prepare(table, knowledge, rest)
+        submission = self.prepare(data, knowledge, **options)
         job = self.wait(self.send(submission), timeout=timeout, watch=watch)
-        return Result.of(submission.complete(self._outcome(job)), table, job.id)
+        return self.result(job).with_table(submission.table, submission.rows)
 
-    def submit(self, data: Any, knowledge: References = None, **options: Unpack[Options]) -> Job:
+    def submit(self, data: Any, knowledge: References = None, **options: Any) -> Job:
         """Only the columns that serve as features are sent."""
         return self.send(self.prepare(data, knowledge, **options))
 
-    def prepare(
-        self, data: Any, knowledge: References = None, **options: Unpack[Options]
-    ) -> Submission:
+    def prepare(self, data: Any, knowledge: References = None, **options: Any) -> Submission:
         """What `submit` would send, to look at before `send`."""
-        table, rest = open_table(data, options)
-        return self._prepare(table, knowledge, rest)
+        parsed = parse_options(ClusterOptions, options)
+        table = open_table(data, parsed, parsed.features)
+        ids = [self._id(each) for each in as_list(knowledge)]
+        # Its features decide which columns may leave. All of a bare array's are meant to.
+        needs_features = ids and (not table.is_bare_array or parsed.rename)
+        return Submission.of(table, ids, self.knowledge(ids[0]) if needs_features else None, parsed)
 
     def send(self, submission: Submission) -> Job:
         return self._transport.call(Job, "POST", "/jobs", keyed=True, **submission.multipart())
@@ -151,7 +151,11 @@ class Client(Catalogue):
 
     def result(self, job: Job | str) -> Result:
         """Raises `Conflict` unless the job has succeeded."""
-        return Result.of(self._outcome(job), job_id=job if isinstance(job, str) else job.id)
+        headers = {"Accept": serialization.MEDIA_TYPE}
+        response = self._transport.send("GET", f"{_path(job)}/result", headers=headers)
+        result = Result.from_bundle(*serialization.read_bundle(io.BytesIO(response.content)))
+        result.job_id = job if isinstance(job, str) else job.id
+        return result
 
     def cancel(self, job: Job | str) -> Job:
         return self._transport.call(Job, "POST", f"{_path(job)}/cancel", repeatable=True)
@@ -159,18 +163,6 @@ class Client(Catalogue):
     def delete_job(self, job: Job | str) -> None:
         """With its rows and its result."""
         self._transport.send("DELETE", _path(job))
-
-    def _prepare(self, table: Table, knowledge: References, options: dict[str, Any]) -> Submission:
-        ids = [self._id(each) for each in as_list(knowledge)]
-        # Its features decide which columns may leave. All of a bare array's are meant to.
-        needs_features = ids and (not table.is_bare_array or "rename" in options)
-        lead = self.knowledge(ids[0]) if needs_features else None
-        return Submission.of(table, ids, lead, options)
-
-    def _outcome(self, job: Job | str) -> Outcome:
-        headers = {"Accept": serialization.MEDIA_TYPE}
-        response = self._transport.send("GET", f"{_path(job)}/result", headers=headers)
-        return Outcome.from_bundle(*serialization.read_bundle(io.BytesIO(response.content)))
 
 
 def _path(job: Job | str) -> str:

@@ -1,17 +1,16 @@
 """Cluster on this machine. It gives what a job gives, and sends nothing."""
 
 import os
-import secrets
 from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any
 
-from centroshare.options import Options, open_table
-from centroshare.result import Result
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.result import Result
 from centroshare_core.solvers.alternating import Progress, ignore_progress
+from centroshare_core.tables import open_table
 from centroshare_core.task import Task
-from centroshare_core.utils.validation import as_list
-from centroshare_schemas.jobs import SEED_BOUND
+from centroshare_core.utils.validation import as_list, parse_options
+from centroshare_schemas.options import ClusterOptions
 
 KnowledgeOrFile = Knowledge | str | os.PathLike[str]
 
@@ -22,11 +21,20 @@ def cluster(
     *,
     progress: Progress = ignore_progress,
     origins: Sequence[Mapping[str, Any]] = (),
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Result:
-    """Cluster a file, a frame or an array, with knowledge given as objects or files."""
+    """Cluster a file, a frame or an array, with knowledge given as objects or files.
+
+    Examples
+    --------
+    >>> from centroshare import Knowledge, cluster
+    >>> knowledge = Knowledge([[0, 0], [9, 9]], cluster_names=["low", "high"])
+    >>> cluster([[8, 9], [0, 1], [1, 0]], knowledge, seed=0).labels
+    array([1, 0, 0])
+    """
     given = as_list(knowledge)
     sources = [each if isinstance(each, Knowledge) else Knowledge.load(each) for each in given]
-    table, rest = open_table(data, options)
-    rest.setdefault("seed", secrets.randbelow(SEED_BOUND))
-    return Result.of(Task.from_table(table, sources, origins=origins, **rest).run(progress), table)
+    parsed = parse_options(ClusterOptions, options)
+    table = open_table(data, parsed, parsed.features)
+    task = Task.from_table(table, sources, parsed, origins)
+    return task.run(progress).with_table(table, task.features)

@@ -13,7 +13,6 @@ from centroshare.errors import (
     WaitTimeout,
 )
 from centroshare.local import cluster
-from centroshare.result import Result
 from centroshare_core.errors import CentroshareError, InputError, WithheldWarning
 from centroshare_core.estimators.auto.estimator import TransferClustering
 from centroshare_core.estimators.etfcm import ETFCM
@@ -24,6 +23,7 @@ from centroshare_core.estimators.rcm import RCM
 from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.model import Model
+from centroshare_core.result import Result
 from centroshare_core.source import extract_knowledge
 
 __all__ = [

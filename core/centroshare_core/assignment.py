@@ -1,56 +1,49 @@
-"""What is said about each row."""
+"""What is said about each row: its cluster, its memberships and its flags."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Flags, Floats, Integers
-
-if TYPE_CHECKING:  # The SDK reads results without loading the kernels.
-    from centroshare_core.model import Prediction
 
 NO_CLUSTER = -1
 # A row is borderline if another of its memberships reaches this share of its own cluster's.
 BORDERLINE_RATIO = 0.5
-FENCE_SAMPLE_ROWS = 20_000
 # Few enough to stay in the processor's cache.
 BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
+    """The clusters of some rows, as `Model.assign` gives them.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_samples,)
+        Each row's cluster, or -1 for a row with no usable value.
+    memberships : ndarray of shape (n_samples, n_clusters)
+    values_used : ndarray of shape (n_samples,)
+        How many of each row's features were not missing.
+    borderline : ndarray of shape (n_samples,), bool
+        Whether a second membership is at least half the row's own.
+    outliers : ndarray of shape (n_samples,), bool
+        Whether the row is unusually far from its own centre.
+    cluster_names : list of str
+    notes : list of str
+        What was done with columns, missing values and units.
+    """
+
     labels: Integers
-    """NO_CLUSTER for a row with no usable value."""
     memberships: Floats
     values_used: Integers
     borderline: Flags
     outliers: Flags
     cluster_names: Sequence[str]
     notes: Sequence[str] = ()
-
-    @classmethod
-    def of(
-        cls,
-        prediction: "Prediction",
-        values_used: Integers,
-        outlier_distance: float,
-        cluster_names: Sequence[str],
-        notes: Sequence[str] = (),
-    ) -> Self:
-        labels, memberships, distances = prediction
-        borderline = np.empty(len(labels), dtype=bool)
-        for start in range(0, len(labels), BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
-            borderline[block] = _has_rival(memberships[block], labels[block])
-        empty = np.flatnonzero(values_used == 0)
-        labels[empty], memberships[empty], borderline[empty] = NO_CLUSTER, 0.0, False
-        outliers = distances > outlier_distance
-        return cls(labels, memberships, values_used, borderline, outliers, cluster_names, notes)
 
     def columns(self) -> dict[str, Any]:
         """As they stand beside the user's table. A row with no cluster has empty cells."""
@@ -64,6 +57,18 @@ class Assignment:
             "borderline": self.borderline,
             "outlier": self.outliers,
         }
+
+    def row_lists(self, rough: bool = False, first_row: int = 0) -> dict[str, Any]:
+        """As the API lists them, but for the memberships. Flags become row numbers."""
+        lists: dict[str, Any] = {
+            "labels": self.labels,
+            "values_used": self.values_used,
+            "borderline": np.flatnonzero(self.borderline) + first_row,
+            "outliers": np.flatnonzero(self.outliers) + first_row,
+        }
+        for name, flags in approximations(self.memberships).items() if rough else ():
+            lists[name] = [np.flatnonzero(column) + first_row for column in flags.T]
+        return lists
 
     def to_records(self) -> NDArray[Any]:
         """One structured array, which can be stored and streamed a block of rows at a time."""
@@ -86,17 +91,19 @@ class Assignment:
         return cls(labels, records["memberships"], values_used, *flags, cluster_names)
 
 
-def _has_rival(memberships: Floats, labels: Integers) -> Flags:
-    own = memberships[np.arange(len(labels)), labels]
-    # Clusters along the first axis, so that NumPy counts over long runs.
-    strong = np.greater_equal(memberships.T, BORDERLINE_RATIO * own, order="C")
-    has_rival: Flags = (strong.sum(axis=0, dtype=np.int32) > 1) & (own > 0)
-    return has_rival
+def approximations(memberships: Floats) -> dict[str, Flags]:
+    """The rough sets of each cluster: the rows certainly in it, possibly in it, and in between."""
+    lower, upper = memberships == 1, memberships > 0
+    return {"lower": lower, "upper": upper, "boundary": upper & ~lower}
 
 
-def outlier_fence(squared_distances: Floats) -> float:
-    """Tukey's far fence on the distances, squared, and never under twice the upper quartile."""
-    distances = np.sqrt(even_sample(squared_distances, FENCE_SAMPLE_ROWS))
-    low, high = np.quantile(distances, [0.25, 0.75])
-    # With rows that are mostly duplicates the quartiles are 0, which would flag all the others.
-    return float(max(high + 3 * (high - low), 2 * high, 3 * distances.mean(), 1e-9) ** 2)
+def find_borderline(memberships: Floats, labels: Integers) -> Flags:
+    borderline = np.empty(len(labels), dtype=bool)
+    for start in range(0, len(labels), BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
+        shares = memberships[block]
+        own = shares[np.arange(len(shares)), labels[block]]
+        # Clusters along the first axis, so that NumPy counts over long runs.
+        strong = np.greater_equal(shares.T, BORDERLINE_RATIO * own, order="C")
+        borderline[block] = (strong.sum(axis=0, dtype=np.int32) > 1) & (own > 0)
+    return borderline

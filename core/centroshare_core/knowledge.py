@@ -28,13 +28,33 @@ class Knowledge:
 
     Parameters
     ----------
-    centroids : K×d, in the data's own units. A data frame also gives its names.
-    features : the d column names. With them, a target's columns may come in any order.
-    scale : the source's spread in each feature, after any transform; 0 if it did not vary.
-    cluster_names : the K names that matching target clusters take.
-    log_knees : for each feature, k of the transform asinh(x / k), or 0 for none.
-    categories : for each categorical column, its values. Each is a feature `column=value`.
-    privacy : what the publisher declares: `min_group_size`, or `epsilon` and `delta`.
+    centroids : array or data frame of shape (n_clusters, n_features)
+        In the data's own units. A data frame also gives its names.
+    features : list of str, optional
+        The columns' names. With them, a target's columns may come in any order.
+    scale : array of shape (n_features,), optional
+        The source's standard deviations, after any transform; 0 for a column that did not vary.
+    cluster_names : list of str, optional
+        The names that matching target clusters take.
+    log_knees : array of shape (n_features,), optional
+        The cofactor k of each feature's transform asinh(x / k), or 0 for none.
+    categories : dict of str to list of str, optional
+        Each categorical column's values. Each value is a feature named `column=value`.
+    privacy : dict, optional
+        What the publisher declares: `min_group_size`, or `epsilon` and `delta`.
+
+    Attributes
+    ----------
+    n_clusters, n_features : int
+    hash : str
+        SHA-256 of the content, the same in a file and on any deployment.
+
+    Examples
+    --------
+    >>> from centroshare import Knowledge
+    >>> knowledge = Knowledge([[39, 3700], [48, 5100]], ["bill", "mass"], cluster_names=["A", "G"])
+    >>> knowledge.n_clusters, knowledge.features
+    (2, ('bill', 'mass'))
     """
 
     centroids: Floats
@@ -60,20 +80,20 @@ class Knowledge:
         if cluster_names is None:
             cluster_names = _text_labels(centroids, "index")
         centroids = as_matrix(centroids, "centroids").copy()
-        count, width = centroids.shape
+        n_clusters, n_features = centroids.shape
         if features is not None:
             features = as_names(features, "features")
-            _check_length("features", features, width, "column of the centroids")
-        names = default_names(count) if cluster_names is None else cluster_names
+            _check_length("features", features, n_features, "column of the centroids")
+        names = default_names(n_clusters) if cluster_names is None else cluster_names
         names = as_names(names, "cluster_names")
-        _check_length("cluster_names", names, count, "centroid")
-        cofactors = _per_feature("log_knees", log_knees, width)
+        _check_length("cluster_names", names, n_clusters, "centroid")
+        cofactors = _per_feature("log_knees", log_knees, n_features)
         if cofactors is not None and ((cofactors > 0) & (cofactors < 1 / LARGEST_VALUE)).any():
             raise InputError("log_knees", "must be 0, or at least 1e-100.")
         vars(self).update(
             centroids=centroids,
             features=features,
-            scale=_per_feature("scale", scale, width),
+            scale=_per_feature("scale", scale, n_features),
             cluster_names=names,
             log_knees=cofactors if cofactors is not None and cofactors.any() else None,
             categories=_checked_categories(categories or {}, features or ()),
@@ -90,7 +110,6 @@ class Knowledge:
 
     @property
     def hash(self) -> str:
-        """SHA-256 of the content; the same in a file and on any deployment."""
         return hashlib.sha256(canonical_json(self.to_dict())).hexdigest()
 
     def __eq__(self, other: object) -> bool:
@@ -108,10 +127,12 @@ class Knowledge:
         )
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields that are set, ready for JSON."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: _plain(value) for name, value in values.items() if _plain(value)}
 
     def save(self, path: str | Path) -> None:
+        """Write a JSON file that a person can read, and `load` or `publish` take."""
         write_document(path, FORMAT_VERSION, self.to_dict())
 
     @classmethod
@@ -126,8 +147,8 @@ class Knowledge:
         return knowledge
 
 
-def default_names(count: int) -> tuple[str, ...]:
-    return tuple(f"cluster {number}" for number in range(count))
+def default_names(n_clusters: int) -> tuple[str, ...]:
+    return tuple(f"cluster {number}" for number in range(n_clusters))
 
 
 def _text_labels(centroids: Any, axis: str) -> list[str] | None:
@@ -149,11 +170,11 @@ def _check_length(field: str, values: Any, expected: int, unit: str) -> None:
         raise InputError(field, f"has {len(values)} entries. Give {expected}, one for each {unit}.")
 
 
-def _per_feature(field: str, values: Any, width: int) -> Floats | None:
+def _per_feature(field: str, values: Any, n_features: int) -> Floats | None:
     if values is None:
         return None
     numbers: Floats = as_matrix([values], field)[0].copy()
-    _check_length(field, numbers, width, "column of the centroids")
+    _check_length(field, numbers, n_features, "column of the centroids")
     if (numbers < 0).any():
         raise InputError(field, "must not be negative.")
     return numbers

@@ -29,9 +29,10 @@ def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | N
     return float(((scatter[:, None] + scatter) / gaps).max(axis=1).mean())
 
 
-def silhouette(rows: Floats, labels: Integers) -> float | None:
+def simplified_silhouette(rows: Floats, labels: Integers) -> float | None:
     """The mean of (b - a) / max(a, b), where a row is a from its group's mean and b from the next.
 
+    The full silhouette would measure to every other row, where this one measures to the means.
     Near 1 the groups are far apart; near 0 they touch. It uses an even sample of a large table.
     """
     rows = even_sample(rows, SILHOUETTE_ROWS)

@@ -1,7 +1,4 @@
-"""A fitted model: all that is needed to label new rows.
-
-It keeps no rows, but has none of the guards of knowledge: the centre of one row is that row.
-"""
+"""A fitted model, and the predictors by which it labels any row."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -12,31 +9,48 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import chdtri, softmax
 
-from centroshare_core.assignment import Assignment
+from centroshare_core.assignment import NO_CLUSTER, Assignment, find_borderline
 from centroshare_core.errors import InputError
 from centroshare_core.kernels.rules import RULE_NAMES, TYPICAL
 from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
 from centroshare_core.kernels.sweep import Rule, memberships, nearest, own_distances
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.missing import blanked, filled, has_missing, without_codes
+from centroshare_core.preprocessing.missing import blanked, impute, without_codes
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import FEW, unit_mismatches
-from centroshare_core.tables import ColumnOptions, Expected, Table, as_table, select
-from centroshare_core.tables.features import DEFAULT_COLUMNS, Rows, column_order
+from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, as_table, select
 from centroshare_core.utils.serialization import as_arrays, read_document, write_document
 from centroshare_core.utils.typing import Floats, Integers
 
 FORMAT_VERSION = 1
+# Jeffreys' prior on a mixture's proportions, which lets groups be absent.
+CONCENTRATION = 0.5
+OUTLIER_LEVEL = 1e-4
 
 
 class Prediction(NamedTuple):
     labels: Integers
     memberships: Floats
     distances: Floats
-    """Squared, from each point to its own centre, in the assigner's own measure."""
+    """Squared, from each point to its own centre, in the predictor's own metric."""
+
+    def to_assignment(
+        self,
+        values_used: Integers,
+        outlier_distance: float,
+        cluster_names: Sequence[str],
+        notes: Sequence[str] = (),
+    ) -> Assignment:
+        labels, shares, distances = self
+        if (empty := values_used == 0).any():
+            labels, shares = np.where(empty, NO_CLUSTER, labels), shares * ~empty[:, None]
+        flags = find_borderline(shares, labels), distances > outlier_distance
+        return Assignment(labels, shares, values_used, *flags, cluster_names, notes)
 
 
 class Predictor(Protocol):
+    """Labels scaled points that have no missing values."""
+
     kind: ClassVar[str]
 
     def predict(self, points: Floats, centres: Floats) -> Prediction: ...
@@ -44,7 +58,7 @@ class Predictor(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self: ...
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self: ...
 
 
 @dataclass(frozen=True)
@@ -73,23 +87,22 @@ class RulePredictor:
         return {"rule": RULE_NAMES[self.rule.kind], **numbers}
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        kind, numbers = RULE_NAMES.index(fields.pop("rule")), as_arrays(fields)
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        numbers = as_arrays(fields, without=("kind", "rule"))
         penalties = numbers.pop("penalties")
-        return cls(Rule(kind, **numbers), penalties)
-
-
-OUTLIER_LEVEL = 1e-4
+        return cls(Rule(RULE_NAMES.index(fields["rule"]), **numbers), penalties)
 
 
 @dataclass(frozen=True)
 class MixturePredictor:
+    """A Gaussian mixture with one shared covariance."""
+
     kind: ClassVar[str] = "mixture"
 
     projection: Floats
     """d×r, onto axes along which a cluster has unit variance."""
     stretch: Floats
-    """For each cluster: above 1 as far as its centre is itself uncertain."""
+    """Each cluster's predictive variance: above 1 as far as its centre is itself uncertain."""
     sizes: Floats
 
     @property
@@ -99,138 +112,156 @@ class MixturePredictor:
 
     @one_blas_thread()
     def predict(self, points: Floats, centres: Floats) -> Prediction:
-        total, width, far = len(points), self.projection.shape[1], self.far
-        placed = Prediction(
-            np.empty(total, dtype=np.int64), np.empty((total, len(centres))), np.empty(total)
+        n_rows, n_axes, far = len(points), self.projection.shape[1], self.far
+        found = Prediction(
+            np.empty(n_rows, dtype=np.int64), np.empty((n_rows, len(centres))), np.empty(n_rows)
         )
         centres = centres @ self.projection
-        base = np.log(self.sizes + CONCENTRATION) - width * np.log(self.stretch) / 2
+        base = np.log(self.sizes + CONCENTRATION) - n_axes * np.log(self.stretch) / 2
 
-        def place_block(block: slice) -> None:
+        def predict_block(block: slice) -> None:
             # Clusters along the first axis, so that NumPy reduces over long runs.
             distances = cdist(centres, points[block] @ self.projection, "sqeuclidean")
             distances /= self.stretch[:, None]
             odds = base[:, None] - distances / 2
-            # An outlier does not revive an absent group.
+            # An outlier is never put in a group that had no rows.
             odds[np.ix_(self.sizes == 0, distances.min(axis=0) > far)] = -np.inf
             # Tempered: with every axis as fresh evidence, nearly all memberships would be 0 or 1.
-            shares = softmax(odds / width**0.5, axis=0)
-            placed.labels[block] = labels = shares.argmax(axis=0)
-            placed.memberships[block] = shares.T
-            placed.distances[block] = distances[labels, np.arange(len(labels))]
+            shares = softmax(odds / n_axes**0.5, axis=0)
+            found.labels[block] = labels = shares.argmax(axis=0)
+            found.memberships[block] = shares.T
+            found.distances[block] = distances[labels, np.arange(len(labels))]
 
-        map_blocks(place_block, total, self.projection.size + centres.size)
-        return placed
+        map_blocks(predict_block, n_rows, self.projection.size + centres.size)
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value.tolist() for name, value in vars(self).items()}
 
     @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        return cls(**as_arrays(fields))
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        return cls(**as_arrays(fields, without=("kind",)))
 
 
-# Jeffreys' prior on the proportions, which lets groups be absent.
-CONCENTRATION = 0.5
-
-
-PREDICTORS: dict[str, type[Predictor]] = {
-    RulePredictor.kind: RulePredictor,
-    MixturePredictor.kind: MixturePredictor,
-}
+PREDICTORS: dict[str, type[Predictor]] = {"rule": RulePredictor, "mixture": MixturePredictor}
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """All that is needed to label new rows without fitting again.
+
+    A fit makes it: see an estimator's `model_`, or `Result.model`. It keeps no rows, but it has
+    none of the guards of knowledge: the centre of a cluster of one row is that row.
+
+    Attributes
+    ----------
+    cluster_names : list of str
+    features : list of str or None
+        The names of the features that it uses.
+    centroids : ndarray of shape (n_clusters, n_features)
+        In the data's own units.
+
+    Examples
+    --------
+    >>> from centroshare import FCM
+    >>> model = FCM(2, random_state=0).fit([[0, 1], [1, 0], [8, 9], [9, 8]]).model_
+    >>> first, second, third = model.assign([[1, 1], [0, 2], [9, 9]]).labels.tolist()
+    >>> first == second != third
+    True
+    """
+
     cluster_names: Sequence[str]
-    features: Sequence[str] | None
-    categories: Mapping[str, Sequence[str]]
-    missing_codes: Sequence[tuple[int, float]]
-    width: int
-    """Of the rows that it takes when they have no names."""
+    spec: FeatureSpec
+    n_features_in: int
+    """The width of the rows that it takes when they have no names."""
     columns: Integers
-    """Those that it uses: the others had no values when it was fitted."""
+    """Those of them that it uses: the others had no values when it was fitted."""
     sources: Sequence[Knowledge]
     """In the units of the fitted rows. New rows are checked against them, as those were."""
     scaler: Scaler
     centres: Floats
-    """C×d, in `scaler`."""
+    """C×d, scaled."""
     predictor: Predictor
     outlier_distance: float
 
     @property
+    def features(self) -> list[str] | None:
+        return list(self.spec.names) if self.spec.names else None
+
+    @property
     def centroids(self) -> Floats:
-        """C×d, in the data's own units."""
         return self.scaler.inverse_transform(self.centres)
 
-    def assign(self, data: Any, options: ColumnOptions = DEFAULT_COLUMNS) -> Assignment:
-        """Label a table of any length, whose columns are matched as they are in a job."""
-        rows = self._checked(self._take(as_table(data), options))
-        prediction, values_used, _ = predict(
-            self.scaler.transform(rows.values), self.centres, self.predictor
-        )
-        return Assignment.of(
-            prediction, values_used, self.outlier_distance, self.cluster_names, rows.notes
+    def assign(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Assignment:
+        """Label a frame or an array of any length. Its columns are matched as in a job."""
+        features = self._checked(self._read(as_table(data), options))
+        points, values_used = impute(self.scaler.transform(features.values), self.centres)
+        return self.predictor.predict(points, self.centres).to_assignment(
+            values_used, self.outlier_distance, self.cluster_names, features.notes
         )
 
-    def _take(self, table: Table, options: ColumnOptions) -> Rows:
-        if self.features and (table.named or options.rename):
-            expected = Expected(len(self.features), self.features, self.categories, "the model")
-            selection = select(table, options, expected)
-            values = np.full((table.n_rows, len(self.features)), np.nan)
-            values[:, column_order(self.features, selection.features or ())] = selection.values
+    def _read(self, table: Table, options: ColumnOptions) -> Features:
+        if self.spec.names and (table.named or options.rename):
+            found = select(table, options, self.spec, owner="the model")
+            position = {name: index for index, name in enumerate(self.spec.names)}
+            values = np.full((table.n_rows, self.spec.n_features), np.nan)
+            values[:, [position[name] for name in found.names or ()]] = found.values
         else:
-            selection = select(table, options, Expected(self.width, owner="the model"))
-            values = selection.values.take(self.columns, axis=1)
-        features = tuple(self.features) if self.features else None
-        return Rows(blanked(values, self.missing_codes), features, notes=selection.notes)
+            found = select(table, options, FeatureSpec(self.n_features_in), owner="the model")
+            values = found.values.take(self.columns, axis=1)
+        return Features(blanked(values, self.spec.missing_codes), self.spec, found.notes)
 
-    def _checked(self, rows: Rows) -> Rows:
-        if isinstance(
-            self.predictor, MixturePredictor
-        ):  # As in the fit, only `auto` looks for codes.
-            rows = without_codes(rows, self.sources)
+    def _checked(self, features: Features) -> Features:
+        if isinstance(self.predictor, MixturePredictor):  # Only `auto` looks for missing codes.
+            features = without_codes(features, self.sources)
         reference = self.sources[0] if self.sources else Knowledge(self.centroids)
-        mismatches = unit_mismatches(rows, reference, "the model's")
-        if mismatches and len(rows.values) >= FEW:  # Fewer rows may just be outliers.
+        mismatches = unit_mismatches(features, reference, "the model's")
+        if mismatches and len(features.values) >= FEW:  # Fewer rows may just be outliers.
             raise InputError("data", f"{mismatches[0]} Convert it.")
-        return rows.noting(*mismatches)
+        return features.noting(*mismatches)
 
     def to_dict(self) -> dict[str, Any]:
-        scaler = {name: v.tolist() for name, v in vars(self.scaler).items() if v is not None}
+        """The fields of the saved file."""
         return {
             "format_version": FORMAT_VERSION,
             "cluster_names": list(self.cluster_names),
-            "features": self.features and list(self.features),
-            "categories": {name: list(values) for name, values in self.categories.items()},
-            "missing_codes": [list(code) for code in self.missing_codes],
-            "width": self.width,
+            "features": self.features,
+            "categories": {name: list(values) for name, values in self.spec.categories.items()},
+            "missing_codes": [list(code) for code in self.spec.missing_codes],
+            "width": self.n_features_in,
             "columns": self.columns.tolist(),
             "sources": [source.to_dict() for source in self.sources],
-            "space": scaler,
+            "space": self.scaler.to_dict(),
             "centres": self.centres.tolist(),
             "assigner": {"kind": self.predictor.kind, **self.predictor.to_dict()},
             "outlier_distance": self.outlier_distance,
         }
 
     @classmethod
-    def from_dict(cls, document: Mapping[str, Any]) -> Self:
-        fields = {name: value for name, value in document.items() if name != "format_version"}
-        predictor = dict(fields.pop("assigner"))
-        fields |= {
-            "columns": np.array(fields["columns"], dtype=np.int64),
-            "sources": [Knowledge(**source) for source in fields["sources"]],
-            "scaler": Scaler(**as_arrays(fields.pop("space"))),
-            "centres": np.array(fields["centres"], dtype=np.float64),
-            "predictor": PREDICTORS[predictor.pop("kind")].from_dict(predictor),
-        }
-        return cls(**fields)
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        names = stored["features"] and tuple(stored["features"])
+        return cls(
+            stored["cluster_names"],
+            FeatureSpec(
+                len(stored["columns"]), names, stored["categories"], stored["missing_codes"]
+            ),
+            stored["width"],
+            np.array(stored["columns"], dtype=np.int64),
+            [Knowledge(**source) for source in stored["sources"]],
+            Scaler.from_dict(stored["space"]),
+            np.array(stored["centres"], dtype=np.float64),
+            PREDICTORS[stored["assigner"]["kind"]].from_dict(stored["assigner"]),
+            stored["outlier_distance"],
+        )
 
     def save(self, path: str | Path) -> None:
+        """Write a JSON file, which `load` and `centroshare assign` read."""
         write_document(path, FORMAT_VERSION, self.to_dict())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a file from `save`, `Result.save_model` or `cluster --save-model`."""
         with read_document(path, FORMAT_VERSION, "model") as document:
             model = cls.from_dict(document)
             # The kernels check no bounds.
@@ -239,14 +270,3 @@ class Model:
                 raise InputError("model", "the file is damaged. Save the model again.")
             model.predictor.predict(model.centres, model.centres)
         return model
-
-
-def predict(
-    points: Floats, centres: Floats, predictor: Predictor
-) -> tuple[Prediction, Integers, Floats]:
-    """Place points that may have gaps. Also gives each one's count of values, and them filled."""
-    values_used = np.full(len(points), points.shape[1])
-    if has_missing(points):
-        values_used -= np.isnan(points).sum(axis=1)
-        points = filled(points, centres)
-    return predictor.predict(points, centres), values_used, points

@@ -1,47 +1,175 @@
-"""What a task produced."""
+"""The result of one clustering: what a task makes, a deployment stores and a user reads."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Any, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import pandas as pd
+from pydantic import PrivateAttr
 
 from centroshare_core.assignment import Assignment
-from centroshare_core.utils.serialization import Arrays
+from centroshare_core.report import embed_report, render_report
+from centroshare_core.tables import Features, Table, join, open_table
+from centroshare_core.utils.serialization import Arrays, write_document
+from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.validation import parse_options
+from centroshare_schemas.options import ClusterOptions
+from centroshare_schemas.results import ResultFacts
+
+if TYPE_CHECKING:
+    from centroshare_core.model import Model
 
 SOFTWARE_VERSION = version("centroshare")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    facts: dict[str, Any]
-    """The result's fields that do not grow with the rows, ready for JSON."""
-    assignment: Assignment
-    model: dict[str, Any]
-    report: dict[str, Any]
-    """What the report needs from the rows, which are deleted."""
-    rough: bool
+class Result(ResultFacts):
+    """A clustering, from a deployment or from this machine. It has the fields of the API's result.
 
-    def row_lists(self, first_row: int = 0) -> dict[str, Any]:
-        """The result's other fields, but for the memberships. Flags become row numbers."""
-        rows = self.assignment
-        lists: dict[str, Any] = {
-            "labels": rows.labels,
-            "values_used": rows.values_used,
-            "borderline": np.flatnonzero(rows.borderline) + first_row,
-            "outliers": np.flatnonzero(rows.outliers) + first_row,
-        }
-        if self.rough:
-            lower, upper = rows.memberships == 1, rows.memberships > 0
-            for name, flags in (("lower", lower), ("upper", upper), ("boundary", upper & ~lower)):
-                lists[name] = [np.flatnonzero(column) + first_row for column in flags.T]
-        return lists
+    Attributes
+    ----------
+    summary : str
+        The result in one sentence.
+    notes : list of str
+        What was done with columns, missing values and units.
+    labels : ndarray of shape (n_samples,)
+        Each row's cluster, or -1 for a row with no usable value.
+    memberships : ndarray of shape (n_samples, n_clusters)
+    values_used : ndarray of shape (n_samples,)
+    borderline, outliers : ndarray
+        Row numbers, from 0.
+    lower, upper, boundary : list of ndarray, or None
+        For the rough algorithms, the row numbers in each cluster's approximations.
+    cluster_names, clusters, centroids, scores, params, sources
+        As in the API.
+    model : Model
+        Labels new rows.
+    job_id : str or None
 
-    def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
-        facts = {"result": self.facts, "model": self.model, "report": self.report}
-        return facts | {"rough": self.rough}, {"rows": self.assignment.to_records()}
+    Examples
+    --------
+    >>> from centroshare import Knowledge, cluster
+    >>> knowledge = Knowledge([[0, 0], [9, 9]], cluster_names=["low", "high"])
+    >>> result = cluster([[0, 1], [1, 0], [8, 9]], knowledge, seed=0)
+    >>> result.to_frame()["cluster_name"].tolist()
+    ['low', 'low', 'high']
+    """
+
+    job_id: str | None = None
+    _assignment: Assignment = PrivateAttr()
+    _model: dict[str, Any] = PrivateAttr()
+    """As it is saved. A `Model` would load the kernels, which a client seldom needs."""
+    _report: dict[str, Any] = PrivateAttr()
+    """What the report needs from the rows, which a deployment deletes."""
+    _rough: bool = PrivateAttr()
+    _table: Table | None = PrivateAttr(default=None)
 
     @classmethod
-    def from_bundle(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
-        assignment = Assignment.from_records(arrays["rows"], facts["result"]["cluster_names"])
-        return cls(facts["result"], assignment, facts["model"], facts["report"], facts["rough"])
+    def of(
+        cls,
+        facts: ResultFacts,
+        assignment: Assignment,
+        model: dict[str, Any],
+        report: dict[str, Any],
+        rough: bool,
+    ) -> Self:
+        """Put a result together from its parts."""
+        result = cls(**dict(facts))
+        result._assignment, result._model = assignment, model
+        result._report, result._rough = report, rough
+        return result
+
+    def with_table(self, table: Table, features: Features) -> Self:
+        """A copy that knows the user's table, of which a job sees only the features."""
+        notes = list(dict.fromkeys([*features.notes, *self.notes]))
+        result = self.model_copy(update={"notes": notes})
+        categories = self._model["categories"] or features.spec.categories
+        result._table, result._model = table, self._model | {"categories": categories}
+        return result
+
+    @property
+    def labels(self) -> Integers:
+        return self._assignment.labels
+
+    @property
+    def memberships(self) -> Floats:
+        return self._assignment.memberships
+
+    @property
+    def values_used(self) -> Integers:
+        return self._assignment.values_used
+
+    @property
+    def borderline(self) -> Integers:
+        return np.flatnonzero(self._assignment.borderline)
+
+    @property
+    def outliers(self) -> Integers:
+        return np.flatnonzero(self._assignment.outliers)
+
+    @property
+    def lower(self) -> list[Integers] | None:
+        return self._assignment.row_lists(self._rough).get("lower")
+
+    @property
+    def upper(self) -> list[Integers] | None:
+        return self._assignment.row_lists(self._rough).get("upper")
+
+    @property
+    def boundary(self) -> list[Integers] | None:
+        return self._assignment.row_lists(self._rough).get("boundary")
+
+    @property
+    def model(self) -> "Model":
+        from centroshare_core.model import Model
+
+        return Model.from_dict(self._model)
+
+    def save_model(self, path: str | Path) -> None:
+        """Write what `model.save` writes."""
+        write_document(path, self._model["format_version"], self._model)
+
+    def to_frame(self, data: Any = None, **options: Any) -> pd.DataFrame:
+        """Your table with the results beside it. Give `data` if this result was fetched by id."""
+        table, columns = self._table, self._assignment.columns()
+        if data is not None:
+            reading = parse_options(ClusterOptions, options)
+            table = open_table(data, reading, reading.features)
+        return pd.DataFrame(columns) if table is None else join(table, columns)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `GET /jobs/{id}/result` gives it."""
+        lists = self._assignment.row_lists(self._rough) | {"memberships": self.memberships}
+        return self._facts() | {
+            name: [part.tolist() for part in rows] if isinstance(rows, list) else rows.tolist()
+            for name, rows in lists.items()
+        }
+
+    def report(self) -> str:
+        """A self-contained HTML page."""
+        return render_report(self._facts(), self._report)
+
+    def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
+        """As a deployment stores it, and the SDK downloads it."""
+        header = {"result": self._facts(), "model": self._model, "report": self._report}
+        return header | {"rough": self._rough}, {"rows": self._assignment.to_records()}
+
+    @classmethod
+    def from_bundle(cls, header: Mapping[str, Any], arrays: Arrays) -> Self:
+        """The inverse of `to_bundle`."""
+        facts = ResultFacts(**header["result"])
+        assignment = Assignment.from_records(arrays["rows"], facts.cluster_names)
+        return cls.of(facts, assignment, header["model"], header["report"], header["rough"])
+
+    def _facts(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"job_id"}, exclude_unset=True)
+
+    def _repr_html_(self) -> str:
+        return embed_report(self.report())
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.summary}>"
+
+    def __str__(self) -> str:
+        return self.summary

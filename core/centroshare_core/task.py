@@ -1,11 +1,12 @@
 """One request to cluster, run in the same way by a worker and on the user's own machine."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.errors import InputError, LimitError
@@ -16,13 +17,18 @@ from centroshare_core.estimators.rough import RoughClusterer
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.metrics import agreement
 from centroshare_core.report.collect import collect_report
-from centroshare_core.result import SOFTWARE_VERSION, Outcome
-from centroshare_core.solvers.alternating import Progress, ignore_progress
-from centroshare_core.tables import ColumnOptions, Table
-from centroshare_core.tables.features import Rows, select_rows
+from centroshare_core.result import SOFTWARE_VERSION, Result
+from centroshare_core.solvers.alternating import Progress, ignore_progress, progress_between
+from centroshare_core.tables import Features, FeatureSpec, Table, as_features
 from centroshare_core.tables.labels import UNLABELLED, true_groups
 from centroshare_core.utils.serialization import Arrays
 from centroshare_core.utils.typing import Integers
+from centroshare_schemas.jobs import JobOptions
+from centroshare_schemas.options import ClusterOptions, FitOptions
+from centroshare_schemas.results import ResultFacts, Search, Trial
+
+MOST_TRIALS = 200
+MOST_SOURCES = 10
 
 
 class Demand(NamedTuple):
@@ -35,133 +41,161 @@ class Demand(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
-    rows: Rows
+    features: Features
+    options: FitOptions
     seed: int
     sources: Sequence[Knowledge] = ()
     origins: Sequence[Mapping[str, Any]] = ()
     """Where each source came from, to be recorded in the result."""
-    algorithm: str = "auto"
-    n_clusters: int | None = None
-    params: Mapping[str, Any] = field(default_factory=dict)
-    scaling: str = "auto"
     truth: Integers | None = None
     """Each row's true group. No fit sees it."""
 
     @classmethod
     def from_table(
-        cls, table: Table, sources: Sequence[Knowledge], *, true_labels: Any = None, **options: Any
+        cls,
+        table: Table,
+        sources: Sequence[Knowledge],
+        options: ClusterOptions | JobOptions,
+        origins: Sequence[Mapping[str, Any]] = (),
     ) -> Self:
-        """`options` are this class's fields and those of `ColumnOptions`."""
-        names = options.keys() & {each.name for each in fields(ColumnOptions)}
-        columns = ColumnOptions(**{name: options.pop(name) for name in names})
-        rows, selection = select_rows(table, next(iter(sources), None), columns)
-        truth = true_groups(true_labels, selection.truth, table)
-        return cls(rows, sources=sources, truth=truth, **options)
+        features = as_features(table, next(iter(sources), None), options)
+        truth = true_groups(options.true_labels, features.truth, table)
+        seed = secrets.randbits(32) if options.seed is None else options.seed
+        return cls(features, options, seed, sources, origins, truth)
 
     def demand(self) -> Demand:
         """Refuse what `run` would refuse, without fitting, and say what running would take."""
         with _naming_params():
-            trials = self._trials()
+            n_trials = len(self._trials())
             # An algorithm's own rules are bounds, so the two ends of each list stand for all of it.
-            for end in (min, max) if len(trials) > 1 else (max,):
-                ends = {name: end(self.params[name]) for name in searched(self.params)}
-                model = self._estimator({**self.params, **ends})
-                problem = model.prepare(self.rows)
-        n_rows, width = self.rows.values.shape
-        comparisons = (
-            model.passes(problem) * problem.n_clusters + n_rows * model.searches_neighbours
-        )
-        work = len(trials) * comparisons * n_rows * width
-        return Demand(n_rows, problem.n_clusters, model.searches_neighbours, work)
+            for end in (min, max) if n_trials > 1 else (max,):
+                estimator = self._estimator({name: end(v) for name, v in self._grid.items()})
+                problem = estimator.prepare(self.features)
+        n_rows, n_features = self.features.values.shape
+        neighbours = estimator.searches_neighbours
+        comparisons = estimator.most_passes() * problem.n_clusters + n_rows * neighbours
+        work = n_trials * comparisons * n_rows * n_features
+        return Demand(n_rows, problem.n_clusters, neighbours, work)
 
-    def run(self, progress: Progress = ignore_progress) -> Outcome:
-        def fit(params: Mapping[str, Any], progress: Progress) -> Clusterer:
-            return self._estimator(params).fit(self.rows, progress=progress)
-
+    def run(self, progress: Progress = ignore_progress) -> Result:
         with _naming_params():
-            self._trials()
-            if not searched(self.params):
-                return self._outcome(fit(self.params, progress), None)
-            index = "silhouette" if self.truth is None else "nmi"
-            model, table = search(self.params, fit, lambda m: self._scores(m).get(index), progress)
-        return self._outcome(model, {"ranked_by": index, "table": table})
+            trials = self._trials()
+            if self._grid:
+                return self._result(*self._search(trials, progress))
+            return self._result(self._estimator({}).fit(self.features, progress=progress), None)
 
     def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
-        facts = vars(self) | {
-            "rows": {name: value for name, value in vars(self.rows).items() if name != "values"},
+        spec = self.features.spec
+        header = self.options.model_dump(include=set(FitOptions.model_fields)) | {
+            "seed": self.seed,
+            "rows": {
+                "features": spec.names,
+                "categories": spec.categories,
+                "missing_codes": spec.missing_codes,
+                "notes": self.features.notes,
+            },
             "sources": [source.to_dict() for source in self.sources],
+            "origins": self.origins,
         }
-        del facts["truth"]
         arrays: Arrays = {} if self.truth is None else {"truth": self.truth}
-        return facts, arrays | {"rows": self.rows.values}
+        return header, arrays | {"rows": self.features.values}
 
     @classmethod
-    def from_bundle(cls, facts: dict[str, Any], arrays: Arrays) -> Self:
-        about = facts["rows"]
-        about |= {
-            name: tuple(about[name]) for name in ("features", "notes") if about[name] is not None
-        }
-        facts |= {
-            "rows": Rows(arrays["rows"], **about),
-            "sources": [Knowledge(**source) for source in facts["sources"]],
-        }
-        return cls(**facts, truth=arrays.get("truth"))
+    def from_bundle(cls, header: Mapping[str, Any], arrays: Arrays) -> Self:
+        values, about = arrays["rows"], header["rows"]
+        names = about["features"] and tuple(about["features"])
+        spec = FeatureSpec(values.shape[1], names, about["categories"], about["missing_codes"])
+        return cls(
+            Features(values, spec, tuple(about["notes"])),
+            FitOptions.model_validate(header, extra="ignore"),
+            header["seed"],
+            [Knowledge(**source) for source in header["sources"]],
+            header["origins"],
+            arrays.get("truth"),
+        )
+
+    @property
+    def _grid(self) -> dict[str, Sequence[Any]]:
+        """The parameters that were given as lists, to be searched."""
+        return {name: v for name, v in self.options.params.items() if isinstance(v, list | tuple)}
 
     def _trials(self) -> list[dict[str, Any]]:
-        _check_parameter_names(find_algorithm(self.algorithm), self.params)
-        return combinations(self.params)
+        """Every combination of the grid's values, once they are checked."""
+        _check_parameter_names(find_algorithm(self.options.algorithm), self.options.params)
+        grid = self._grid
+        if math.prod(map(len, grid.values())) > MOST_TRIALS:
+            raise LimitError("params", f"gives over {MOST_TRIALS} combinations. List fewer values.")
+        for name, values in grid.items():
+            if not values:
+                raise InputError(name, "is an empty list. Give a value, or leave it out.")
+            for value in values:
+                PARAMETERS[name].check(name, value)
+        return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
-    def _estimator(self, params: Mapping[str, Any]) -> Clusterer:
-        cls = find_algorithm(self.algorithm)
-        options = {"n_clusters": self.n_clusters, "scaling": self.scaling, **params}
+    def _search(self, trials: list[dict[str, Any]], progress: Progress) -> tuple[Clusterer, Search]:
+        """The papers' grid search: the best fit, and a table of all with the best first."""
+        table: list[Trial] = []
+        for number, trial in enumerate(trials):
+            part = progress_between(progress, number / len(trials), (number + 1) / len(trials))
+            fitted = self._estimator(trial).fit(self.features, progress=part)
+            score = self._scores(fitted).get("silhouette" if self.truth is None else "nmi")
+            table.append(Trial(params=trial, score=score))
+            if max(table, key=_rank) is table[-1]:
+                best = fitted
+        table.sort(key=_rank, reverse=True)
+        return best, Search(ranked_by="silhouette" if self.truth is None else "nmi", table=table)
+
+    def _estimator(self, trial: Mapping[str, Any]) -> Clusterer:
+        options, cls = self.options, find_algorithm(self.options.algorithm)
+        arguments = {"n_clusters": options.n_clusters, **options.params, **trial}
         if "knowledge" in cls.argument_names():
-            options["knowledge"] = self.sources
-        elif self.sources and self.n_clusters is None:
+            arguments["knowledge"] = self.sources
+        elif self.sources and options.n_clusters is None:
             # Changing only the algorithm then compares a result with and without the source.
-            options["n_clusters"] = self.sources[0].n_clusters
-        return cls(**options, random_state=self.seed)
+            arguments["n_clusters"] = self.sources[0].n_clusters
+        return cls(**arguments, scaling=options.scaling, random_state=self.seed)
 
-    def _scores(self, model: Clusterer) -> dict[str, float | None]:
+    def _scores(self, fitted: Clusterer) -> dict[str, float | None]:
         if self.truth is None:
-            return model.scores_
-        known = (self.truth != UNLABELLED) & (model.labels_ != NO_CLUSTER)
-        return model.scores_ | (
-            agreement(self.truth[known], model.labels_[known]) if known.any() else {}
+            return fitted.scores_
+        known = (self.truth != UNLABELLED) & (fitted.labels_ != NO_CLUSTER)
+        return fitted.scores_ | (
+            agreement(self.truth[known], fitted.labels_[known]) if known.any() else {}
         )
 
-    def _outcome(self, model: Clusterer, searching: dict[str, Any] | None) -> Outcome:
+    def _result(self, fitted: Clusterer, search: Search | None) -> Result:
         origins = self.origins or [{"hash": source.hash} for source in self.sources]
-        weights = model.source_weights_ or [0.0] * len(origins)
-        notes = model.notes_
-        if searching and self.truth is not None:
+        weights = fitted.source_weights_ or [0.0] * len(origins)
+        notes = fitted.notes_
+        if search and self.truth is not None:
             notes = [*notes, "The true labels chose the parameters, so the scores flatter the fit."]
-        facts = {
-            "summary": model.summary_,
-            "notes": notes,
-            "knowledge_used": model.knowledge_used_,
-            "sources": [{**at, "weight": w} for at, w in zip(origins, weights, strict=True)],
-            "clusters": model.clusters_,
-            "cluster_names": model.cluster_names_,
-            "features": model.model_.features and list(model.model_.features),
-            "centroids": model.cluster_centers_.tolist(),
-            "scores": self._scores(model),
-            "algorithm": self.algorithm,
-            "params": model.params_,
-            "scaling": self.scaling,
-            "seed": self.seed,
-            "software_version": SOFTWARE_VERSION,
-            "objective": model.objective_,
-            "n_iter": model.n_iter_,
-            "converged": model.converged_,
-            "search": searching,
-        }
-        return Outcome(
-            facts,
-            model.fitted_.assignment,
-            model.model_.to_dict(),
-            collect_report(model.fitted_, self.rows, self.sources),
-            rough=isinstance(model, RoughClusterer),
+        facts = ResultFacts(
+            summary=fitted.summary_,
+            notes=notes,
+            knowledge_used=fitted.knowledge_used_,
+            sources=[{**at, "weight": w} for at, w in zip(origins, weights, strict=True)],
+            clusters=fitted.clusters_,
+            cluster_names=fitted.cluster_names_,
+            features=fitted.model_.features,
+            centroids=fitted.cluster_centers_.tolist(),
+            scores=self._scores(fitted),
+            algorithm=self.options.algorithm,
+            params=fitted.params_,
+            scaling=self.options.scaling,
+            seed=self.seed,
+            software_version=SOFTWARE_VERSION,
+            objective=fitted.objective_,
+            n_iter=fitted.n_iter_,
+            converged=fitted.converged_,
+            search=search,
         )
+        report = collect_report(fitted, self.features, self.sources)
+        rough = isinstance(fitted, RoughClusterer)
+        return Result.of(facts, fitted.assignment_, fitted.model_.to_dict(), report, rough)
+
+
+def _rank(trial: Trial) -> float:
+    return -math.inf if trial.score is None else trial.score
 
 
 def _check_parameter_names(cls: type[Clusterer], params: Mapping[str, Any]) -> None:
@@ -186,54 +220,3 @@ def _naming_params() -> Iterator[None]:
         if error.field in PARAMETERS:
             raise InputError(f"params.{error.field}", error.message) from None
         raise
-
-
-if TYPE_CHECKING:
-    from centroshare_core.estimators.base import Clusterer
-
-MOST_TRIALS = 200
-MOST_SOURCES = 10
-
-Params = dict[str, Any]
-
-
-def searched(params: Mapping[str, Any]) -> list[str]:
-    return [name for name, value in params.items() if isinstance(value, list | tuple)]
-
-
-def combinations(params: Mapping[str, Any]) -> list[Params]:
-    lists = {name: params[name] for name in searched(params)}
-    if math.prod(map(len, lists.values())) > MOST_TRIALS:
-        raise LimitError("params", f"gives over {MOST_TRIALS} combinations. List fewer values.")
-    for name, values in lists.items():
-        if not values:
-            raise InputError(name, "is an empty list. Give a value, or leave it out.")
-        for value in values:
-            PARAMETERS[name].check(name, value)
-    return [
-        {**params, **dict(zip(lists, values, strict=True))} for values in product(*lists.values())
-    ]
-
-
-def search(
-    params: Mapping[str, Any],
-    fit: Callable[[Params, Progress], "Clusterer"],
-    score: Callable[["Clusterer"], float | None],
-    progress: Progress,
-) -> tuple["Clusterer", list[Params]]:
-    """The best fit, and a table of all the trials with the best first. Higher scores are better."""
-    trials, table = combinations(params), []
-    best: tuple[float, Clusterer] | None = None
-    for number, trial in enumerate(trials):
-        model = fit(trial, lambda done, number=number: progress((number + done) / len(trials)))  # type: ignore[misc]
-        table.append(
-            {"params": {name: trial[name] for name in searched(params)}, "score": score(model)}
-        )
-        if best is None or _rank(table[-1]) > best[0]:
-            best = _rank(table[-1]), model
-    assert best is not None
-    return best[1], sorted(table, key=_rank, reverse=True)
-
-
-def _rank(trial: Params) -> float:
-    return -math.inf if trial["score"] is None else float(trial["score"])

@@ -1,6 +1,7 @@
 """Building blocks of requests and replies."""
 
-from typing import Annotated, Generic, TypeVar
+from collections.abc import Mapping
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -22,6 +23,7 @@ class Request(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         strict=True,
+        coerce_numbers_to_str=False,
         allow_inf_nan=False,
         hide_input_in_errors=True,
         use_attribute_docstrings=True,
@@ -40,3 +42,23 @@ class Page(Reply, Generic[Item]):
     items: list[Item]
     next_cursor: str | None = None
     """Pass it as `cursor` for the next page. Null on the last."""
+
+
+ADVICE = {
+    "extra_forbidden": "is not a known field. Check its spelling, or remove it",
+    "missing": "is required",
+    "finite_number": "must be a finite number. Write a missing value as null",
+    "string_pattern_mismatch": "has characters that are not allowed here",
+}
+LONGEST_FIELD_NAME = 60
+
+
+def explain_invalid(error: Mapping[str, Any]) -> tuple[str, str]:
+    """The field of one of pydantic's errors, and what is wrong with it. It quotes no input."""
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)
+    advice = ADVICE.get(error["type"], message)
+    field, *inner = error["loc"]
+    if error["type"] in ("extra_forbidden", "missing"):
+        field = ".".join(map(str, error["loc"]))
+    place = "".join(f"[{step}]" for step in inner if isinstance(step, int))
+    return str(field)[:LONGEST_FIELD_NAME], f"at {place}, {advice}." if place else f"{advice}."

@@ -1,15 +1,13 @@
 """Turn an upload into a queued job, or refuse it. What a worker would refuse is refused here."""
 
 import io
-import secrets
-from dataclasses import fields
 
 from redis.exceptions import OutOfMemoryError
 
 from centroshare_core import tables
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.task import MOST_SOURCES, Demand, Task
-from centroshare_schemas.jobs import SEED_BOUND, JobOptions, NewJob, Source
+from centroshare_schemas.jobs import JobOptions, NewJob, Source
 from centroshare_schemas.limits import Limits
 from centroshare_service.auth import Member
 from centroshare_service.bodies import parse
@@ -83,24 +81,23 @@ def _store_job(
     task = Task.from_table(
         table,
         [stores.library.content(record) for record in records],
-        origins=[source.model_dump() for source in sources],
-        seed=secrets.randbelow(SEED_BOUND) if options.seed is None else options.seed,
-        **options.task_options(),
+        options,
+        [source.model_dump() for source in sources],
     )
-    _table_limits(stores.limits).check_shape(*task.rows.values.shape)
+    _table_limits(stores.limits).check_shape(*task.features.values.shape)
     demand = task.demand()
     _check_demand(demand, stores.limits)
     # A large matrix that is used as it came is not written a second time.
     is_stored_npy = upload.content is None and upload.start.startswith(NPY)
-    reused = is_stored_npy and task.rows.values is table.matrix
+    reused = is_stored_npy and task.features.values is table.matrix
     size = store_task(stores.files, upload.job_id, task, upload.size if reused else None)
     if upload.content is None and not reused:
         stores.files.delete([upload_file(upload.job_id)])
-    n_rows, n_features = task.rows.values.shape
+    n_rows, n_features = task.features.values.shape
     job = JobRecord(
         id=upload.job_id,
         org_id=org_id,
-        algorithm=task.algorithm,
+        algorithm=options.algorithm,
         n_rows=n_rows,
         n_features=n_features,
         seed=task.seed,
@@ -123,8 +120,7 @@ def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions]
             return tables.as_table(job.data, job.features), job
         options = parse_form(upload.fields)
         source = io.BytesIO(stream.read()) if upload.start.startswith(RANDOM_ACCESS) else stream
-        reading = options.model_dump(include={field.name for field in fields(tables.ReadOptions)})
-        table = tables.read_table(source, tables.ReadOptions(**reading), limits)
+        table = tables.read_table(source, options, limits)
     return tables.as_table(table, options.features), options
 
 

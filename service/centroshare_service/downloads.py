@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic_core import to_json
 
-from centroshare_core.result import Outcome
+from centroshare_core.assignment import Assignment
 from centroshare_core.tables.writers import write_delimited
 from centroshare_core.utils import serialization
 from centroshare_schemas.problems import Code
@@ -41,11 +41,10 @@ def stream_result(file: BinaryIO, media_type: str) -> Iterator[bytes]:
         yield from FORMATS[media_type](file)
 
 
-def _blocks(file: BinaryIO, size: int) -> Iterator[Outcome]:
-    facts, _ = serialization.read_header(file)
-    return (
-        Outcome.from_bundle(facts, {"rows": rows}) for rows in serialization.read_blocks(file, size)
-    )
+def _blocks(file: BinaryIO, size: int) -> tuple[dict[str, Any], Iterator[Assignment]]:
+    header, _ = serialization.read_header(file)
+    names, blocks = header["result"]["cluster_names"], serialization.read_blocks(file, size)
+    return header, (Assignment.from_records(rows, names) for rows in blocks)
 
 
 def _as_stored(file: BinaryIO) -> Iterator[bytes]:
@@ -56,12 +55,13 @@ def _as_json(file: BinaryIO) -> Iterator[bytes]:
     """The memberships stream through. The narrow columns are collected, and follow them."""
     narrow: dict[str, list[Any]] = {}
     start = 0
-    for block in _blocks(file, TEXT_BLOCK_BYTES):
-        opening = b"," if start else to_json(block.facts)[:-1] + b',"memberships":['
-        yield opening + to_json(block.assignment.memberships.tolist())[1:-1]
-        for name, values in block.row_lists(start).items():
+    header, blocks = _blocks(file, TEXT_BLOCK_BYTES)
+    for block in blocks:
+        opening = b"," if start else to_json(header["result"])[:-1] + b',"memberships":['
+        yield opening + to_json(block.memberships.tolist())[1:-1]
+        for name, values in block.row_lists(header["rough"], start).items():
             narrow.setdefault(name, []).append(values)
-        start += len(block.assignment.labels)
+        start += len(block.labels)
     yield b"]"
     for name, parts in narrow.items():
         yield b"," + to_json(name) + b":"
@@ -83,7 +83,7 @@ def _json_lists(parts: list[Any]) -> Iterator[bytes]:
 
 
 def _as_csv(file: BinaryIO) -> Iterator[bytes]:
-    for number, block in enumerate(_blocks(file, TEXT_BLOCK_BYTES)):
+    for number, block in enumerate(_blocks(file, TEXT_BLOCK_BYTES)[1]):
         text = io.BytesIO()
         write_delimited(_arrow(block), text, header=not number)
         yield text.getvalue()
@@ -113,7 +113,7 @@ class _Drain(io.RawIOBase):
 
 
 def _as_parquet(file: BinaryIO) -> Iterator[bytes]:
-    drain, parts = _Drain(), map(_arrow, _blocks(file, BINARY_BLOCK_BYTES))
+    drain, parts = _Drain(), map(_arrow, _blocks(file, BINARY_BLOCK_BYTES)[1])
     first = next(parts)
     with pq.ParquetWriter(drain, first.schema) as writer:
         writer.write_table(first)
@@ -123,8 +123,8 @@ def _as_parquet(file: BinaryIO) -> Iterator[bytes]:
     yield drain.take()
 
 
-def _arrow(block: Outcome) -> pa.Table:
-    return pa.Table.from_pandas(pd.DataFrame(block.assignment.columns()), preserve_index=False)
+def _arrow(block: Assignment) -> pa.Table:
+    return pa.Table.from_pandas(pd.DataFrame(block.columns()), preserve_index=False)
 
 
 FORMATS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {

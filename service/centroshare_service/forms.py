@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from centroshare_schemas.base import LONGEST_FIELD_NAME
 from centroshare_schemas.jobs import UploadOptions
 from centroshare_schemas.problems import Code
 from centroshare_service.bodies import parse
-from centroshare_service.problems import LONGEST_FIELD_NAME
 from centroshare_storage.errors import Refusal
 
 

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from centroshare_core.errors import InputError, LimitError
+from centroshare_schemas.base import explain_invalid
 from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, Code, Problem
 from centroshare_storage.errors import OUTAGES, Refusal
 from centroshare_worker.logs import event
@@ -21,13 +22,6 @@ HEADERS = {
     Code.UNAVAILABLE: {"Retry-After": "2"},
     Code.QUOTA: {"Retry-After": "10"},
 }
-ADVICE = {
-    "extra_forbidden": "is not a known field. Check its spelling, or remove it",
-    "missing": "is required",
-    "finite_number": "must be a finite number. Write a missing value as null",
-    "string_pattern_mismatch": "has characters that are not allowed here",
-}
-LONGEST_FIELD_NAME = 60
 
 
 def problem_response(refusal: Refusal, headers: Mapping[str, str] | None = None) -> JSONResponse:
@@ -48,15 +42,10 @@ def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> Refusal:
     error = errors[0]
     if error["type"] == "json_invalid":
         return Refusal(Code.MALFORMED_BODY, f"{error['msg']}.")
-    advice = ADVICE.get(error["type"], error["msg"].replace("Input should", "must", 1))
     if not error["loc"]:
         return Refusal(Code.INVALID_INPUT, "The body must be a JSON object.")
-    field, *inner = error["loc"]
-    if error["type"] in ("extra_forbidden", "missing"):
-        field = ".".join(map(str, error["loc"]))
-    place = "".join(f"[{step}]" for step in inner if isinstance(step, int))
-    detail = f"at {place}, {advice}." if place else f"{advice}."
-    return Refusal(Code.INVALID_INPUT, detail, str(field)[:LONGEST_FIELD_NAME])
+    field, detail = explain_invalid(error)
+    return Refusal(Code.INVALID_INPUT, detail, field)
 
 
 def as_refusal(error: Exception) -> Refusal:

@@ -4,7 +4,7 @@ from centroshare_core.errors import LimitError
 from centroshare_core.estimators.ktcm import source_memberships
 from centroshare_core.preprocessing.units import unit_mismatches
 from centroshare_core.tables import as_table
-from centroshare_core.tables.features import aligned, take_rows
+from centroshare_core.tables.features import aligned, as_features
 from centroshare_schemas.knowledge import KnowledgeDetail, Memberships, MembershipsRequest
 from centroshare_service.auth import Member
 from centroshare_service.bodies import parse
@@ -32,7 +32,7 @@ def memberships_json(stores: Deployment, member: Member, knowledge_id: str, body
         raise LimitError("data", f"is past the limit of {limit:,} cells. Send the rows in batches.")
     offload_if(cells > LIGHT_CELLS // 100)  # The reply is text, which is slow to write.
     knowledge = stores.library.content(record)
-    rows = take_rows(as_table(asked.data, asked.features), knowledge)
+    rows = as_features(as_table(asked.data, asked.features), knowledge)
     shares = source_memberships(knowledge, rows, **asked.model_dump(exclude={"data", "features"}))
     stores.library.log_reading(member.actor, "used", record, " for memberships")
     # Told, not refused: that verdict rests on all the rows, and a row's answer must not.

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from centroshare import Knowledge, TransferClustering, extract_knowledge
-from centroshare_core.estimators.auto import accounts, hearing
+from centroshare_core.estimators.auto import selection
 
 WIDTH = 6
 CENTRES = np.random.default_rng(1).normal(20, 4, size=(4, WIDTH))
@@ -101,7 +101,7 @@ def test_knowing_only_the_middle_of_two_groups_earns_a_source_little(monkeypatch
         return used
 
     against_every_rival = times_used()
-    monkeypatch.setattr(hearing, "BALANCED", [])
+    monkeypatch.setattr(selection, "BALANCED", [])
     assert against_every_rival < times_used()
 
 
@@ -133,7 +133,7 @@ def test_a_small_table_is_relabelled_until_it_settles_or_says_that_it_has_not(mo
     model = TransferClustering(n_clusters=4, random_state=0)
     assert model.fit(rows).converged_
     assert model.n_iter_ > 3
-    monkeypatch.setattr(accounts, "MOST_ROUNDS", 3)
+    monkeypatch.setattr(selection, "MOST_ROUNDS", 3)
     assert (model.fit(rows).converged_, model.n_iter_) == (False, 3)
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import gammaln
 
-from centroshare_core.estimators.auto.accounts import BALANCED, UNMOVED
 from centroshare_core.estimators.auto.mixture import PRIOR_ROWS, PRIOR_VARIANCE, Mixture, Prior
+from centroshare_core.estimators.auto.selection import BALANCED, UNMOVED
 from centroshare_core.model import CONCENTRATION
 
 COUNT, WIDTH = 4, 3
@@ -53,8 +53,8 @@ def test_the_centres_are_the_posterior_mean(case):
 
 @pytest.mark.parametrize("rival", BALANCED)
 def test_a_balanced_rival_knows_the_centres_mean_as_well_as_the_source_does(rival):
-    layout, clusters = np.random.default_rng(0).normal(size=(COUNT, WIDTH)), np.arange(COUNT)
-    ours, theirs = (account.prior(layout, clusters) for account in (rival, UNMOVED))
+    means, clusters = np.random.default_rng(0).normal(size=(COUNT, WIDTH)), np.arange(COUNT)
+    ours, theirs = (hypothesis.prior(means, clusters) for hypothesis in (rival, UNMOVED))
     assert ours.centres == pytest.approx(np.tile(theirs.centres.mean(axis=0), (COUNT, 1)))
     assert covariances(clusters, ours)[0].mean() == pytest.approx(
         covariances(clusters, theirs)[0].mean()

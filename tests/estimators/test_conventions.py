@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from centroshare import InputError, Knowledge, Model, TransferClustering
 from centroshare_core.estimators.registry import ALGORITHMS
-from centroshare_core.tables.features import take_rows
+from centroshare_core.tables.features import as_features
 from tests import samples
 
 KNOWLEDGE = Knowledge(samples.CENTRES, samples.FEATURES, [4.2, 8.2, 4.8], samples.NAMES)
@@ -24,9 +24,9 @@ def with_own_source(cls):
     """The checks bring data of every width, and knowledge has only one. So make it to fit."""
 
     def fit(self, X, y=None):
-        rows = take_rows(X)
+        rows = as_features(X)
         count = min(self.n_clusters, len(rows.values))
-        self._made = Knowledge(np.nan_to_num(rows.values[:count]), rows.features)
+        self._made = Knowledge(np.nan_to_num(rows.values[:count]), rows.names)
         return cls.fit(self, X)
 
     checked = type(f"Checked{cls.__name__}", (cls,), {"fit": fit, "__module__": __name__})

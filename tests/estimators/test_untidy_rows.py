@@ -10,7 +10,7 @@ import centroshare
 from centroshare import InputError, Knowledge, TransferClustering
 from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_core.preprocessing.units import unit_mismatches
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import as_features
 from tests import samples
 
 KNOWLEDGE = Knowledge(samples.CENTRES, samples.FEATURES, [4.2, 8.2, 4.8], samples.NAMES)
@@ -112,7 +112,7 @@ def test_columns_that_are_mostly_zero_are_not_in_another_unit(n_rows):
     counts = rng.poisson(rates[groups] * rng.gamma(1, size=(len(groups), 1))).astype(float)
     guarded = centroshare.extract_knowledge(counts[200:], labels=groups[200:])
     for knowledge in (guarded, Knowledge(rates)):
-        assert unit_mismatches(Rows(counts[:n_rows]), knowledge) == []
+        assert unit_mismatches(as_features(counts[:n_rows]), knowledge) == []
 
 
 def test_an_offset_is_not_a_unit():

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from centroshare import DETRC, RMCM2, TRC
-from centroshare_core.estimators.rough import Neighbourhoods, RoughObjective, SourcePull
+from centroshare_core.estimators.rough import Neighbourhoods, RoughObjective, TransferTerm
 from tests.maths import literal
 from tests.maths.cases import STEPS, TOLERANCE, assert_agrees, blobs, fit_of
 
@@ -41,7 +41,7 @@ def test_a_populations_fitness_agrees_with_the_dense_form(any_count_case, m):
     rows, start, source, _ = any_count_case
     population = start + np.random.default_rng(0).normal(0, 0.4, (7, *start.shape))
     population[0, 0], population[1, 0] = source[0], rows[0]
-    objective = RoughObjective(Neighbourhoods(rows, 6), SourcePull(source, m), 0.8)
+    objective = RoughObjective(Neighbourhoods(rows, 6), TransferTerm(source, m), 0.8)
     p = literal.neighbour_matrix(rows, 6)
     expected = [literal.de_trc_fitness(rows, p, v, source, 0.8, m) for v in population]
     assert_allclose(objective.fitness(population), expected, rtol=TOLERANCE)

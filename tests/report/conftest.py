@@ -24,4 +24,4 @@ def table(source):
 
 @pytest.fixture
 def stored():
-    return lambda result: result._outcome.report
+    return lambda result: result._report

@@ -9,6 +9,7 @@ from centroshare_core.knowledge import Knowledge
 from centroshare_core.source import extract, extract_knowledge
 from centroshare_core.tables import as_table
 from centroshare_core.task import Task
+from centroshare_schemas.options import ClusterOptions
 
 
 def test_the_order_follows_neither_the_rows_nor_the_sizes_nor_the_seed(frame):
@@ -51,7 +52,7 @@ def test_labels_pair_by_position_if_their_index_is_the_same_or_unrelated(frame):
 
 def test_true_labels_in_another_order_than_the_frame_are_refused(frame):
     with pytest.raises(InputError, match=r"true_labels.*another order"):
-        Task.from_table(as_table(frame[::-1]), [], true_labels=frame.kind)
+        Task.from_table(as_table(frame[::-1]), [], ClusterOptions(true_labels=frame.kind))
 
 
 def test_labels_that_differ_in_case_or_spacing_are_one_group(frame):

@@ -138,7 +138,7 @@ def test_parquet_types():
     )
     table = read_table(stream)
     selection = select(table)
-    assert selection.features == ("count", "flag", "price")
+    assert selection.names == ("count", "flag", "price")
     assert_array_equal(selection.values, [[3, 1, 0.1], [np.nan, 0, 1.234]])
     assert table.to_frame()["visit_id"].tolist() == [2**60 + 1, pd.NA]
 
@@ -156,7 +156,7 @@ def test_a_sheet_as_people_lay_it_out():
     ]
     table = read_table(workbook(notes=[["Read me"]], data=rows))
     selection = select(table)
-    assert selection.features == ("body mass", "depth")
+    assert selection.names == ("body mass", "depth")
     assert_array_equal(selection.values, [[1.234, 2.5], [np.nan, 3.5]])
     assert table.to_frame()[["code", "seen"]].to_numpy().tolist() == [["007", day], ["008", day]]
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables import ColumnOptions, Expected, as_table, select
+from centroshare_core.tables import ColumnOptions, FeatureSpec, as_table, select
 
 
 @pytest.mark.parametrize("features", [None, ["x", "y"]])
@@ -16,7 +16,7 @@ def test_a_float_array_is_not_copied(features):
     table = as_table(array, features)
     assert as_table(table) is table
     assert select(table).values is array
-    assert select(table, expected=Expected(2, ("Y", "X"))).values is array
+    assert select(table, expected=FeatureSpec(2, ("Y", "X"))).values is array
 
 
 def test_a_missing_code_leaves_the_callers_array_alone():
@@ -32,7 +32,7 @@ def test_no_column_of_an_unnamed_array_is_dropped(wrap):
     selection = select(as_table(wrap(array)))
     assert_array_equal(selection.values, array)
     assert selection.values.flags.c_contiguous
-    assert selection.features is None
+    assert selection.names is None
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_pandas_frame():
     )
     table = as_table(frame)
     selection = select(table, ColumnOptions(missing={"single": [-99.9]}))
-    assert selection.features == ("count", "mixed", "single")
+    assert selection.names == ("count", "mixed", "single")
     assert_array_equal(selection.values, [[1, 2.5, 0.5], [np.nan] * 3])
     assert selection.notes == ("Left out 'who': text.", "Left out 'when': dates.")
     pd.testing.assert_frame_equal(table.to_frame(), frame)
@@ -66,7 +66,7 @@ def test_a_polars_frame():
     polars = pytest.importorskip("polars")
     kind = polars.Series(["p", None], dtype=polars.Categorical)
     frame = polars.DataFrame({"who": ["a", "b"], "kind": kind, "x": [1, None]})
-    selection = select(as_table(frame), ColumnOptions(labels="kind"))
+    selection = select(as_table(frame), labels="kind")
     assert_array_equal(selection.values, [[1], [np.nan]])
     assert selection.labels.tolist() == ["p", None]
 

@@ -14,7 +14,7 @@ EUROPEAN = {"sep": ";", "decimal": ","}
 
 
 def assert_same(selection, twin):
-    assert selection.features == tuple(twin.columns)
+    assert selection.names == tuple(twin.columns)
     assert_array_equal(selection.values, twin.to_numpy(float))
 
 
@@ -59,4 +59,4 @@ def test_missing_cells_and_a_missing_code(shared_data):
     twin = pd.read_csv(path, na_values={"chol": [0]})
     selection = select(read_table(path), ColumnOptions(missing={"chol": ["0"]}, truth="label"))
     assert_same(selection, twin.drop(columns=["label", "site"]))
-    assert selection.truth.tolist() == twin["label"].tolist()
+    assert selection.truth.tolist() == twin["label"].astype(str).tolist()

@@ -6,13 +6,19 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables import ColumnOptions, Expected, name_key, read_table, select
+from centroshare_core.tables import ColumnOptions, FeatureSpec, name_key, read_table, select
+from centroshare_core.utils.validation import parse_options
 
-KNOWN = Expected(2, ("bill_length", "mass"))
+KNOWN = FeatureSpec(2, ("bill_length", "mass"))
 
 
-def selected(text, expected=None, **options):
-    return select(read_table(io.BytesIO(text.encode())), ColumnOptions(**options), expected)
+def selected(text, expected=None, labels=None, **options):
+    return select(
+        read_table(io.BytesIO(text.encode())),
+        parse_options(ColumnOptions, options),
+        expected,
+        labels=labels,
+    )
 
 
 @pytest.mark.parametrize(
@@ -22,22 +28,22 @@ def selected(text, expected=None, **options):
 def test_an_outcome_or_identifier_is_left_out_unless_asked_for(name):
     text = f"{name},x\n3,1.5\n3,2.5\n"
     selection = selected(text)
-    assert selection.features == ("x",)
+    assert selection.names == ("x",)
     assert repr(name) in selection.notes[0]
-    assert selected(text, columns=["x", name]).features == (name, "x")
+    assert selected(text, columns=["x", name]).names == (name, "x")
 
 
 @pytest.mark.parametrize(
     "name", ["acid", "Body mass index", "number of rooms", "operation_year", "NO", "sample weight"]
 )
 def test_a_measurement_with_a_similar_name_is_kept(name):
-    assert selected(f"{name},x\n3.5,1.5\n3,2.5\n").features == (name, "x")
+    assert selected(f"{name},x\n3.5,1.5\n3,2.5\n").names == (name, "x")
 
 
 def test_row_numbers_are_told_by_their_values():
     order = np.random.default_rng(0).permutation(40)
     frame = pd.DataFrame({"lfd": order + 1, "doubled": order * 2})
-    assert selected(frame.to_csv(index=False)).features == ("doubled",)
+    assert selected(frame.to_csv(index=False)).names == ("doubled",)
 
 
 def test_labels_truth_and_ignored_columns_are_not_features():
@@ -45,14 +51,14 @@ def test_labels_truth_and_ignored_columns_are_not_features():
     selection = selected(text, labels="Ward", truth="sick", ignore=["Y"])
     assert selection.values.tolist() == [[1], [3], [5]]
     assert selection.labels.tolist() == ["A", None, "none"]
-    assert list(map(repr, selection.truth)) == ["1", "None", "0"]
+    assert selection.truth.tolist() == ["1", None, "0"]
 
 
 def test_missing_codes_apply_to_their_own_column():
     text = "x,y,g\n0.0,0,9\nrefused,-1,1\n2,3,1\n"
     selection = selected(text, labels="g", missing={"X": ["0", "Refused"], "y": [-1], "g": [9]})
     assert_array_equal(selection.values, [[np.nan, 0], [np.nan, np.nan], [2, 3]])
-    assert selection.labels.tolist() == [None, 1, 1]
+    assert selection.labels.tolist() == [None, "1", "1"]
 
 
 @pytest.mark.parametrize(
@@ -81,13 +87,13 @@ def test_name_keys():
 
 def test_names_match_in_the_tables_order_and_the_expected_spelling():
     selection = selected("MASS,extra,Bill Length\n1,oops,3\n4,5,6\n", KNOWN)
-    assert selection.features == ("mass", "bill_length")
+    assert selection.names == ("mass", "bill_length")
     assert selection.values.tolist() == [[1, 3], [4, 6]]
     assert selection.notes == ("Left out 'extra': not in the knowledge.",)
 
 
 def test_an_expected_column_is_used_whatever_it_looks_like():
-    selection = selected("label,mass,x\n1,,2\n", Expected(3, ("label", "mass", "x")))
+    selection = selected("label,mass,x\n1,,2\n", FeatureSpec(3, ("label", "mass", "x")))
     assert_array_equal(selection.values, [[1, np.nan, 2]])
     with pytest.raises(InputError, match="line 2, column 'mass' is not a number"):
         selected("bill_length,mass\n1,heavy\n2,light\n", KNOWN)
@@ -95,7 +101,7 @@ def test_an_expected_column_is_used_whatever_it_looks_like():
 
 def test_a_lacking_feature_is_noted():
     selection = selected("id,mass\n7,2\n", KNOWN)
-    assert selection.features == ("mass",)
+    assert selection.names == ("mass",)
     assert "lacks 'bill_length'" in selection.notes[-1]
 
 
@@ -105,7 +111,7 @@ def test_a_lacking_feature_beside_a_spare_column_stops():
         selected(text, KNOWN)
     assert selected(text, KNOWN, allow_partial=True).values.tolist() == [[2]]
     renamed = selected(text, KNOWN, rename={"Beak": "bill length"}, missing={"beak": [1]})
-    assert renamed.features == KNOWN.features
+    assert renamed.names == KNOWN.names
     assert_array_equal(renamed.values, [[np.nan, 2]])
 
 
@@ -115,11 +121,11 @@ def test_no_shared_feature_is_an_error_even_if_partial_is_allowed():
 
 
 def test_an_exact_match_wins_and_an_ambiguous_one_is_an_error():
-    assert selected("CD4-,CD4+\n1,2\n", Expected(1, ("CD4+",))).values.tolist() == [[2]]
+    assert selected("CD4-,CD4+\n1,2\n", FeatureSpec(1, ("CD4+",))).values.tolist() == [[2]]
     with pytest.raises(InputError, match="could mean"):
-        selected("CD4-,CD4+\n1,2\n", Expected(1, ("cd4",)))
+        selected("CD4-,CD4+\n1,2\n", FeatureSpec(1, ("cd4",)))
     with pytest.raises(InputError, match="could be"):
-        selected("cd4\n1\n", Expected(2, ("CD4+", "CD4-")))
+        selected("cd4\n1\n", FeatureSpec(2, ("CD4+", "CD4-")))
 
 
 def test_a_repeated_name_needs_a_choice():
@@ -132,9 +138,9 @@ def test_a_repeated_name_needs_a_choice():
 
 
 def test_without_names_columns_match_by_position():
-    assert selected("a,1.5,2\nb,3,4\n", KNOWN).features == KNOWN.features
-    assert selected("id,p,q\n1,2,3\n", Expected(2)).features == ("p", "q")
-    assert_array_equal(selected("1,,3\n", Expected(3)).values, [[1, np.nan, 3]])
+    assert selected("a,1.5,2\nb,3,4\n", KNOWN).names == KNOWN.names
+    assert selected("id,p,q\n1,2,3\n", FeatureSpec(2)).names == ("p", "q")
+    assert_array_equal(selected("1,,3\n", FeatureSpec(3)).values, [[1, np.nan, 3]])
     with pytest.raises(InputError, match=r"has 3 features, but the knowledge has 2.*transposed"):
         selected("1,2,3\n4,5,6\n", KNOWN)
 
@@ -143,18 +149,18 @@ def test_rare_categories_are_not_kept_or_named():
     colours = ["red"] * 9 + ["RED "] + ["blue"] * 11 + ["SECRET"] * 9 + ["NA"]
     text = "colour,x\n" + "".join(f"{colour},1.5\n" for colour in colours)
     selection = selected(text, categorical=["colour"])
-    assert selection.features == ("colour=blue", "colour=red", "x")
-    assert selection.categories == {"colour": ("blue", "red")}
+    assert selection.names == ("colour=blue", "colour=red", "x")
+    assert selection.spec.categories == {"colour": ("blue", "red")}
     rows = selection.values[[9, 10, 21, 30], :2]
     assert_array_equal(rows, [[0, 1], [1, 0], [0, 0], [np.nan, np.nan]])
     assert "SECRET" not in repr(selection)
 
 
 def test_the_expected_encoding_is_applied_to_even_a_few_rows():
-    expected = Expected(3, ("cp=1", "cp=4", "x"), {"cp": ("1", "4")})
+    expected = FeatureSpec(3, ("cp=1", "cp=4", "x"), {"cp": ("1", "4")})
     selection = selected("x,CP\n5,4.0\n6,2\n7,\n", expected)
-    assert selection.features == ("x", "cp=1", "cp=4")
-    assert selection.categories == expected.categories
+    assert selection.names == ("x", "cp=1", "cp=4")
+    assert selection.spec.categories == expected.categories
     assert_array_equal(selection.values, [[5, 0, 1], [6, 0, 0], [7, np.nan, np.nan]])
     assert selected("x,cp=1,cp=4\n5,0,1\n", expected).values.tolist() == [[5, 0, 1]]
     assert "lacks 'cp'" in selected("x\n5\n", expected).notes[-1]

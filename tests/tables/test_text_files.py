@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 
 from centroshare_core.errors import InputError
 from centroshare_core.tables import ColumnOptions, ReadOptions, read_table, select
+from centroshare_core.utils.validation import parse_options
 
 HEADER = "name,größe,mass\n"
 BODY = "Ann,1.5,1200\nBéa,2.25,\nCy,-3,980.5\n"
@@ -61,7 +62,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_every_way_of_saving_gives_the_same_features(form):
     selection = selected(SAVED[form])
-    assert selection.features == ("größe", "mass")
+    assert selection.names == ("größe", "mass")
     assert_array_equal(selection.values, VALUES)
 
 
@@ -94,7 +95,7 @@ def test_what_was_skipped_or_assumed_is_noted(form, note):
 )
 def test_a_file_with_no_names(content, values):
     selection = selected(content)
-    assert selection.features is None
+    assert selection.names is None
     assert_array_equal(selection.values, values)
 
 
@@ -152,12 +153,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(content, flag, optio
 @pytest.mark.parametrize("encoding", ["cp1251", "windows-1251", "CP1251"])
 def test_another_code_page(encoding):
     content = "рост;вес\n1,5;2\n".encode("cp1251")
-    assert selected(content, encoding=encoding).features == ("рост", "вес")
+    assert selected(content, encoding=encoding).names == ("рост", "вес")
 
 
 @pytest.mark.parametrize("name", ["µg/l", "温度", "Größe ±", "naïve", "€", "ÄÖÜ", "😀"])
 def test_utf_8_is_never_taken_for_windows_text(name):
-    assert selected(f"{name},y\n1,2\n").features == (name, "y")
+    assert selected(f"{name},y\n1,2\n").names == (name, "y")
 
 
 @pytest.mark.parametrize(
@@ -220,7 +221,7 @@ def test_a_path_is_a_file_whatever_it_looks_like(tmp_path, monkeypatch):
 )
 def test_a_bad_option_is_named(options):
     with pytest.raises(InputError) as caught:
-        ReadOptions(**options)
+        parse_options(ReadOptions, options)
     assert [caught.value.field] == list(options)
 
 
@@ -229,4 +230,4 @@ def test_a_unit_in_every_cell_is_an_error_but_in_a_few_categories_is_text():
     content = "size,mass,term\n" + "".join(lines)
     with pytest.raises(InputError, match="line 2, column 'mass'"):
         selected(content)
-    assert selected(content.replace(" g,", ",")).features == ("size", "mass")
+    assert selected(content.replace(" g,", ",")).names == ("size", "mass")

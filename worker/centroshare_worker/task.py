@@ -6,7 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 
 from centroshare_core.errors import InputError
-from centroshare_core.result import Outcome
+from centroshare_core.result import Result
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.utils.serialization import write_bundle
 from centroshare_storage.attempts import Attempt
@@ -30,8 +30,8 @@ def run_job(job_id: str) -> None:
     jobs = attempt.jobs
     try:
         cap_memory(jobs.limits.job_memory_bytes)
-        outcome = patiently(lambda: load_task(jobs.files, job_id)).run(_reporter(attempt))
-        size = patiently(lambda: _store(attempt, outcome))
+        result = patiently(lambda: load_task(jobs.files, job_id)).run(_reporter(attempt))
+        size = patiently(lambda: _store(attempt, result))
         patiently(lambda: attempt.succeed(size))
     except Exception as error:
         reason = _explain(error, jobs.limits.job_memory_bytes)
@@ -40,9 +40,9 @@ def run_job(job_id: str) -> None:
     jobs.tidy(job_id, attempt.number)
 
 
-def _store(attempt: Attempt, outcome: Outcome) -> int:
+def _store(attempt: Attempt, result: Result) -> int:
     with attempt.jobs.files.create(result_file(attempt.job_id, attempt.number)) as file:
-        write_bundle(file, *outcome.to_bundle())
+        write_bundle(file, *result.to_bundle())
     return file.size
 
 

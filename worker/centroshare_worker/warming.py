@@ -4,8 +4,9 @@ import numpy as np
 
 from centroshare_core.kernels.neighbours import WIDEST_FOR_A_TREE
 from centroshare_core.source import extract_knowledge
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables import as_table
 from centroshare_core.task import Task
+from centroshare_schemas.options import ClusterOptions
 
 
 def warm_up() -> None:
@@ -16,6 +17,6 @@ def warm_up() -> None:
     sources = [extract_knowledge(values, labels=groups)]
     values[0, 0] = np.nan
     for algorithm, params in (("auto", {}), ("tii-kt-cm", {}), ("de-trc", {"generations": 1})):
-        task = Task(Rows(values), 0, sources, (), algorithm, 2, params, truth=groups)
-        task.run().to_bundle()
-    Task(Rows(values), 0, n_clusters=2).run()
+        options = ClusterOptions(algorithm=algorithm, params=params, true_labels=groups, seed=0)
+        Task.from_table(as_table(values), sources, options).run().to_bundle()
+    Task.from_table(as_table(values), [], ClusterOptions(n_clusters=2, seed=0)).run()

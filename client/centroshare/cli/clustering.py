@@ -16,7 +16,7 @@ from centroshare.cli.waiting import Timeout, Watcher
 from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
-    from centroshare.result import Result
+    from centroshare_core.result import Result
     from centroshare_core.tables import Table
 
 
@@ -136,6 +136,6 @@ def _submit(
         job = client.send(submission)
     rows = submission.rows
     # On stderr, as with --json: the id stands alone on stdout.
-    show_columns(Terminal(as_json=True), rows.features, job.n_features, rows.notes)
+    show_columns(Terminal(as_json=True), rows.names, job.n_features, rows.notes)
     terminal.value(job, job.id, f"Submitted {job.n_rows:,} rows to {client.url}.")
     return job.id

@@ -10,7 +10,7 @@ import typer
 from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
-    from centroshare.result import Result
+    from centroshare_core.result import Result
     from centroshare_core.tables import Table
 
 TableOutput = Annotated[

@@ -79,7 +79,8 @@ def run_extraction(
 
         return extract(
             file,
-            column_options=ColumnOptions(labels=flags.labels, **column_flags.options()),
+            labels=flags.labels,
+            column_options=ColumnOptions(**column_flags.options()),
             read_options=read_flags.options(),
             progress=advance,
             **{name: value for name, value in options.items() if value is not None},

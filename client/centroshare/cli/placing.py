@@ -37,7 +37,7 @@ def assign(
     rows = fitted.assign(table, ColumnOptions(**column_flags.options()))
     write_beside(table, rows.columns(), output)
 
-    show_columns(terminal, fitted.features, fitted.width, rows.notes)
+    show_columns(terminal, fitted.features, fitted.n_features_in, rows.notes)
     flags = np.column_stack([np.ones_like(rows.outliers), rows.borderline, rows.outliers])
     counts = [
         [number, name, *flags[rows.labels == number].sum(axis=0).tolist()]
@@ -88,12 +88,12 @@ def memberships(
     check_outputs([file, knowledge_file], output)
     from centroshare_core.preprocessing.units import unit_mismatches
     from centroshare_core.tables import ColumnOptions
-    from centroshare_core.tables.features import aligned, take_rows
+    from centroshare_core.tables.features import aligned, as_features
 
     table, options = read_flags.read(file), column_flags.options()
     check_fits(table, output)
     source, origin = load_source(knowledge, connection)
-    rows = take_rows(table, source, ColumnOptions(**options))
+    rows = as_features(table, source, ColumnOptions(**options))
     settings: dict[str, Any] = {"rule": rule, "m": m, "beta": beta, "scaling": scaling}
     if local or knowledge_file:
         from centroshare_core.estimators.ktcm import source_memberships
@@ -108,9 +108,9 @@ def memberships(
 
     notes = [*rows.notes, *unit_mismatches(rows, aligned(source, rows))]
     names = source.cluster_names
-    show_columns(terminal, rows.features, rows.values.shape[1], notes)
+    show_columns(terminal, rows.names, rows.values.shape[1], notes)
     if terminal.as_json:
-        about = {"features": rows.features, "notes": notes, "cluster_names": names}
+        about = {"features": rows.names, "notes": notes, "cluster_names": names}
         terminal.document(about | {"memberships": shares.tolist()})
     else:
         first = shares[:ROWS_SHOWN].round(3).tolist()

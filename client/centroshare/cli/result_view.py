@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from centroshare.cli.terminal import Terminal
 
 if TYPE_CHECKING:
-    from centroshare.result import Result
+    from centroshare_core.result import Result
 
 MOST_COLUMNS_NAMED = 50
 

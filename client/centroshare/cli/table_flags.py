@@ -28,8 +28,9 @@ class ReadFlags:
 
     def options(self) -> "ReadOptions":
         from centroshare_core.tables import ReadOptions
+        from centroshare_core.utils.validation import parse_options
 
-        return ReadOptions(**vars(self))
+        return parse_options(ReadOptions, vars(self))
 
     def read(self, file: Path) -> "Table":
         from centroshare_core.tables import read_table

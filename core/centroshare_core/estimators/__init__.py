@@ -1,1 +1,1 @@
-"""scikit-learn-style estimators. Each validates and chooses defaults; the maths lives outside."""
+"""The algorithms, as scikit-learn estimators. Each module holds a whole method."""

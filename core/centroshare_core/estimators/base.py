@@ -1,8 +1,14 @@
-"""What every estimator shares: checking input, the fitted attributes, and prediction."""
+"""What every estimator shares: input validation, the fitted attributes, and prediction.
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+An algorithm subclasses `StandaloneClusterer` or `KnowledgeClusterer`, and implements `_solve`,
+which takes a `Problem` and returns a `Solution`.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -10,46 +16,180 @@ from sklearn.utils.validation import check_is_fitted
 
 from centroshare_core.assignment import Assignment
 from centroshare_core.errors import InputError
-from centroshare_core.estimators.fitted import Fitted, finish
 from centroshare_core.estimators.parameters import PARAMETERS, SCALING
-from centroshare_core.estimators.problem import DEFAULT_MAX_ITER, Problem, Solution
+from centroshare_core.estimators.transfer import (
+    Transfer,
+    describe_clusters,
+    name_clusters,
+    summarise,
+)
+from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.missing import has_missing
+from centroshare_core.metrics import davies_bouldin, simplified_silhouette
+from centroshare_core.model import Model, Predictor
+from centroshare_core.preprocessing.missing import has_missing, impute, impute_for_fitting
+from centroshare_core.preprocessing.outliers import outlier_distance
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import check_same_units, far_columns
-from centroshare_core.solvers.alternating import Progress, ignore_progress
-from centroshare_core.tables import as_table
-from centroshare_core.tables.features import Rows, aligned, take_rows
-from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.solvers.alternating import (
+    Descent,
+    Progress,
+    Step,
+    descend,
+    ignore_progress,
+    radius,
+)
+from centroshare_core.solvers.kmeans import kmeans
+from centroshare_core.tables import Features, as_features, as_table
+from centroshare_core.tables.features import aligned
+from centroshare_core.tables.labels import categories_among
+from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
 
+DEFAULT_MAX_ITER = 300
+DEFAULT_TOL = 1e-5
+
 Estimator = TypeVar("Estimator")
+Value = TypeVar("Value", float, int, str)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Validated input. Whatever takes a pass over the rows is worked out when first asked for."""
+
+    features: Features
+    """In the data's own units, with missing values, but without columns that have no value."""
+    columns: Integers
+    """Where those columns stood in the rows that were given."""
+    usable: Flags | None
+    """The rows that have any value. None if no value is missing."""
+    n_rows: int
+    """How many rows are usable."""
+    sources: Sequence[Knowledge]
+    """With the same features, in the same units."""
+    n_clusters: int
+    scaling: str
+    init: Floats | None
+    rng: np.random.Generator
+    progress: Progress
+
+    @cached_property
+    def scaler(self) -> Scaler:
+        only_source = self.sources[0] if len(self.sources) == 1 else None
+        return Scaler.for_fitting(self.features.values, only_source, self.scaling)
+
+    @cached_property
+    def source(self) -> Floats:
+        """The source's centroids, scaled."""
+        return self.scaler.transform(self.sources[0].centroids)
+
+    @cached_property
+    def rows(self) -> Floats:
+        """The usable rows, scaled and imputed."""
+        if self.usable is None:
+            return self.scaler.transform(self.features.values)
+        points = self.scaler.transform(self.features.values[self.usable])
+        start = self.source if len(self.sources) == 1 else None
+        return impute_for_fitting(points, start, self.n_clusters, self.rng)
+
+    @cached_property
+    def values(self) -> Floats:
+        """The same rows in the data's own units."""
+        if self.usable is None:
+            return self.features.values
+        given = self.features.values[self.usable]
+        return np.where(np.isnan(given), self.scaler.inverse_transform(self.rows), given)
+
+    @cached_property
+    def radius(self) -> float:
+        return radius(self.rows)
+
+    def own_start(self) -> Floats:
+        """`init`, or else the rows' own k-means centres."""
+        if self.init is not None:
+            return self.scaler.transform(self.init)
+        return kmeans(self.rows, self.n_clusters, self.rng).centres
+
+    def source_start(self) -> Floats:
+        """The source's centres if the counts agree and no `init` was given, or else `own_start`."""
+        same_count = len(self.source) == self.n_clusters
+        return self.source if self.init is None and same_count else self.own_start()
+
+
+@dataclass(frozen=True)
+class Solution:
+    descent: Descent
+    predictor: Predictor
+    transfer: Transfer | None = None
+    """None if no knowledge was used."""
+    own_rows: tuple[Integers, Floats] | None = None
+    """The labels and memberships of `Problem.rows`, where they are not the predictor's."""
+    scaler: Scaler | None = None
+    """What scaled the centres, if not the problem's scaler."""
+    notes: Sequence[str] = ()
 
 
 @dataclass_transform(eq_default=False)
 def estimator(cls: type[Estimator]) -> type[Estimator]:
-    """Write the `__init__` that scikit-learn expects, which only stores its arguments."""
+    """Write the `__init__` that scikit-learn expects, which only stores its arguments.
+
+    The docstring gains the entries that all estimators share, so that `help` shows them.
+    """
+    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "")
+    for placeholder, text in SHARED_DOCS.items():
+        cls.__doc__ = cls.__doc__.replace(placeholder, inspect.cleandoc(text))
     return dataclass(cls, eq=False, repr=False)
 
 
-class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
-    """Base of the estimators. A parameter left as None gets a value that suits the data.
+SHARED_DOCS = {
+    "{init}": """
+    init : array of shape (n_clusters, n_features), optional
+        The starting centres, in the data's own units.
+    """,
+    "{common parameters}": """
+    max_iter : int, default=300
+        The most updates of the centres.
+    tol : float, default=1e-5
+        Stop once no centre moves this share of the data's radius. 0 runs every iteration.
+    scaling : {"auto", "none"}, default="auto"
+        "auto" measures each feature in the source's standard deviations, or else in its own.
+        "none" uses raw distances.
+    random_state : int, Generator, RandomState or None
+        Makes the fit repeatable, at any number of threads.
+    """,
+    "{common attributes}": """
+    labels_ : ndarray of shape (n_samples,)
+        Each row's cluster, or -1 for a row with no usable value.
+    memberships_ : ndarray of shape (n_samples, n_clusters)
+    borderline_, outliers_ : ndarray of shape (n_samples,), bool
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        In the data's own units.
+    cluster_names_ : list of str
+        The source's names, for the clusters that are paired with the source's.
+    clusters_ : list of dict
+        Each cluster's name, size, status, source cluster, weight and drift.
+    knowledge_used_ : bool
+    source_weights_ : list of float
+        How far each source was trusted.
+    summary_ : str
+        The result in one sentence.
+    notes_ : list of str
+        What was done with columns, missing values and units.
+    objective_, objective_history_ : float, list of float
+        The final objective in scaled units, and its course.
+    n_iter_, converged_ : int, bool
+    params_ : dict
+        Every parameter as it was used, whether given or chosen.
+    scores_ : dict
+        The Davies-Bouldin index and the simplified silhouette; None with under two clusters.
+    model_ : Model
+        Labels new rows, and can be saved.
+    """,
+}
 
-    Attributes
-    ----------
-    labels_ : (N,) each row's cluster; -1 for a row with no usable value.
-    memberships_ : (N, C) how much each row belongs to each cluster.
-    borderline_, outliers_ : (N,) flags.
-    cluster_centers_ : (C, d) in the data's own units.
-    cluster_names_ : (C,) the source's names where clusters are tied to the source's.
-    clusters_ : for each cluster, its name, size, status, source cluster, weight and drift.
-    knowledge_used_, source_weights_ : whether, and how far, each source was trusted.
-    summary_, notes_ : the result in a sentence, and what was done with the columns.
-    objective_, objective_history_ : the final objective in scaled units, and its course.
-    n_iter_, converged_ : how the iteration ended.
-    params_ : every parameter as it was used.
-    scores_ : the Davies-Bouldin index and the silhouette; None with fewer than two clusters.
-    model_ : a `Model`, which can be saved.
-    """
+
+class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Base of the estimators. A parameter left as None gets a value that suits the data."""
 
     algorithm: ClassVar[str]
     """The name in the API and the CLI."""
@@ -61,10 +201,12 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def argument_names(cls) -> list[str]:
+        """Those of `__init__`."""
         return [field.name for field in fields(cls)]
 
     @classmethod
     def parameter_names(cls) -> list[str]:
+        """The arguments that a job takes in `params`."""
         return [name for name in cls.argument_names() if name in PARAMETERS]
 
     def __sklearn_tags__(self) -> Any:
@@ -72,12 +214,15 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
     def fit(self, X: Any, y: object = None, *, progress: Progress = ignore_progress) -> Self:
         """Cluster the rows of an array or a data frame. `y` is ignored."""
-        rows = take_rows(X, next(iter(self._sources()), None))
-        problem = self.prepare(rows)
-        problem.progress = progress
-        self._keep(finish(problem, self._solve(problem), rows.values.shape[1]), problem, rows)
+        features = as_features(X, next(iter(self._sources()), None))
+        problem = self.prepare(features, progress)
+        self.params_ = self._given_params()
+        self._set_attributes(features, problem, self._solve(problem))
         return self
 
     def predict(self, X: Any) -> Integers:
@@ -85,52 +230,59 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return self._assign(X).labels
 
     def predict_proba(self, X: Any) -> Floats:
-        """The memberships (N×C) of new rows."""
+        """The memberships of new rows, of shape (n_samples, n_clusters)."""
         return self._assign(X).memberships
 
-    def prepare(self, rows: Rows) -> Problem:
+    def prepare(self, features: Features, progress: Progress = ignore_progress) -> Problem:
         """Check everything that `fit` would refuse, without fitting."""
-        params = {
-            name: PARAMETERS[name].check(name, getattr(self, name))
-            for name in self.parameter_names()
-            if getattr(self, name) is not None
-        }
+        self._given_params()
         scaling = SCALING.check("scaling", self.scaling)
-        rows, sources = self._reconcile(rows, [aligned(each, rows) for each in self._sources()])
-        columns, usable = np.arange(rows.values.shape[1]), None
-        if has_missing(rows.values):
-            rows, columns, usable = _without_empty_columns(rows)
+        features, sources = self._reconcile(
+            features, [aligned(source, features) for source in self._sources()]
+        )
+        columns, usable = np.arange(features.spec.n_features), None
+        if has_missing(features.values):
+            features, columns, usable = _without_empty_columns(features)
             sources = [source.select(columns) for source in sources]
+        n_rows = len(features.values) if usable is None else int(usable.sum())
         rng = as_generator(getattr(self, "random_state", None))
-        problem = Problem(rows, columns, usable, sources, 1, scaling, None, params, rng)
-        problem.n_clusters = self._count_clusters(problem)
+        n_clusters = self._choose_n_clusters(n_rows, sources)
         if (init := getattr(self, "init", None)) is not None:
-            problem.init = as_matrix(init, "init")
-            if problem.init.shape != (problem.n_clusters, len(columns)):
+            init = as_matrix(init, "init")
+            if init.shape != (n_clusters, len(columns)):
                 raise InputError("init", "must have one row for each cluster, as wide as the data.")
+        problem = Problem(
+            features, columns, usable, n_rows, sources, n_clusters, scaling, init, rng, progress
+        )
         self._check(problem)
         return problem
 
-    def passes(self, problem: Problem) -> float:
+    def most_passes(self) -> float:
         """The most times that a fit compares every row with every centre."""
-        return float(problem.params.get("max_iter", DEFAULT_MAX_ITER)) + 1
+        return float(self._given_params().get("max_iter", DEFAULT_MAX_ITER)) + 1
 
-    def _assign(self, data: Any) -> Assignment:
-        check_is_fitted(self)
-        table = as_table(data)
-        if table.is_bare_array and len(table.names) != self.n_features_in_:
-            raise InputError(  # In scikit-learn's words.
-                "data",
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input.",
-            )
-        return self.model_.assign(table)
+    def _solve(self, problem: Problem) -> Solution:
+        raise NotImplementedError
 
     def _check(self, problem: Problem) -> None:
         """Refuse what this algorithm alone cannot take."""
 
-    def _solve(self, problem: Problem) -> Solution:
-        raise NotImplementedError
+    def _param(self, name: str, default: Value | Callable[[], Value]) -> Value:
+        """During a fit: the parameter as given, or else `default`, which `params_` then records."""
+        if name not in self.params_:
+            self.params_[name] = default() if callable(default) else default
+        return cast(Value, self.params_[name])
+
+    def _descend(
+        self, problem: Problem, step: Step, start: Floats, progress: Progress | None = None
+    ) -> Descent:
+        least_move = self._param("tol", DEFAULT_TOL) * problem.radius
+        max_iter = self._param("max_iter", DEFAULT_MAX_ITER)
+        return descend(step, start, max_iter, least_move, progress or problem.progress)
+
+    def _given_params(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in self.parameter_names()}
+        return {name: PARAMETERS[name].check(name, v) for name, v in given.items() if v is not None}
 
     def _sources(self) -> list[Knowledge]:
         sources = as_list(getattr(self, "knowledge", None))
@@ -143,45 +295,88 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         return sources
 
     def _reconcile(
-        self, rows: Rows, sources: Sequence[Knowledge]
-    ) -> tuple[Rows, Sequence[Knowledge]]:
+        self, features: Features, sources: Sequence[Knowledge]
+    ) -> tuple[Features, Sequence[Knowledge]]:
         """Deal with rows that are not recorded as the source's were."""
         for source in sources:
-            check_same_units(rows, source)
-            rows = rows.noting(*far_columns(rows, source))
-        return rows, sources
+            check_same_units(features, source)
+            features = features.noting(*far_columns(features, source))
+        return features, sources
 
-    def _count_clusters(self, problem: Problem) -> int:
+    def _choose_n_clusters(self, n_rows: int, sources: Sequence[Knowledge]) -> int:
         if self.n_clusters is not None:
-            count = int(N_CLUSTERS.check("n_clusters", self.n_clusters))
-        elif problem.sources:
-            count = problem.sources[0].n_clusters
+            n_clusters = int(N_CLUSTERS.check("n_clusters", self.n_clusters))
+        elif sources:
+            n_clusters = sources[0].n_clusters
         else:
             raise InputError("n_clusters", "is needed without knowledge. Say how many to find.")
-        if count > problem.n_rows:
+        if n_clusters > n_rows:
             raise InputError(
                 "n_clusters",
-                f"{count} clusters need at least as many rows, but n_samples={problem.n_rows}. "
+                f"{n_clusters} clusters need at least as many rows, but n_samples={n_rows}. "
                 "Ask for fewer, or use the algorithm 'auto' with knowledge.",
             )
-        return count
+        return n_clusters
 
-    def _keep(self, fitted: Fitted, problem: Problem, given: Rows) -> None:
-        model, assignment, descent = fitted.model, fitted.assignment, fitted.descent
-        self.model_, self.fitted_ = model, fitted
-        self.labels_, self.memberships_ = assignment.labels, assignment.memberships
-        self.borderline_, self.outliers_ = assignment.borderline, assignment.outliers
-        self.cluster_centers_, self.cluster_names_ = model.centroids, list(model.cluster_names)
-        self.clusters_, self.scores_ = fitted.clusters, fitted.scores
-        self.knowledge_used_ = fitted.transfer is not None
-        self.source_weights_ = fitted.source_weights
-        self.summary_, self.notes_ = fitted.summary, list(assignment.notes)
+    def _set_attributes(self, given: Features, problem: Problem, solution: Solution) -> None:
+        features, sources, descent = problem.features, problem.sources, solution.descent
+        centres, transfer = descent.centres, solution.transfer
+        scaler = solution.scaler or problem.scaler
+        is_scaled = problem.usable is None and solution.scaler is None
+        points = problem.rows if is_scaled else scaler.transform(features.values)
+        points, values_used = impute(points, centres)
+        usable = slice(None) if problem.usable is None else problem.usable
+        found = solution.predictor.predict(points, centres)
+        if solution.own_rows is not None:
+            found.labels[usable], found.memberships[usable] = solution.own_rows
+            found = found._replace(distances=own_distances(points, centres, found.labels))
+
+        self.cluster_names_ = name_clusters(len(centres), transfer, sources)
+        self.notes_ = [*features.notes, *solution.notes]
+        categories = categories_among(features.spec.categories, features.names)
+        self.model_ = Model(
+            self.cluster_names_,
+            replace(features.spec, categories=categories),
+            given.spec.n_features,
+            problem.columns,
+            sources,
+            scaler,
+            centres,
+            solution.predictor,
+            outlier_distance(found.distances[usable]),
+        )
+        self.assignment_ = rows = found.to_assignment(
+            values_used, self.model_.outlier_distance, self.cluster_names_, self.notes_
+        )
+        self.labels_, self.memberships_ = rows.labels, rows.memberships
+        self.borderline_, self.outliers_ = rows.borderline, rows.outliers
+        self.cluster_centers_ = self.model_.centroids
+        self.transfer_, self.knowledge_used_ = transfer, transfer is not None
+        self.source_weights_ = list(transfer.source_weights) if transfer else [0.0] * len(sources)
+        self.clusters_ = describe_clusters(rows, centres, transfer)
+        self.summary_ = summarise(rows, self.clusters_, transfer, len(sources))
+        points, labels = points[usable], rows.labels[usable]
+        self.scores_ = {
+            "dbi": davies_bouldin(points, centres, labels),
+            "silhouette": simplified_silhouette(points, labels),
+        }
         self.objective_, self.objective_history_ = descent.objective, descent.history
         self.n_iter_, self.converged_ = descent.n_iter, descent.converged
-        self.params_, self.n_features_in_ = problem.params, model.width
+        self.n_features_in_ = given.spec.n_features
         self.__dict__.pop("feature_names_in_", None)
-        if given.features:
-            self.feature_names_in_ = np.array(given.features, dtype=object)
+        if given.names:
+            self.feature_names_in_ = np.array(given.names, dtype=object)
+
+    def _assign(self, data: Any) -> Assignment:
+        check_is_fitted(self)
+        table = as_table(data)
+        if table.is_bare_array and len(table.names) != self.n_features_in_:
+            raise InputError(  # In scikit-learn's words.
+                "data",
+                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input.",
+            )
+        return self.model_.assign(table)
 
 
 @estimator
@@ -212,17 +407,14 @@ class KnowledgeClusterer(Clusterer):
     random_state: Seed = None
 
 
-def _without_empty_columns(rows: Rows) -> tuple[Rows, Integers, Any]:
+def _without_empty_columns(features: Features) -> tuple[Features, Integers, Any]:
     """Also gives the columns that remain, and the rows that have any value."""
-    present = ~np.isnan(rows.values)
-    has_values = present.any(axis=0)
+    present = ~np.isnan(features.values)
+    has_values, usable = present.any(axis=0), present.any(axis=1)
     if not has_values.any():
         raise InputError("data", "has no values: every cell is missing.")
-    columns = np.flatnonzero(has_values)
-    empty = np.flatnonzero(~has_values).tolist()
-    notes = [f"Left out {rows.label(column)}: it has no values." for column in empty]
-    if gaps := int(np.count_nonzero(~present[present.any(axis=1)][:, columns])):
-        notes.append(f"Filled the missing values ({gaps:,}) from each row's nearest centre.")
-    if not has_values.all():
-        rows = rows.select(columns)
-    return rows.noting(*notes), columns, present.any(axis=1)
+    columns, empty = np.flatnonzero(has_values), np.flatnonzero(~has_values).tolist()
+    notes = [f"Left out {features.spec.describe(column)}: it has no values." for column in empty]
+    if n_missing := int(np.count_nonzero(~present[usable][:, columns])):
+        notes.append(f"Filled the missing values ({n_missing:,}) from each row's nearest centre.")
+    return (features.select(columns) if empty else features).noting(*notes), columns, usable

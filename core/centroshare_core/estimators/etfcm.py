@@ -3,10 +3,9 @@
 from dataclasses import KW_ONLY
 from typing import Any
 
-from centroshare_core.estimators import defaults
-from centroshare_core.estimators.base import KnowledgeClusterer, estimator
-from centroshare_core.estimators.problem import Problem, Solution
-from centroshare_core.estimators.rough import SourcePull
+from centroshare_core.estimators.base import KnowledgeClusterer, Problem, Solution, estimator
+from centroshare_core.estimators.parameters import default_fuzzifier
+from centroshare_core.estimators.rough import TransferTerm
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule, sweep
 from centroshare_core.model import RulePredictor
@@ -20,8 +19,34 @@ DEFAULT_LAMBDA = 9.0
 class ETFCM(KnowledgeClusterer):
     """Transfer fuzzy c-means. The target may have more or fewer clusters than the source.
 
-    A reconstruction: the transfer term is the DE-TRC paper's eq. 8, and the updates are those that
-    minimise the objective. `lam` is the number of rows that a source centre counts as.
+    Minimises `Σ u_ic^m |x_i - v_c|² + λ Σ r_ck^m |v_c - s_k|²`, where r holds the fuzzy memberships
+    of the centres v in the source's centroids s.
+
+    It is a reconstruction: the transfer term is the DE-TRC paper's eq. 8, and the updates are those
+    that minimise the objective.
+
+    Parameters
+    ----------
+    knowledge : Knowledge
+    n_clusters : int, optional
+        The default is the source's. Extra clusters come last, and are named "new 1" and so on.
+    lam : float, default=9
+        λ ≥ 0, the number of rows that a source centroid counts as.
+    m : float, optional
+        The fuzzifier, above 1. The default is `1 + 2 / n_features`, and at most 2.
+    {init}
+    {common parameters}
+
+    Attributes
+    ----------
+    {common attributes}
+
+    Examples
+    --------
+    >>> from centroshare import ETFCM, Knowledge
+    >>> knowledge = Knowledge([[0, 0], [5, 5], [9, 9]], cluster_names=["low", "middle", "high"])
+    >>> ETFCM(knowledge, 2, random_state=0).fit([[0, 1], [1, 0], [8, 9], [9, 8]]).cluster_names_
+    ['low', 'high']
     """
 
     algorithm = "e-tfcm"
@@ -32,17 +57,17 @@ class ETFCM(KnowledgeClusterer):
     init: Any = None
 
     def _solve(self, problem: Problem) -> Solution:
-        m = problem.setting("m", lambda: defaults.fuzzifier(problem.rows))
-        lam = problem.setting("lam", DEFAULT_LAMBDA)
-        rule, pull = Rule(SHARE, m, power=m), SourcePull(problem.source, m)
+        m = self._param("m", lambda: default_fuzzifier(problem.rows))
+        lam = self._param("lam", DEFAULT_LAMBDA)
+        rule, term = Rule(SHARE, m, power=m), TransferTerm(problem.source, m)
 
         def step(centres: Floats) -> tuple[float, Floats]:
-            sums = pull.added_to(sweep(problem.rows, centres, rule), centres, 1.0, lam)
+            sums = term.added_to(sweep(problem.rows, centres, rule), centres, 1.0, lam)
             return sums.cost, sums.means(centres)
 
-        descent = problem.descend(step, problem.source_start())
+        descent = self._descend(problem, step, problem.source_start())
         own_weights = sweep(problem.rows, descent.centres, rule).weights
-        order, transfer = pull.tie(descent.centres, own_weights, lam)
+        order, transfer = term.pair(descent.centres, own_weights, lam)
         return Solution(
             descent._replace(centres=descent.centres[order]), RulePredictor(rule), transfer
         )

@@ -1,9 +1,17 @@
-"""The algorithms' parameters: their meaning and allowed values, declared once."""
+"""The algorithms' parameters: their meaning, their allowed values, and defaults that they share.
 
+No fixed m or β suits all data: with m = 2, or too large a β, the centres of wide data merge at its
+mean. The defaults make memberships near a border fall off as a Gaussian mixture's posteriors do.
+"""
+
+import numpy as np
+
+from centroshare_core.kernels.sweep import nearest
+from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.validation import Choice, Number
 
-Value = float | int | str
-
+# Rows that all sit on centres leave no variance, but β and τ must be positive.
+LEAST_VARIANCE = 1e-12
 
 PARAMETERS: dict[str, Number | Choice] = {
     "beta": Number("Softens memberships; a squared distance in scaled units.", 0),
@@ -26,3 +34,29 @@ PARAMETERS: dict[str, Number | Choice] = {
 }
 
 SCALING = Choice("Whether distances are measured in units of spread.", ("auto", "none"))
+
+
+def default_fuzzifier(rows: Floats) -> float:
+    """m of FCM, PCM and E-TFCM."""
+    return min(2.0, 1 + 2 / n_varying(rows))
+
+
+def default_entropy_weight(rows: Floats, centres: Floats) -> float:
+    """β of MEC."""
+    return 2 * _within_variance(rows, centres)
+
+
+def default_diversity_weight(rows: Floats, centres: Floats) -> float:
+    """β of QWGSD-FC and KT-CM. Squared memberships are soft already, so it is kept small."""
+    return 0.1 * _within_variance(rows, centres)
+
+
+def n_varying(rows: Floats) -> int:
+    """The number of columns that are not constant, and at least 1."""
+    return max(1, int(np.count_nonzero((rows != rows[0]).any(axis=0))))
+
+
+def _within_variance(rows: Floats, centres: Floats) -> float:
+    """The variance of one feature around the nearest centre."""
+    _, distances = nearest(rows, centres)
+    return max(float(distances.mean()) / n_varying(rows), LEAST_VARIANCE)

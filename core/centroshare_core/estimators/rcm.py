@@ -1,10 +1,10 @@
 """Rough c-means: a row about as near to several centres is in the boundary of each."""
 
+import math
 from dataclasses import KW_ONLY
 
-from centroshare_core.estimators import defaults
-from centroshare_core.estimators.base import StandaloneClusterer, estimator
-from centroshare_core.estimators.problem import Problem, Solution
+from centroshare_core.estimators.base import Problem, Solution, StandaloneClusterer, estimator
+from centroshare_core.estimators.parameters import n_varying
 from centroshare_core.estimators.rough import RoughClusterer
 from centroshare_core.kernels.rules import BOUNDARY, LOWER, UPPER
 from centroshare_core.kernels.sweep import Rule, sweep
@@ -17,8 +17,33 @@ from centroshare_core.utils.typing import Floats
 class RCM(RoughClusterer, StandaloneClusterer):
     """Rough c-means. A boundary row's memberships are equal among its clusters.
 
+    A row may belong to each centre within θ times its nearest distance. If that is one centre, the
+    row is in its lower approximation, and otherwise in the boundary of each. A centre moves to
+    `w mean(lower) + (1 - w) mean(boundary)`.
+
     It minimises nothing, and may cycle instead of converging. `objective_` is `w` times the squared
     distances in the lower approximations plus `1 - w` times those in the boundaries; it may rise.
+
+    Parameters
+    ----------
+    n_clusters : int
+    theta : float, optional
+        θ ≥ 1. The default is `sqrt(1 + 2.5 / n_features)`, and at most 1.5.
+    w : float, default=0.7
+    {init}
+    {common parameters}
+
+    Attributes
+    ----------
+    {common attributes}
+    lower_, upper_, boundary_ : ndarray of shape (n_samples, n_clusters), bool
+        The rows that are certainly in each cluster, possibly in it, and in between.
+
+    Examples
+    --------
+    >>> from centroshare import RCM
+    >>> RCM(2, init=[[0], [10]]).fit([[0], [1], [5], [9], [10]]).boundary_.any(axis=1)
+    array([False, False,  True, False, False])
     """
 
     algorithm = "rcm"
@@ -28,11 +53,16 @@ class RCM(RoughClusterer, StandaloneClusterer):
     w: float | None = None
 
     def _solve(self, problem: Problem) -> Solution:
-        theta = problem.setting("theta", lambda: defaults.boundary_ratio(problem.rows))
-        step = _rough_step(problem.rows, theta, problem.setting("w", 0.7))
+        theta = self._param("theta", lambda: _default_theta(problem.rows))
+        step = _rough_step(problem.rows, theta, self._param("w", 0.7))
         return Solution(
-            problem.descend(step, problem.own_start()), RulePredictor(Rule(UPPER, theta))
+            self._descend(problem, step, problem.own_start()), RulePredictor(Rule(UPPER, theta))
         )
+
+
+def _default_theta(rows: Floats) -> float:
+    """The customary 1.5 in the plane, and the same odds of belonging in more dimensions."""
+    return math.sqrt(1 + 2.5 / max(2, n_varying(rows)))
 
 
 def _rough_step(rows: Floats, theta: float, w: float) -> Step:

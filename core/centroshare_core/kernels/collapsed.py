@@ -1,6 +1,6 @@
 """Relabel a mixture's rows one at a time, with its centres and covariance integrated out.
 
-The state is (sizes, centres, doubt, precision, centres @ precision). `doubt` (C×C) is the
+The state is (sizes, centres, covariance, precision, centres @ precision). `covariance` (C×C) is the
 centres' posterior covariance in units of the rows' own. Every change to it has rank one.
 """
 
@@ -22,9 +22,9 @@ def relabel_rows(
     rows: Floats, labels: Integers, keep: Flags, degrees: float, concentration: float, state: State
 ) -> None:
     """Move each row to the cluster that the other rows make likeliest. Never empty `keep`."""
-    sizes, centres, doubt, precision, weighted = state
-    width = rows.shape[1]
-    image, scratch = np.empty(width), np.empty((3, max(width, len(sizes))))
+    sizes, centres, covariance, precision, weighted = state
+    n_features = rows.shape[1]
+    image, scratch = np.empty(n_features), np.empty((3, max(n_features, len(sizes))))
     for i in range(len(rows)):
         row = rows[i]
         if keep[labels[i]] and sizes[labels[i]] == 1:
@@ -33,10 +33,10 @@ def relabel_rows(
         _multiply(precision, row, image)
         best = -np.inf
         for c in range(len(sizes)):
-            distance, stretch = 0.0, 1 + doubt[c, c]
-            for j in range(width):
+            distance, stretch = 0.0, 1 + covariance[c, c]
+            for j in range(n_features):
                 distance += (row[j] - centres[c, j]) * (image[j] - weighted[c, j])
-            cost = width * math.log(stretch) + degrees * math.log1p(distance / stretch)
+            cost = n_features * math.log(stretch) + degrees * math.log1p(distance / stretch)
             score = math.log(sizes[c] + concentration) - cost / 2
             if score > best + TIE:
                 labels[i], best = c, score
@@ -46,31 +46,31 @@ def relabel_rows(
 @kernel
 def _update(row: Floats, cluster: int, sign: float, state: State, scratch: Floats) -> None:
     """Add a row to a cluster (sign 1), or take it out (-1)."""
-    sizes, centres, doubt, precision, weighted = state
+    sizes, centres, covariance, precision, weighted = state
     error, image, link = scratch[0], scratch[1], scratch[2]
-    width, count, length = len(row), len(sizes), 0.0
-    for j in range(width):
+    n_features, n_clusters, length = len(row), len(sizes), 0.0
+    for j in range(n_features):
         error[j] = row[j] - centres[cluster, j]
-    for c in range(count):
-        link[c] = doubt[cluster, c]
+    for c in range(n_clusters):
+        link[c] = covariance[cluster, c]
     _multiply(precision, error, image)
-    for j in range(width):
+    for j in range(n_features):
         length += error[j] * image[j]
     step = sign / (1 + sign * link[cluster])
     shrink = step / (1 + step * length)
     sizes[cluster] += sign
-    for j in range(width):
-        for k in range(width):
+    for j in range(n_features):
+        for k in range(n_features):
             precision[j, k] -= shrink * image[j] * image[k]
-    for c in range(count):
+    for c in range(n_clusters):
         along, move = 0.0, step * link[c]
-        for j in range(width):
+        for j in range(n_features):
             centres[c, j] += move * error[j]
             along += centres[c, j] * image[j]
-        for j in range(width):
+        for j in range(n_features):
             weighted[c, j] += (move - shrink * along) * image[j]
-        for k in range(count):
-            doubt[c, k] -= move * link[k]
+        for k in range(n_clusters):
+            covariance[c, k] -= move * link[k]
 
 
 @kernel

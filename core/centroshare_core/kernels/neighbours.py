@@ -15,13 +15,15 @@ WIDEST_FOR_A_TREE = 8
 QUERIES_AT_ONCE = 16
 
 
-def nearest_neighbours(rows: Floats, count: int) -> Integers:
+def nearest_neighbours(rows: Floats, n_neighbors: int) -> Integers:
     """The indices (N×count) of each row's nearest rows, which always include the row itself."""
     if rows.shape[1] <= WIDEST_FOR_A_TREE:
-        _, found = KDTree(rows).query(rows, count, workers=thread_count())
-        indices = np.reshape(found, (len(rows), count)).astype(np.int64)
+        _, found = KDTree(rows).query(rows, n_neighbors, workers=thread_count())
+        indices = np.reshape(found, (len(rows), n_neighbors)).astype(np.int64)
     else:
-        parts = map_blocks(lambda block: _search(rows[block], rows, count), len(rows), rows.size)
+        parts = map_blocks(
+            lambda block: _search(rows[block], rows, n_neighbors), len(rows), rows.size
+        )
         indices = np.concatenate(parts)
     # Duplicates can crowd a row out of its own neighbourhood.
     own = np.arange(len(rows))
@@ -31,9 +33,9 @@ def nearest_neighbours(rows: Floats, count: int) -> Integers:
 
 
 @kernel
-def _search(queries: Floats, rows: Floats, count: int) -> Integers:
-    indices = np.zeros((len(queries), count), dtype=np.int64)
-    best = np.full((len(queries), count), np.inf)
+def _search(queries: Floats, rows: Floats, n_neighbors: int) -> Integers:
+    indices = np.zeros((len(queries), n_neighbors), dtype=np.int64)
+    best = np.full((len(queries), n_neighbors), np.inf)
     tile, distances = new_tile(rows.shape[1]), np.empty((QUERIES_AT_ONCE, TILE_ROWS))
     for start in range(0, len(rows), TILE_ROWS):
         size = load_tile(rows, start, tile)
@@ -41,14 +43,14 @@ def _search(queries: Floats, rows: Floats, count: int) -> Integers:
             batch = queries[first : first + QUERIES_AT_ONCE]
             measure_tile(tile, batch, distances)
             for q in range(len(batch)):
-                farthest = best[first + q, count - 1]
+                farthest = best[first + q, n_neighbors - 1]
                 nearer = 0  # Counted first, in a loop with no branch: it is nearly always 0.
                 for i in range(size):
                     nearer += distances[q, i] < farthest
                 for i in range(size if nearer else 0):
                     if distances[q, i] < farthest:
                         _insert(best[first + q], indices[first + q], distances[q, i], start + i)
-                        farthest = best[first + q, count - 1]
+                        farthest = best[first + q, n_neighbors - 1]
     return indices
 
 

@@ -45,8 +45,8 @@ def nearest_sums(rows: Floats, row_weights: Floats, population: Floats) -> Sums:
 
 @kernel
 def _cost_block(rows: Floats, row_weights: Floats, population: Floats) -> Floats:
-    members, count, width = population.shape
-    tile, distances = new_tile(width), np.empty((count, TILE_ROWS))
+    members, n_clusters, n_features = population.shape
+    tile, distances = new_tile(n_features), np.empty((n_clusters, TILE_ROWS))
     lowest, costs = np.empty(TILE_ROWS), np.zeros(members)
     for start in range(0, len(rows), TILE_ROWS):
         size = load_tile(rows, start, tile)
@@ -65,10 +65,10 @@ def _cost_block(rows: Floats, row_weights: Floats, population: Floats) -> Floats
 def _sum_block(
     rows: Floats, row_weights: Floats, population: Floats, weights: Floats, totals: Floats
 ) -> None:
-    members, count, width = population.shape
-    tile, distances = new_tile(width), np.empty((count, TILE_ROWS))
+    members, n_clusters, n_features = population.shape
+    tile, distances = new_tile(n_features), np.empty((n_clusters, TILE_ROWS))
     labels: Integers = np.empty(TILE_ROWS, dtype=np.int64)
-    lowest, offsets = np.empty(TILE_ROWS), np.zeros(count)
+    lowest, offsets = np.empty(TILE_ROWS), np.zeros(n_clusters)
     for start in range(0, len(rows), TILE_ROWS):
         size = load_tile(rows, start, tile)
         part, part_weights = rows[start : start + size], row_weights[start : start + size]
@@ -78,5 +78,5 @@ def _sum_block(
             for i in range(size):
                 weight, total = part_weights[i], totals[member, labels[i]]
                 weights[member, labels[i]] += weight
-                for j in range(width):
+                for j in range(n_features):
                     total[j] += weight * part[i, j]

@@ -7,20 +7,20 @@ from centroshare_core.kernels.tiles import TILE_ROWS, load_tile, measure_tile, n
 from centroshare_core.utils.typing import Floats, Integers
 
 
-def seed_centres(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
-    candidates = 2 + int(2 * np.log(count))
-    return rows[_choose(rows, rng.random((count, candidates)))]
+def seed_centres(rows: Floats, n_clusters: int, rng: np.random.Generator) -> Floats:
+    candidates = 2 + int(2 * np.log(n_clusters))
+    return rows[_choose(rows, rng.random((n_clusters, candidates)))]
 
 
 @kernel
 def _choose(rows: Floats, draws: Floats) -> Integers:
     """For each centre, draw candidates by squared distance and keep the one that helps most."""
-    count, candidates = draws.shape
-    chosen, picks = np.empty(count, dtype=np.int64), np.empty(candidates, dtype=np.int64)
+    n_clusters, candidates = draws.shape
+    chosen, picks = np.empty(n_clusters, dtype=np.int64), np.empty(candidates, dtype=np.int64)
     tile, distances = new_tile(rows.shape[1]), np.empty((candidates, TILE_ROWS))
     tried, points = np.empty((candidates, len(rows))), np.empty((candidates, rows.shape[1]))
     closest, chances = np.full(len(rows), np.inf), np.ones(len(rows))
-    for c in range(count):
+    for c in range(n_clusters):
         total = chances.sum()
         for k in range(candidates):
             left, pick = draws[c, k] * total, 0

@@ -114,26 +114,26 @@ def _sweep_block(
     reach: Floats,
     output: Floats,
 ) -> tuple[Floats, Floats, float, float]:
-    count, width = centres.shape
-    tile, scratch = new_tile(width), np.empty((2, TILE_ROWS))
-    costs, shares = np.empty((count, TILE_ROWS)), np.empty((count, TILE_ROWS))
-    weights, totals = np.zeros(count), np.zeros((count, width))
+    n_clusters, n_features = centres.shape
+    tile, scratch = new_tile(n_features), np.empty((2, TILE_ROWS))
+    costs, shares = np.empty((n_clusters, TILE_ROWS)), np.empty((n_clusters, TILE_ROWS))
+    weights, totals = np.zeros(n_clusters), np.zeros((n_clusters, n_features))
     cost = regulariser = 0.0
     for start in range(0, len(rows), TILE_ROWS):
         size = load_tile(rows, start, tile)
         measure_tile(tile, centres, costs)
-        for c in range(count):
+        for c in range(n_clusters):
             offset = offsets[c]
             for i in range(size):
                 costs[c, i] = gain * costs[c, i] + offset
         regulariser += apply_rule(kind, softness, reach, costs, size, shares, scratch)
         if len(output):
             for i in range(size):
-                for c in range(count):
+                for c in range(n_clusters):
                     output[start + i, c] = shares[c, i]
             continue
         _weigh(shares, size, power, row_weights[start : start + size])
-        for c in range(count):
+        for c in range(n_clusters):
             weight = 0.0
             for i in range(size):
                 weight += shares[c, i]

@@ -14,8 +14,8 @@ PADDING = 8
 
 
 @kernel
-def new_tile(width: int) -> Floats:
-    return np.zeros((width, TILE_ROWS + PADDING))
+def new_tile(n_features: int) -> Floats:
+    return np.zeros((n_features, TILE_ROWS + PADDING))
 
 
 @kernel
@@ -34,8 +34,8 @@ def measure_tile(tile: Floats, centres: Floats, distances: Floats) -> None:
 
     Differences, not |x|² - 2xv + |v|²: a row on a centre must be at exactly 0.
     """
-    width = len(tile)
-    fours = width - width % 4
+    n_features = len(tile)
+    fours = n_features - n_features % 4
     for c in range(len(centres)):
         for i in range(TILE_ROWS):
             distances[c, i] = 0.0
@@ -47,7 +47,7 @@ def measure_tile(tile: Floats, centres: Floats, distances: Floats) -> None:
             for i in range(TILE_ROWS):
                 a, b, e, f = x0[i] - v0, x1[i] - v1, x2[i] - v2, x3[i] - v3
                 own[i] += a * a + b * b + e * e + f * f
-    for j in range(fours, width):
+    for j in range(fours, n_features):
         for c in range(len(centres)):
             x0, v0, own = tile[j], centres[c, j], distances[c]
             for i in range(TILE_ROWS):
@@ -57,8 +57,8 @@ def measure_tile(tile: Floats, centres: Floats, distances: Floats) -> None:
 @kernel
 def add_tile(tile: Floats, size: int, weights: Floats, totals: Floats) -> None:
     """Add the rows, weighted for each cluster (C×TILE_ROWS), to `totals` (C×d)."""
-    width = len(tile)
-    fours = width - width % 4
+    n_features = len(tile)
+    fours = n_features - n_features % 4
     for j in range(0, fours, 4):
         x = tile[j : j + 4]
         for c in range(len(weights)):
@@ -73,7 +73,7 @@ def add_tile(tile: Floats, size: int, weights: Floats, totals: Floats) -> None:
             totals[c, j + 1] += b
             totals[c, j + 2] += e
             totals[c, j + 3] += f
-    for j in range(fours, width):
+    for j in range(fours, n_features):
         for c in range(len(weights)):
             x0, a = tile[j], 0.0
             for i in range(size):

@@ -1,4 +1,4 @@
-"""Choose the columns that get a log transform."""
+"""Choose the skewed columns that get an arcsinh transform, and its cofactor."""
 
 import numpy as np
 
@@ -10,11 +10,11 @@ STRONG_SKEW = 1.5
 
 
 def choose_cofactors(rows: Floats, few: int, least_graded: int = 1) -> Floats:
-    """Where each skewed non-negative column's log transform sets in; 0 for no transform.
+    """k of asinh(x / k) for each skewed non-negative column, and 0 for the others.
 
     A column needs `least_graded` values between its ends: a log does nothing to two values.
     """
-    low, high = core_range(rows, few)  # So that outliers neither cause a knee nor show in it.
+    low, high = core_range(rows, few)  # So that outliers neither cause a transform nor show in it.
     core = rows.clip(low, high)
     mean, points = np.nanmean(core, axis=0), standardise(core)
     skewed = np.nanmean(points * points * points, axis=0) > STRONG_SKEW

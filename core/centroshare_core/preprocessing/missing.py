@@ -9,7 +9,7 @@ from centroshare_core.kernels.imputation import fill_from_nearest
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.scaling import arcsinh_transform
 from centroshare_core.solvers.kmeans import kmeans
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import Features
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 
@@ -29,20 +29,28 @@ def has_missing(values: Floats) -> bool:
     return bool(np.isnan(values.min()))
 
 
-def filled(points: Floats, centres: Floats) -> Floats:
-    """A copy with each gap taken from the centre that is nearest on the features present."""
-    return fill_from_nearest(points, centres)[0]
+def impute(points: Floats, centres: Floats) -> tuple[Floats, Integers]:
+    """Take each missing value from the centre that is nearest on the row's other features.
+
+    Also gives each row's number of observed values. `points` is not changed.
+    """
+    values_used = np.full(len(points), points.shape[1])
+    if not has_missing(points):
+        return points, values_used
+    return fill_from_nearest(points, centres)[0], values_used - np.isnan(points).sum(axis=1)
 
 
-def filled_for_fitting(
-    points: Floats, start: Floats | None, count: int, rng: np.random.Generator
+def impute_for_fitting(
+    points: Floats, start: Floats | None, n_clusters: int, rng: np.random.Generator
 ) -> Floats:
-    """Fill before there is a fit: from `start` or else k-means, moved to the values present."""
+    """Impute before there is a fit: from `start` or else k-means, moved to the observed values."""
+    if not has_missing(points):
+        return points
     present = ~np.isnan(points)
     known, centres = np.where(present, points, 0.0), start
     if centres is None:
         by_means = np.where(present, points, np.nanmean(points, axis=0))
-        centres = kmeans(by_means, min(count, len(points)), rng).centres
+        centres = kmeans(by_means, min(n_clusters, len(points)), rng).centres
     for _ in range(FILL_ROUNDS):
         _, labels = fill_from_nearest(points, centres)
         sums, counts = np.zeros_like(centres), np.zeros_like(centres)
@@ -50,7 +58,7 @@ def filled_for_fitting(
         np.add.at(counts, labels, present)
         # The old centre counts as one row, which also serves where a cluster has no value.
         centres = (sums + centres) / (counts + 1)
-    return filled(points, centres)
+    return impute(points, centres)[0]
 
 
 def blanked(values: Floats, codes: Sequence[tuple[int, float]]) -> Floats:
@@ -60,18 +68,18 @@ def blanked(values: Floats, codes: Sequence[tuple[int, float]]) -> Floats:
     return values
 
 
-def without_codes(rows: Rows, sources: Sequence[Knowledge]) -> Rows:
+def without_codes(rows: Features, sources: Sequence[Knowledge]) -> Features:
     """Blank each repeated value that lies far outside what every source has."""
     sample = even_sample(rows.values, SAMPLE_ROWS)
     found = [_find_codes(sample, source) for source in sources if source.scale is not None]
     codes = sorted(set.intersection(*found)) if found else []
     notes = [
-        f"Treated {code:g} in {rows.label(column)} as missing: it is repeated, and far outside "
-        "the source's values."
+        f"Treated {code:g} in {rows.spec.describe(column)} as missing: it is repeated, and far "
+        "outside the source's values."
         for column, code in codes
     ]
-    all_codes = [*rows.missing_codes, *codes]
-    return replace(rows, values=blanked(rows.values, codes), missing_codes=all_codes).noting(*notes)
+    spec = replace(rows.spec, missing_codes=[*rows.spec.missing_codes, *codes])
+    return replace(rows, values=blanked(rows.values, codes), spec=spec).noting(*notes)
 
 
 def _find_codes(sample: Floats, source: Knowledge) -> set[tuple[int, float]]:

@@ -1,16 +1,18 @@
-"""Tell a table's few extreme values and rows from its core. Missing cells are passed over."""
+"""Tell a table's few extreme values and rows from the rest. Missing cells are passed over."""
 
 import numpy as np
 
 from centroshare_core.preprocessing.scaling import column_std, or_one
+from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
-# A wild row is this many times further out than all but a few.
-WILD = 3.0
+# An outlier is this many times further out than all but a few rows.
+OUTLIER_RATIO = 3.0
+FENCE_SAMPLE_ROWS = 20_000
 
 
 def a_few(total: int) -> int:
-    """How many of `total` rows may be wild."""
+    """How many of `total` rows may be outliers."""
     return int(_a_few(np.array(total)))
 
 
@@ -37,6 +39,16 @@ def outlier_mask(rows: Floats, few: int, scale: Floats | float = 0.0) -> Flags:
     unit = np.maximum(column_std(core), scale)
     unit = np.where(unit > 0, unit, or_one(column_std(rows)))
     with np.errstate(over="ignore"):
-        reach = np.nansum(((rows - np.nanmean(core, axis=0)) / unit) ** 2, axis=1)
-    wild: Flags = reach > WILD**2 * max(np.sort(reach)[-1 - few], rows.shape[1])
-    return wild
+        distances = np.nansum(((rows - np.nanmean(core, axis=0)) / unit) ** 2, axis=1)
+    outliers: Flags = distances > OUTLIER_RATIO**2 * max(
+        np.sort(distances)[-1 - few], rows.shape[1]
+    )
+    return outliers
+
+
+def outlier_distance(squared_distances: Floats) -> float:
+    """Tukey's far fence on the distances, squared, and never under twice the upper quartile."""
+    distances = np.sqrt(even_sample(squared_distances, FENCE_SAMPLE_ROWS))
+    low, high = np.quantile(distances, [0.25, 0.75])
+    # With rows that are mostly duplicates the quartiles are 0, which would flag all the others.
+    return float(max(high + 3 * (high - low), 2 * high, 3 * distances.mean(), 1e-9) ** 2)

@@ -1,13 +1,15 @@
 """The units in which distances are measured."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.utils.sampling import even_sample
+from centroshare_core.utils.serialization import as_arrays
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.validation import LARGEST_VALUE
 
@@ -22,11 +24,12 @@ class Scaler:
 
     origin: Floats
     unit: Floats
-    log_knees: Floats | None = None
+    cofactors: Floats | None = None
+    """For each feature, k of the transform asinh(x / k), or 0 for none."""
 
     @classmethod
     def for_fitting(cls, rows: Floats, knowledge: Knowledge | None, scaling: str) -> Self:
-        """Use the source's scale where it has one, and else the spread of what is at hand."""
+        """Use the source's scale where it has one, and else the standard deviation at hand."""
         if scaling == "none":
             return cls(_origin_if_far(rows), np.ones(rows.shape[1]))
         cofactors = knowledge.log_knees if knowledge else None
@@ -54,21 +57,30 @@ class Scaler:
 
     def transform(self, rows: Floats) -> Floats:
         """NaN stays NaN. The result may be `rows` itself."""
-        if self.log_knees is None and not self.origin.any() and (self.unit == 1).all():
+        if self.cofactors is None and not self.origin.any() and (self.unit == 1).all():
             return np.ascontiguousarray(rows)
         with np.errstate(over="ignore"):
-            points = np.subtract(arcsinh_transform(rows, self.log_knees), self.origin, order="C")
+            points = np.subtract(arcsinh_transform(rows, self.cofactors), self.origin, order="C")
             points /= self.unit
         if self.unit.min() < 1 and _largest(points) > 2 * LARGEST_VALUE:
             raise InputError("data", "is too far from the knowledge's scale. Check the units.")
         return points
 
     def inverse_transform(self, points: Floats) -> Floats:
-        return inverse_arcsinh(points * self.unit + self.origin, self.log_knees)
+        return inverse_arcsinh(points * self.unit + self.origin, self.cofactors)
+
+    def to_dict(self) -> dict[str, Any]:
+        stored = {"origin": self.origin, "unit": self.unit, "log_knees": self.cofactors}
+        return {name: values.tolist() for name, values in stored.items() if values is not None}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        arrays = as_arrays(stored)
+        return cls(arrays["origin"], arrays["unit"], arrays.get("log_knees"))
 
 
 def arcsinh_transform(rows: Floats, cofactors: Floats | None) -> Floats:
-    """asinh(x / knee) where the knee is not 0: a logarithm above it, and linear through zero."""
+    """asinh(x / k) where the cofactor k is not 0: a logarithm above k, and linear through 0."""
     if cofactors is None or not (logged := cofactors > 0).any():
         return rows
     rows = rows.copy()

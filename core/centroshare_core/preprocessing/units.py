@@ -8,7 +8,7 @@ import numpy as np
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.scaling import arcsinh_transform, column_std, or_one
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import Features
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE
@@ -76,7 +76,7 @@ def _likeliest_factor(ratios: Floats) -> float:
     return power if allowed else float(f"{measured:.2g}")
 
 
-def far_columns(rows: Rows, knowledge: Knowledge) -> list[str]:
+def far_columns(rows: Features, knowledge: Knowledge) -> list[str]:
     """Notes on columns that may be in a nearby unit, such as pounds, or may just be offset."""
     if knowledge.scale is None:
         return []
@@ -87,22 +87,22 @@ def far_columns(rows: Rows, knowledge: Knowledge) -> list[str]:
     gaps = np.maximum(low - centres.max(axis=0), centres.min(axis=0) - high)
     far = np.flatnonzero((gaps > FAR * knowledge.scale) & (knowledge.scale > 0))
     return [
-        f"Most values of {rows.label(column)} lie far from every centroid. Check its unit: only "
-        "'auto' allows for a site's offset or scale."
+        f"Most values of {rows.spec.describe(column)} lie far from every centroid. Check its "
+        "unit: only 'auto' allows for a site's offset or scale."
         for column in far[:NAMES_IN_A_MESSAGE].tolist()
     ]
 
 
-def unit_mismatches(rows: Rows, knowledge: Knowledge, whose: str = SOURCES) -> list[str]:
+def unit_mismatches(rows: Features, knowledge: Knowledge, whose: str = SOURCES) -> list[str]:
     return _mismatches(rows, unit_factors(rows.values, knowledge), whose)
 
 
-def check_same_units(rows: Rows, knowledge: Knowledge) -> None:
+def check_same_units(rows: Features, knowledge: Knowledge) -> None:
     if mismatches := unit_mismatches(rows, knowledge):
         raise InputError("data", f"{mismatches[0]} Convert it, or use 'auto', which adapts.")
 
 
-def adapt_units(rows: Rows, knowledge: Knowledge) -> tuple[Knowledge, list[str]]:
+def adapt_units(rows: Features, knowledge: Knowledge) -> tuple[Knowledge, list[str]]:
     """The knowledge in the target's units, and a note on each column that was converted."""
     factors = unit_factors(rows.values, knowledge)
     notes = [f"{found} Converted the knowledge to match." for found in _mismatches(rows, factors)]
@@ -120,9 +120,9 @@ def _converted(knowledge: Knowledge, factors: Floats) -> Knowledge:
     )
 
 
-def _mismatches(rows: Rows, factors: Floats, whose: str = SOURCES) -> list[str]:
+def _mismatches(rows: Features, factors: Floats, whose: str = SOURCES) -> list[str]:
     return [
-        f"The unit of {rows.label(column)} is not {whose}: its values are about "
+        f"The unit of {rows.spec.describe(column)} is not {whose}: its values are about "
         + (f"{factor:,.0f} times larger." if factor > 1 else f"{1 / factor:,.0f} times smaller.")
         for column, factor in enumerate(factors)
         if factor != 1

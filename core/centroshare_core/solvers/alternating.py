@@ -1,4 +1,4 @@
-"""The loop that all the alternating algorithms share."""
+"""Alternating optimisation: repeat a step that updates memberships and centres until they rest."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -32,6 +32,11 @@ class Descent(NamedTuple):
 
 def ignore_progress(done: float) -> None:
     """The default `Progress`."""
+
+
+def progress_between(progress: Progress, start: float, end: float) -> Progress:
+    """For a stage that takes that part of the whole."""
+    return lambda done: progress(start + done * (end - start))
 
 
 def descend(

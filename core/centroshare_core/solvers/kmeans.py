@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from centroshare_core.kernels.groups import group_sums
 from centroshare_core.kernels.seeding import seed_centres
 from centroshare_core.kernels.sweep import Rule, nearest
-from centroshare_core.kernels.tally import tally
 from centroshare_core.solvers.alternating import Descent, averaging_step, descend, radius
 from centroshare_core.utils.sampling import subsample
 from centroshare_core.utils.typing import Floats, Integers
@@ -17,10 +17,10 @@ SAMPLE_ROWS = 10_000
 SAMPLE_ROWS_PER_CLUSTER = 50
 
 
-def kmeans(rows: Floats, count: int, rng: np.random.Generator) -> Descent:
+def kmeans(rows: Floats, n_clusters: int, rng: np.random.Generator) -> Descent:
     """The best of several runs on a sample of the centred rows, refined on all of them."""
-    sample = subsample(rows, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * count), rng)
-    runs = (lloyd(sample, seed_centres(sample, count, rng)) for _ in range(RESTARTS))
+    sample = subsample(rows, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_CLUSTER * n_clusters), rng)
+    runs = (lloyd(sample, seed_centres(sample, n_clusters, rng)) for _ in range(RESTARTS))
     best = min(runs, key=lambda run: run.objective)
     return best if sample is rows else lloyd(rows, best.centres)
 
@@ -32,9 +32,9 @@ def lloyd(rows: Floats, start: Floats) -> Descent:
 MOST_CLUSTERS = 40
 
 
-def partitions(rows: Floats, count: int, rng: np.random.Generator) -> list[Integers]:
+def partitions(rows: Floats, n_clusters: int, rng: np.random.Generator) -> list[Integers]:
     """The distinct results of several k-means runs, best first. Empty clusters are left out."""
-    runs = (lloyd(rows, seed_centres(rows, count, rng)) for _ in range(RESTARTS))
+    runs = (lloyd(rows, seed_centres(rows, n_clusters, rng)) for _ in range(RESTARTS))
     by_loss = {round(run.objective, 6): run.centres for run in runs}
     return [renumber(nearest(rows, by_loss[loss])[0]) for loss in sorted(by_loss)]
 
@@ -42,11 +42,11 @@ def partitions(rows: Floats, count: int, rng: np.random.Generator) -> list[Integ
 def choose_n_clusters(rows: Floats, most: int, rng: np.random.Generator) -> int:
     """The number of clusters, up to `most`, with the best Calinski-Harabasz ratio."""
     total, best, best_ratio = np.square(rows - rows.mean(axis=0)).sum(), 1, 0.0
-    for count in range(2, min(MOST_CLUSTERS, most) + 1):
-        loss = kmeans(rows, count, rng).objective
-        ratio = (total - loss) / (count - 1) / max(loss, 1e-9) * (len(rows) - count)
+    for n_clusters in range(2, min(MOST_CLUSTERS, most) + 1):
+        loss = kmeans(rows, n_clusters, rng).objective
+        ratio = (total - loss) / (n_clusters - 1) / max(loss, 1e-9) * (len(rows) - n_clusters)
         if ratio > best_ratio:
-            best, best_ratio = count, ratio
+            best, best_ratio = n_clusters, ratio
     return best
 
 
@@ -58,6 +58,6 @@ def renumber(labels: Integers) -> Integers:
 
 def group_means(rows: Floats, labels: Integers) -> Floats:
     """The means of the groups that have rows."""
-    sizes, sums = tally(rows, labels, int(labels.max()) + 1)
+    sizes, sums = group_sums(rows, labels, int(labels.max()) + 1)
     means: Floats = sums[sizes > 0] / sizes[sizes > 0, None]
     return means

@@ -7,7 +7,7 @@ import numpy as np
 from centroshare_core.estimators.fuzzy import FCM, MEC
 from centroshare_core.estimators.rough import RMCM2
 from centroshare_core.kernels.sweep import nearest
-from centroshare_core.preprocessing.missing import filled, filled_for_fitting, has_missing
+from centroshare_core.preprocessing.missing import has_missing, impute, impute_for_fitting
 from centroshare_core.preprocessing.pca import principal_axes, whitening
 from centroshare_core.preprocessing.scaling import DECIMALS, Scaler
 from centroshare_core.solvers.kmeans import choose_n_clusters, group_means, kmeans, renumber
@@ -44,7 +44,7 @@ class Partition:
 
     def place(self, values: Floats) -> Floats:
         points = _points(values, self.scaler, self.clip)
-        return (filled(points, self.fillers) if has_missing(points) else points) @ self.projection
+        return impute(points, self.fillers)[0] @ self.projection
 
     def assign(self, values: Floats) -> Integers:
         return nearest(self.place(values), self.centres)[0]
@@ -69,7 +69,7 @@ def _search(
 ) -> Partition:
     points = _points(values, scaler, clip)
     if has_missing(points):
-        points = filled_for_fitting(points, None, request.count or FILLING_CENTRES, rng)
+        points = impute_for_fitting(points, None, request.count or FILLING_CENTRES, rng)
     axes = principal_axes(points, rng)
     rows = points @ axes
     most = max(len(rows) // request.minimum, 1)

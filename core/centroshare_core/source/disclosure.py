@@ -94,5 +94,5 @@ def _nearest_distances(
 def _project(values: Floats, scaler: Scaler) -> Floats:
     # Not `space.project`, which refuses a value that is absurdly far out.
     with np.errstate(over="ignore"):
-        points: Floats = (arcsinh_transform(values, scaler.log_knees) - scaler.origin) / scaler.unit
+        points: Floats = (arcsinh_transform(values, scaler.cofactors) - scaler.origin) / scaler.unit
     return points.clip(-FURTHEST, FURTHEST)

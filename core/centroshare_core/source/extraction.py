@@ -2,28 +2,26 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from centroshare_core.errors import InputError, WithheldWarning
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.solvers.alternating import Progress, ignore_progress
+from centroshare_core.solvers.alternating import Progress, ignore_progress, progress_between
 from centroshare_core.source.disclosure import Disclosure, check_disclosure
 from centroshare_core.source.guarded import guarded_release
 from centroshare_core.source.naming import arrange
 from centroshare_core.source.private import check_private, noisy_release, read_bounded
 from centroshare_core.source.profiles import Profile, describe
-from centroshare_core.source.records import open_table, read_records
+from centroshare_core.source.records import read_records
 from centroshare_core.source.release import Notes
 from centroshare_core.source.request import MIN_GROUP_SIZE, check_request
 from centroshare_core.source.streaming import ParquetSource, is_large_parquet
-from centroshare_core.tables import ColumnOptions, ReadOptions
-from centroshare_core.tables.features import DEFAULT_COLUMNS
-from centroshare_core.utils.validation import Seed, as_generator
+from centroshare_core.tables import ColumnOptions, ReadOptions, open_table
+from centroshare_core.utils.validation import Seed, as_generator, parse_options
 
-DEFAULT_READING = ReadOptions()
 # The share of the work that is done when the rows are read, and when they are averaged.
 READ, AVERAGED = 0.2, 0.75
 
@@ -56,8 +54,8 @@ def extract(
     delta: float | None = None,
     bounds: Any = None,
     random_state: Seed = None,
-    column_options: ColumnOptions = DEFAULT_COLUMNS,
-    read_options: ReadOptions = DEFAULT_READING,
+    column_options: ColumnOptions = ColumnOptions(),
+    read_options: ReadOptions = ReadOptions(),
     progress: Progress = ignore_progress,
 ) -> Extraction:
     """Cluster the rows, or average their existing groups, and check what that discloses.
@@ -78,33 +76,31 @@ def extract(
     random_state : makes clustering repeatable. It has no effect with `epsilon`.
     """
     options, notes, rng = column_options, Notes(), as_generator(random_state)
-    if labels is not None and options.labels is not None:
-        raise InputError("labels", "is given twice. Leave it out of the column options.")
-    if isinstance(labels, str):
-        options, labels = replace(options, labels=labels), None
-    has_groups = labels is not None or options.labels is not None
+    has_groups = labels is not None
     request = check_request(n_clusters, has_groups, method, names, previous, log, min_group_size)
 
     if epsilon is not None:
         check_private(request, bounds, options)
-        table = open_table(data, features, read_options)
+        table = open_table(data, read_options, features)
         records, limits = read_bounded(table, labels, bounds, request, options)
         progress(READ)
         release = noisy_release(records, limits, request, epsilon, delta, notes)
     elif bounds is not None or delta is not None:
         raise InputError("epsilon", "is needed with bounds or delta: without it there is no noise.")
     else:
-        if labels is None and is_large_parquet(data):
-            source = ParquetSource(Path(data).expanduser(), features, read_options)
-            records = source.records(options, rng, _stage(progress, 0, READ))
+        if isinstance(labels, str | None) and is_large_parquet(data):
+            source = ParquetSource(Path(data).expanduser(), features, read_options, labels)
+            records = source.records(options, rng, progress_between(progress, 0, READ))
         else:
-            records = read_records(open_table(data, features, read_options), labels, options)
+            records = read_records(open_table(data, read_options, features), labels, options)
         progress(READ)
-        release = guarded_release(records, request, rng, notes, _stage(progress, READ, AVERAGED))
+        release = guarded_release(
+            records, request, rng, notes, progress_between(progress, READ, AVERAGED)
+        )
 
     progress(AVERAGED)
     release = arrange(release, records, request, notes)
-    disclosure = check_disclosure(release, records, _stage(progress, AVERAGED, 1))
+    disclosure = check_disclosure(release, records, progress_between(progress, AVERAGED, 1))
     progress(1.0)
     told = (*records.sample.notes, *notes.everything)
     return Extraction(release.knowledge, told, tuple(notes.withheld), disclosure, describe(release))
@@ -129,13 +125,20 @@ def extract_knowledge(
     delta: float | None = None,
     bounds: Any = None,
     random_state: Seed = None,
-    column_options: ColumnOptions = DEFAULT_COLUMNS,
-    read_options: ReadOptions = DEFAULT_READING,
+    column_options: ColumnOptions = ColumnOptions(),
+    read_options: ReadOptions = ReadOptions(),
     progress: Progress = ignore_progress,
 ) -> Knowledge:
     """The knowledge from `extract`, with a `WithheldWarning` if it holds less than was asked for.
 
     `columns`, `ignore`, `missing` and `categorical` set those fields of `column_options`.
+
+    Examples
+    --------
+    >>> from centroshare import extract_knowledge
+    >>> rows = [[size % 7, 20 * (size % 2) + size % 3] for size in range(60)]
+    >>> extract_knowledge(rows, labels=["even", "odd"] * 30).cluster_names
+    ('even', 'odd')
     """
     fields = {"columns": columns, "ignore": ignore, "missing": missing, "categorical": categorical}
     given: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
@@ -153,14 +156,10 @@ def extract_knowledge(
         delta=delta,
         bounds=bounds,
         random_state=random_state,
-        column_options=replace(column_options, **given),
+        column_options=parse_options(ColumnOptions, dict(column_options) | given),
         read_options=read_options,
         progress=progress,
     )
     for note in extraction.withheld:
         warnings.warn(note, WithheldWarning, stacklevel=2)
     return extraction.knowledge
-
-
-def _stage(progress: Progress, start: float, end: float) -> Progress:
-    return lambda done: progress(start + done * (end - start))

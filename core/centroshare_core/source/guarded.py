@@ -11,8 +11,8 @@ from centroshare_core.source.grouping import Grouping, group_rows
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
-from centroshare_core.tables.categories import categories_among, feature_name
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import Features
+from centroshare_core.tables.labels import categories_among, feature_name
 from centroshare_core.utils.typing import Flags, Floats
 from centroshare_core.utils.wording import list_names
 
@@ -36,8 +36,8 @@ def guarded_release(
     published_rows = grouping.sample[np.isin(grouping.groups, averages.groups)]
     rare = _is_category(rows) & (widened((published_rows == 1).sum(axis=0)) < minimum)
     # Without names, columns are matched by position, so none can be left out.
-    columns = np.flatnonzero(usable & ~rare) if rows.features else np.arange(len(scale))
-    features = rows.features and [rows.features[column] for column in columns]
+    columns = np.flatnonzero(usable & ~rare) if rows.names else np.arange(len(scale))
+    features = rows.names and [rows.names[column] for column in columns]
 
     def listed(chosen: Flags) -> str:
         return _listed(rows, np.flatnonzero(chosen & ~rare).tolist())
@@ -50,7 +50,7 @@ def guarded_release(
     if flat := listed(usable & (widened(averages.flattened) > 0)):
         notes.add(f"Treated {flat} as constant: too few rows differ from the rest.")
     if empty := listed(~usable):
-        fate = "" if rows.features else " Each centroid has 0 there."
+        fate = "" if rows.names else " Each centroid has 0 there."
         notes.withhold(f"Withheld {empty}: no group has {minimum} values.{fate}")
     if patched := listed(usable & ~measured.all(axis=0)):
         notes.withhold(
@@ -65,7 +65,7 @@ def guarded_release(
         scale[columns],
         names,
         cofactors[columns],
-        categories_among(rows.categories, features),
+        categories_among(rows.spec.categories, features),
         {"min_group_size": minimum},
     )
     influence = np.where(measured, widened(averages.guarded.influence()), 0.0)
@@ -91,14 +91,12 @@ def _note_groups(grouping: Grouping, averages: Averages, minimum: int, notes: No
         notes.add("Some centroids are equal after rounding, so a target cannot tell them apart.")
 
 
-def _is_category(rows: Rows) -> Flags:
+def _is_category(rows: Features) -> Flags:
     encoded = {
-        feature_name(name, value) for name, kept in rows.categories.items() for value in kept
+        feature_name(name, value) for name, kept in rows.spec.categories.items() for value in kept
     }
-    return np.array([name in encoded for name in rows.features or [""] * rows.values.shape[1]])
+    return np.array([name in encoded for name in rows.names or [""] * rows.values.shape[1]])
 
 
-def _listed(rows: Rows, columns: Sequence[int]) -> str:
-    return list_names(
-        [rows.features[at] if rows.features else f"column {at + 1}" for at in columns]
-    )
+def _listed(rows: Features, columns: Sequence[int]) -> str:
+    return list_names([rows.names[at] if rows.names else f"column {at + 1}" for at in columns])

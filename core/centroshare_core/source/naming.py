@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from itertools import count, islice
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge, default_names
 from centroshare_core.preprocessing.scaling import Scaler
+from centroshare_core.solvers.matching import UNMATCHED, in_source_order
 from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
-from centroshare_core.tables.categories import category_key
+from centroshare_core.tables.labels import label_key
 from centroshare_core.tables.names import match_names
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.wording import list_names
@@ -22,9 +22,9 @@ from centroshare_core.utils.wording import list_names
 def check_group_names(records: Records, names: tuple[str, ...]) -> dict[str, str]:
     """The published name of each existing group, in order: `names` reorders or renames them."""
     found = records.group_names
-    by_key = {category_key(label): label for label in found}
-    if sorted(map(category_key, names)) == sorted(by_key):
-        return {by_key[category_key(name)]: name for name in names}
+    by_key = {label_key(label): label for label in found}
+    if sorted(map(label_key, names)) == sorted(by_key):
+        return {by_key[label_key(name)]: name for name in names}
     if len(names) == len(found) and set(names).isdisjoint(found):
         return dict(zip(found, names, strict=True))
     raise InputError(
@@ -73,17 +73,19 @@ def _follow(knowledge: Knowledge, previous: Knowledge, notes: Notes) -> tuple[In
     old, new = _in_one_space(previous, knowledge)
     # Not squared: squares would shift a chain of good matches along to suit one newcomer.
     gaps = cdist(old, new)
-    matches, matched = linear_sum_assignment(gaps)
-    extras = np.setdiff1d(np.arange(len(new)), matched)
+    order, partners = in_source_order(gaps.T)
+    matches, matched = partners[partners != UNMATCHED], order[partners != UNMATCHED]
     unused = (f"cluster {n}" for n in count(len(old)))
-    fresh = list(islice((n for n in unused if n not in previous.cluster_names), len(extras)))
+    fresh = list(
+        islice((n for n in unused if n not in previous.cluster_names), len(new) - len(matched))
+    )
     names = [previous.cluster_names[match] for match in matches]
 
     neighbour = (cdist(old, old) + np.diag(np.full(len(old), np.inf))).min(axis=1)
     if strayed := [names[at] for at in np.flatnonzero(gaps[matches, matched] > neighbour[matches])]:
         notes.add(f"Check {list_names(strayed)}: moved further than the nearest other centroid.")
     _note_changes(previous.cluster_names, names + fresh, notes)
-    return np.concatenate([matched, extras]).astype(np.int64), names + fresh
+    return order, names + fresh
 
 
 def _note_changes(earlier: Sequence[str], names: Sequence[str], notes: Notes) -> None:

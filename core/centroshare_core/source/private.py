@@ -1,7 +1,6 @@
 """The differentially private release. Only public arguments shape it, never the rows' contents."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,14 @@ from centroshare_core.knowledge import Knowledge
 from centroshare_core.source.dp import private_release
 from centroshare_core.source.dp.arguments import check_bounds
 from centroshare_core.source.grid import in_own_units
-from centroshare_core.source.records import Records, number_groups, regroup, regroup_labels
+from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import MIN_GROUP_SIZE, Request
 from centroshare_core.source.totals import Totals
 from centroshare_core.tables import ColumnOptions, Table
 from centroshare_core.tables.columns import Columns
-from centroshare_core.tables.features import select_rows
-from centroshare_core.tables.labels import UNLABELLED, check_row_order
+from centroshare_core.tables.features import select
+from centroshare_core.tables.labels import UNLABELLED, as_labels
 from centroshare_core.tables.names import match_names
 from centroshare_core.tables.roles import reasons_by_name
 from centroshare_core.utils.typing import Floats
@@ -58,20 +57,21 @@ def read_bounded(
 ) -> tuple[Records, Floats]:
     """The records, and their bounds (d×2). Names alone choose the columns."""
     own_name, is_chosen = getattr(labels, "name", None), isinstance(bounds, Mapping)
+    column = labels if isinstance(labels, str) else None
     if own_name in table.names and not (is_chosen or options.columns):
-        options = replace(options, labels=own_name)
-    columns = Columns(table, options)
+        column = own_name
+    columns = Columns(table, options, column)
     by_position = _bounds_by_position(columns, bounds, options)
     positions = sorted(by_position)
-    chosen = replace(options, columns=[columns.names[position] for position in positions])
-    rows, selection = select_rows(table, None, chosen)
+    chosen = options.model_copy(update={"columns": [columns.names[at] for at in positions]})
+    rows = select(table, chosen, labels=column)
     pairs = np.column_stack(check_bounds([by_position[at] for at in positions], len(positions)))
     if not request.has_groups:
         return Records(rows), pairs
+    found = rows.labels if isinstance(labels, str) else as_labels(labels, table, "labels")
+    assert found is not None
     assert request.names is not None
-    check_row_order(labels, table, "labels")
-    found = number_groups(selection.labels if labels is None else labels, table.n_rows)
-    return Records(rows, regroup_labels(*found, request.names), request.names), pairs
+    return Records(rows, found.codes_in(request.names), request.names), pairs
 
 
 def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -> dict[int, Any]:
@@ -123,7 +123,7 @@ def noisy_release(
     tidy = in_own_units(noisy.centroids, PRECISION * noisy.scale, np.zeros(width))
     knowledge = Knowledge(
         tidy.clip(*bounds.T),
-        records.sample.features,
+        records.sample.names,
         np.where(bounds[:, 1] > bounds[:, 0], noisy.scale, 0.0),
         [listed[group] for group in np.flatnonzero(noisy.kept).tolist()] if listed else None,
         privacy={"epsilon": noisy.epsilon, "delta": noisy.delta},

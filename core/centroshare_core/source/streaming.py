@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 
 from centroshare_core.errors import InputError
 from centroshare_core.solvers.alternating import Progress, ignore_progress
-from centroshare_core.source.records import Batch, Records, number_groups, regroup_labels
-from centroshare_core.tables import ColumnOptions, Expected, ReadOptions, Selection, Table, select
+from centroshare_core.source.records import Batch, Records
+from centroshare_core.tables import ColumnOptions, FeatureSpec, ReadOptions, Table, select
 from centroshare_core.tables.cells import plain
 from centroshare_core.tables.columns import Columns
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import Features
 from centroshare_core.tables.in_memory import from_columns
 from centroshare_core.utils.typing import Flags, Integers
 from centroshare_core.utils.wording import list_names
@@ -49,37 +49,34 @@ class ParquetSource:
     path: Path
     features: Sequence[str] | None
     read_options: ReadOptions
+    labels: str | None
 
     def records(
         self, options: ColumnOptions, rng: np.random.Generator, progress: Progress
     ) -> Records:
         # A sample of row numbers no longer looks like row numbers.
-        first = Columns(self._table(next(self._read(ignore_progress))[0]), options)
+        first = Columns(self._table(next(self._read(ignore_progress))[0]), options, self.labels)
         counters = [
             first.names[at] for at in first.offered if first.why_not_a_feature(at) == "row numbers"
         ]
-        options = replace(options, ignore=[*options.ignore, *counters])
+        options = options.model_copy(update={"ignore": [*options.ignore, *counters]})
         sample, places = self._sample(options, rng, progress)
         chosen = self._select(sample, places, options, None)
         notes = [*chosen.notes, f"Chose the model on {len(places):,} rows, and averaged them all."]
         if counters:
             notes.append(f"Took {list_names(counters)} for row numbers.")
-        rows = Rows(chosen.values, chosen.features, chosen.categories, notes=tuple(notes))
-        groups, names = None, list[str]()
-        if chosen.labels is not None:
-            groups, names = number_groups(chosen.labels, len(places))
+        rows = replace(chosen, notes=tuple(notes))
+        groups, names = chosen.labels or (None, [])
 
         # Fixed by name, since a batch by itself might show a column as empty or as a counter.
-        columns = Columns(self._table(sample), options)
+        columns = Columns(self._table(sample), options, self.labels)
         used = [columns.names[at] for at in columns.offered if not columns.why_not_a_feature(at)]
-        options = replace(options, columns=used)
-        expected = Expected(chosen.values.shape[1], chosen.features, chosen.categories)
+        options = options.model_copy(update={"columns": used})
 
         def stream(progress: Progress) -> Iterator[Batch]:
             for arrow, places in self._read(progress):
-                batch = self._select(arrow, places, options, expected)
-                found = None if batch.labels is None else number_groups(batch.labels, len(places))
-                yield Batch(batch.values, None if found is None else regroup_labels(*found, names))
+                batch = self._select(arrow, places, options, chosen.spec)
+                yield Batch(batch.values, batch.labels.codes_in(names) if batch.labels else None)
 
         return Records(rows, groups, names, stream)
 
@@ -107,8 +104,10 @@ class ParquetSource:
         parts, numbers, seen = [], [], Counter[str]()
         for arrow, places in self._read(progress):
             taken = rng.random(len(places)) < share
-            if options.labels is not None:
-                taken |= _first_of_their_group(Columns(self._table(arrow), options), seen)
+            if self.labels is not None:
+                taken |= _first_of_their_group(
+                    Columns(self._table(arrow), options, self.labels), seen
+                )
             parts.append(arrow.filter(taken))
             numbers.append(places[taken])
         return pa.concat_tables(parts).combine_chunks(), np.concatenate(numbers)
@@ -118,26 +117,29 @@ class ParquetSource:
         return from_columns(cells, names, self.features, "file", None, self.read_options.decimal)
 
     def _select(
-        self, arrow: pa.Table, places: Integers, options: ColumnOptions, expected: Expected | None
-    ) -> Selection:
+        self,
+        arrow: pa.Table,
+        places: Integers,
+        options: ColumnOptions,
+        expected: FeatureSpec | None,
+    ) -> Features:
         table = self._table(arrow)
         try:
-            return select(table, options, expected)
+            return select(table, options, expected, labels=self.labels)
         except InputError:
             # Again with the rows' places in the file, for the error to name the right one.
-            select(replace(table, lines=places), options, expected)
+            select(replace(table, lines=places), options, expected, labels=self.labels)
             raise
 
 
 def _first_of_their_group(columns: Columns, seen: Counter[str]) -> Flags:
     assert columns.labels is not None
-    levels = columns.levels(columns.labels)
-    names = [str(value) for value in levels.values]
+    codes, names = columns.read_labels(columns.labels)
     before = np.array([*(seen[name] for name in names), FIRST_ROWS_OF_A_GROUP])
-    ranks = pd.Series(levels.indices).groupby(levels.indices).cumcount().to_numpy()
-    sizes = np.bincount(levels.indices + 1, minlength=len(names) + 1)[1:]
+    ranks = pd.Series(codes).groupby(codes).cumcount().to_numpy()
+    sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
     seen.update(dict(zip(names, sizes.tolist(), strict=True)))
     if len(seen) > MOST_GROUPS:
         raise InputError("labels", f"has more than {MOST_GROUPS:,} groups. Merge some of them.")
-    first: Flags = before[levels.indices] + ranks < FIRST_ROWS_OF_A_GROUP
+    first: Flags = before[codes] + ranks < FIRST_ROWS_OF_A_GROUP
     return first

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from centroshare_core.kernels.tally import add_observed
+from centroshare_core.kernels.groups import add_observed
 from centroshare_core.utils.typing import Floats, Integers
 
 

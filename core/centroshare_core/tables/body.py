@@ -20,8 +20,8 @@ from centroshare_core.tables.header import (
 )
 from centroshare_core.tables.limits import Limits
 from centroshare_core.tables.numbers import find_notation
-from centroshare_core.tables.options import ReadOptions
 from centroshare_core.tables.table import Table
+from centroshare_schemas.options import ReadOptions
 
 HEAD_ROWS = 100
 ROWS_BETWEEN_CHECKS = 64

@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.categories import Levels, read_levels
+from centroshare_core.tables.labels import Labels, read_labels
 from centroshare_core.tables.names import match_names, position_name
 from centroshare_core.tables.numbers import Numbers
-from centroshare_core.tables.options import ColumnOptions
 from centroshare_core.tables.roles import (
     has_unit_in_cells,
     is_padded_code,
@@ -20,6 +19,7 @@ from centroshare_core.tables.roles import (
 from centroshare_core.tables.table import Table
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.wording import list_names
+from centroshare_schemas.options import ColumnOptions
 
 EMPTY = "empty"
 
@@ -27,7 +27,7 @@ EMPTY = "empty"
 class Columns:
     """Columns are known by their position in the table."""
 
-    def __init__(self, table: Table, options: ColumnOptions) -> None:
+    def __init__(self, table: Table, options: ColumnOptions, labels: str | None = None) -> None:
         self.table = table
         self.names = list(table.names)
         self._parsed: dict[int, Numbers] = {}
@@ -39,7 +39,7 @@ class Columns:
         self.codes: dict[int, list[float | str]] = {}
         for name, codes in options.missing.items():
             self.codes.setdefault(self._find(name, "missing"), []).extend(codes)
-        self.labels = None if options.labels is None else self._find(options.labels, "labels")
+        self.labels = None if labels is None else self._find(labels, "labels")
         self.truth = None if options.truth is None else self._find(options.truth, "truth")
         self.categorical = self._find_all(options.categorical, "categorical")
         self.requested = self._find_all(options.columns or (), "columns")
@@ -118,8 +118,8 @@ class Columns:
         column = name if name == position_name(position) else f"column {name!r}"
         return f"row {row + 1}, {column}" if lines is None else f"line {lines[row]}, {column}"
 
-    def levels(self, position: int) -> Levels:
-        return read_levels(self.table, position, self.codes.get(position, ()))
+    def read_labels(self, position: int) -> Labels:
+        return read_labels(self.table, position, self.codes.get(position, ()))
 
     def values(self, position: int) -> Floats:
         """A feature's values. Every cell must be a number or missing."""

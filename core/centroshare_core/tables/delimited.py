@@ -18,8 +18,8 @@ from centroshare_core.tables.cells import TEXT, Cells
 from centroshare_core.tables.header import Record
 from centroshare_core.tables.limits import Limits
 from centroshare_core.tables.numbers import is_number
-from centroshare_core.tables.options import ReadOptions
 from centroshare_core.tables.table import Table
+from centroshare_schemas.options import ReadOptions
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = ",;\t|"

@@ -1,97 +1,336 @@
-"""From a table to the matrix that is clustered, with an account of every column."""
+"""A table's features: which columns they are, and the matrix that is clustered."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import Knowledge
-from centroshare_core.tables.categories import one_hot
-from centroshare_core.tables.choice import Choice, choose_alone, choose_by_name, choose_by_position
-from centroshare_core.tables.columns import Columns
-from centroshare_core.tables.in_memory import as_table
-from centroshare_core.tables.names import match_names, name_key
-from centroshare_core.tables.options import ColumnOptions, Expected
+from centroshare_core.tables.columns import EMPTY, Columns
+from centroshare_core.tables.in_memory import as_table, width_advice
+from centroshare_core.tables.labels import (
+    SMALLEST_CATEGORY,
+    Labels,
+    categories_among,
+    common_categories,
+    feature_name,
+    one_hot,
+)
+from centroshare_core.tables.names import match_names
 from centroshare_core.tables.table import Table
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import LARGEST_VALUE
 from centroshare_core.utils.wording import list_names
+from centroshare_schemas.options import ColumnOptions
+
+if TYPE_CHECKING:
+    from centroshare_core.knowledge import Knowledge
 
 # Small enough to stay in the processor's cache between being written and being checked.
 BLOCK_CELLS = 1 << 16
+# More than an error would show: a note is the user's only account of these columns.
 NAMES_IN_A_NOTE = 40
 
 
+@dataclass(frozen=True)
+class FeatureSpec:
+    """Which features there are, and how they are read. Knowledge and models ask for theirs."""
+
+    n_features: int
+    names: tuple[str, ...] | None = None
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each categorical column, its values. Each is a feature named `column=value`."""
+    missing_codes: Sequence[tuple[int, float]] = ()
+    """Pairs of a feature's position and a value that means "missing" there."""
+
+    @classmethod
+    def of(cls, knowledge: "Knowledge") -> Self:
+        return cls(knowledge.n_features, knowledge.features, knowledge.categories)
+
+    def describe(self, position: int) -> str:
+        """A feature, as a message names it."""
+        return repr(self.names[position]) if self.names else f"column {position + 1}"
+
+    def select(self, positions: Integers) -> Self:
+        """Some of the features, in that order."""
+        names = self.names and tuple(self.names[position] for position in positions)
+        moved = {int(old): new for new, old in enumerate(positions)}
+        codes = [(moved[old], code) for old, code in self.missing_codes if old in moved]
+        return type(self)(len(positions), names, categories_among(self.categories, names), codes)
+
+
 @dataclass(frozen=True, eq=False)
-class Selection:
+class Features:
+    """The matrix that is clustered, with an account of how it came from the table."""
+
     values: Floats
-    """N×d, C-contiguous, NaN where a cell is missing. It may be the caller's own array."""
-    features: tuple[str, ...] | None
-    """In the table's order, and in the expected spelling."""
-    categories: Mapping[str, tuple[str, ...]]
-    labels: np.ndarray | None
-    truth: np.ndarray | None
-    notes: tuple[str, ...]
+    """N×d and C-contiguous, with NaN for a missing value. It may be the caller's own array."""
+    spec: FeatureSpec
+    """The names are in the table's order, and in the expected spelling."""
+    notes: tuple[str, ...] = ()
+    labels: Labels | None = None
+    truth: Labels | None = None
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return self.spec.names
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def select(self, positions: Integers) -> Self:
+        return replace(
+            self, values=self.values.take(positions, axis=1), spec=self.spec.select(positions)
+        )
+
+
+def as_features(
+    data: Any, knowledge: "Knowledge | None" = None, options: ColumnOptions = ColumnOptions()
+) -> Features:
+    """The features of a table, a frame or an array; with `knowledge`, those that it shares."""
+    if isinstance(data, Features):
+        return data
+    return select(as_table(data), options, FeatureSpec.of(knowledge) if knowledge else None)
+
+
+def aligned(knowledge: "Knowledge", features: Features) -> "Knowledge":
+    """The knowledge about those features, in their order."""
+    if features.names and knowledge.features:
+        found = match_names(features.names, dict(enumerate(knowledge.features)), "features")
+        position = {name: column for column, name in found.items()}
+        if lacking := [name for name in features.names if name not in position]:
+            raise InputError(
+                "knowledge_ids",
+                f"one source lacks {list_names(lacking)}. Leave out that source or those columns.",
+            )
+        return knowledge.select(np.array([position[name] for name in features.names]))
+    if knowledge.n_features != features.spec.n_features:
+        raise InputError("knowledge_ids", "the sources must have the same features.")
+    return knowledge
 
 
 def select(
     table: Table,
-    options: ColumnOptions = ColumnOptions(),  # noqa: B008 (frozen)
-    expected: Expected | None = None,
-) -> Selection:
-    """Take the features out of a table. No row is dropped or moved."""
-    columns = Columns(table, options)
-    if expected is None:
-        choice = choose_alone(columns)
-    elif expected.features and (table.named or options.rename):
-        choice = choose_by_name(columns, expected, options.allow_partial)
-    else:
-        choice = choose_by_position(columns, expected)
+    options: ColumnOptions = ColumnOptions(),
+    expected: FeatureSpec | None = None,
+    *,
+    owner: str = "the knowledge",
+    labels: str | None = None,
+) -> Features:
+    """Take the features out of a table. No row is dropped or moved.
 
-    features = choice.features() if table.named or options.rename or choice.categories else None
-    categories = {choice.used[at]: kept for at, kept in sorted(choice.categories.items())}
-    if features and len(set(features)) < len(features):
+    `owner` is whoever expects them, for messages. `labels` names a column of existing groups.
+    """
+    columns, has_names = Columns(table, options, labels), bool(table.named or options.rename)
+    if expected is None:
+        plan = _plan_alone(columns)
+    elif expected.names and has_names:
+        plan = _plan_by_name(columns, expected, owner, options.allow_partial)
+    else:
+        plan = _plan_by_position(columns, expected, owner)
+
+    names = plan.names() if has_names or plan.categories else None
+    categories = {plan.used[at]: kept for at, kept in sorted(plan.categories.items())}
+    if names and len(set(names)) < len(names):
         raise InputError("categorical", "gives a feature the name of another column. Rename that.")
-    if expected and expected.features and not (table.named or options.rename):
+    if expected and expected.names and not has_names:
         if categories:
             raise InputError("categorical", "needs column names to match. Add a header row.")
-        features = tuple(expected.features)
+        names = expected.names
 
-    values, encoding_notes = _gather(columns, choice)
-    return Selection(
+    values, encoding_notes = _gather(columns, plan)
+    codes = [
+        (feature, float(code))
+        for feature, position in enumerate(plan.origins() if columns.codes else ())
+        for code in columns.codes.get(position, ())
+        if position not in plan.categories and not isinstance(code, str)
+    ]
+    # The expected ones too: the table may have come with its categories already encoded.
+    all_categories = {**(expected.categories if expected else {}), **categories}
+    return Features(
         values,
-        features,
-        categories,
-        labels=None if columns.labels is None else columns.levels(columns.labels).per_row(),
-        truth=None if columns.truth is None else columns.levels(columns.truth).per_row(),
-        notes=(*table.notes, *_left_out(columns, choice), *choice.notes, *encoding_notes),
+        FeatureSpec(values.shape[1], names, all_categories, codes),
+        notes=(*table.notes, *_left_out(columns, plan), *plan.notes, *encoding_notes),
+        labels=None if columns.labels is None else columns.read_labels(columns.labels),
+        truth=None if columns.truth is None else columns.read_labels(columns.truth),
     )
 
 
-def _gather(columns: Columns, choice: Choice) -> tuple[Floats, list[str]]:
-    table, positions = columns.table, sorted(choice.used)
-    is_as_given = len(positions) == len(table.names) and not (choice.categories or columns.codes)
+@dataclass
+class _Plan:
+    """What becomes of each column, by its position in the table."""
+
+    used: dict[int, str] = field(default_factory=dict)
+    """The name that a column's features go by."""
+    categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    left_out: dict[int, str] = field(default_factory=dict)
+    """The reason."""
+    notes: list[str] = field(default_factory=list)
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(
+            name
+            for at, column in sorted(self.used.items())
+            for name in _feature_names(column, self.categories.get(at, ()))
+        )
+
+    def origins(self) -> list[int]:
+        """The column behind each feature."""
+        return [at for at in sorted(self.used) for _ in self.categories.get(at, [at])]
+
+
+def _feature_names(column: str, categories: Sequence[str]) -> list[str]:
+    return [feature_name(column, category) for category in categories] or [column]
+
+
+def _plan_alone(columns: Columns) -> _Plan:
+    plan = _Plan(left_out=dict(columns.set_aside))
+    for position in columns.offered:
+        name = columns.names[position]
+        reason = columns.why_not_a_feature(position)
+        if position in columns.categorical:
+            if kept := common_categories(columns.read_labels(position), name):
+                plan.categories[position] = kept
+            else:
+                reason = f"no category has {SMALLEST_CATEGORY} rows"
+        if reason:
+            plan.left_out[position] = reason
+        else:
+            plan.used[position] = name
+    if not plan.used:
+        # By count, not by name: with no numbers, the first row may be data.
+        counts = Counter(plan.left_out.values())
+        reasons = "; ".join(f"{reason}: {count}" for reason, count in counts.items())
+        raise InputError(
+            columns.table.field_name,
+            f"has no numeric column to use as a feature ({reasons}). "
+            "Choose some with --columns or --categorical, or check the --delimiter.",
+        )
+    return plan
+
+
+def _plan_by_position(columns: Columns, expected: FeatureSpec, owner: str) -> _Plan:
+    plan = _plan_alone(columns)
+    width = len(plan.names())
+    empty = [position for position, reason in plan.left_out.items() if reason == EMPTY]
+    if width + len(empty) == expected.n_features:
+        for position in empty:
+            plan.used[position] = columns.names[position]
+            del plan.left_out[position]
+    elif width != expected.n_features:
+        table = columns.table
+        advice = width_advice(table.n_rows, expected.n_features)
+        if not table.is_bare_array:
+            advice += " Without names on both sides, columns match by position: see --columns."
+        raise InputError(
+            table.field_name,
+            f"each row has {width} features, but {owner} has {expected.n_features}. {advice}",
+        )
+    if not columns.table.is_bare_array:
+        plan.notes.append(f"Matched the columns to {owner} by position, not by name.")
+    return plan
+
+
+def _plan_by_name(
+    columns: Columns, expected: FeatureSpec, owner: str, allow_partial: bool
+) -> _Plan:
+    sources = _source_columns(expected)
+    offered = {position: columns.names[position] for position in columns.offered}
+    used = match_names(sources, offered, "features")
+    if unmatched := [name for name in sources if sources[name] and name not in used.values()]:
+        # A table that is already encoded has a column for each category.
+        encoded = [feature_name(name, value) for name in unmatched for value in sources[name]]
+        rest = {position: name for position, name in offered.items() if position not in used}
+        used |= match_names(encoded, rest, "features")
+    plan = _Plan(used, left_out=dict(columns.set_aside))
+    for position, name in used.items():
+        if sources.get(name):
+            plan.categories[position] = sources[name]
+        elif position in columns.categorical:
+            raise InputError("categorical", f"{owner} has {name!r} as a number, not as categories.")
+
+    spare = []
+    for position in sorted(offered.keys() - used.keys()):
+        reason = columns.why_not_a_feature(position)
+        plan.left_out[position] = reason or f"not in {owner}"
+        if reason is None:
+            spare.append(columns.names[position])
+    _refuse_repeats(columns, plan)
+
+    found = set(plan.names())
+    lacking = [
+        name for name, values in sources.items() if found.isdisjoint(_feature_names(name, values))
+    ]
+    if not used:
+        has = f"; the table has {list_names(spare)}" if spare else ""
+        raise InputError(
+            "features",
+            f"the table shares no feature with {owner}, which has {list_names(lacking)}"
+            f"{has}. Match them with --rename OLD=NEW.",
+        )
+    if lacking:
+        withheld = {columns.names[position] for position in columns.set_aside}
+        if spare and not allow_partial and not withheld.issuperset(lacking):
+            raise InputError(
+                "features",
+                f"the table lacks {list_names(lacking)}, but has {list_names(spare)}, which "
+                f"{owner} does not. If they are the same, match them with --rename "
+                "OLD=NEW; if not, go on with --allow-partial.",
+            )
+        plan.notes.append(
+            f"The table lacks {list_names(lacking)}, so it shares only {len(found)} of the "
+            f"{expected.n_features} features of {owner}."
+        )
+    return plan
+
+
+def _source_columns(expected: FeatureSpec) -> dict[str, tuple[str, ...]]:
+    """The columns behind the expected features, each with its categories if it has any."""
+    origins = {
+        feature_name(column, value): (column, (value,))
+        for column, values in expected.categories.items()
+        for value in values
+    }
+    sources: dict[str, tuple[str, ...]] = {}
+    for feature in expected.names or ():
+        column, values = origins.get(feature, (feature, ()))
+        sources[column] = sources.get(column, ()) + values
+    return sources
+
+
+def _refuse_repeats(columns: Columns, plan: _Plan) -> None:
+    headings, names = columns.table.headings, columns.table.names
+    used = {headings[at]: names[at] for at in plan.used if columns.names[at] == headings[at]}
+    for position in plan.left_out.keys() - columns.set_aside.keys():
+        if headings[position] in used and columns.names[position] == names[position]:
+            raise InputError(
+                "features",
+                f"more than one column is named {headings[position]!r}. Leave out "
+                f"{used[headings[position]]!r} or {names[position]!r} with --ignore.",
+            )
+
+
+def _gather(columns: Columns, plan: _Plan) -> tuple[Floats, list[str]]:
+    table, origins = columns.table, plan.origins()
+    is_as_given = len(plan.used) == len(table.names) and not (plan.categories or columns.codes)
     if table.matrix is not None and is_as_given:
-        _fill_and_check(table.matrix, [], columns, positions)
-        return table.matrix, []
+        _fill_and_check(table.matrix, [], columns, origins)
+        # Numba would compile every kernel a second time for a read-only array.
+        return np.require(table.matrix, requirements=("C", "W")), []
 
     sources: list[Floats] = []
-    origins: list[int] = []
     notes = []
-    for position in positions:
-        name = columns.names[position]
-        if position in choice.categories:
-            encoded = one_hot(columns.levels(position), choice.categories[position])
+    for position in sorted(plan.used):
+        if position in plan.categories:
+            encoded = one_hot(columns.read_labels(position), plan.categories[position])
             if (encoded.sum(axis=1) == 0).any():
+                name = columns.names[position]
                 notes.append(f"Rare or unknown values of {name!r} count as none of its categories.")
             sources += list(encoded.T)
         else:
             sources.append(columns.values(position))
-        origins += [position] * (len(sources) - len(origins))
     values = np.empty((table.n_rows, len(sources)))
     _fill_and_check(values, sources, columns, origins)
     return values, notes
@@ -116,107 +355,11 @@ def _fill_and_check(
             )
 
 
-def _left_out(columns: Columns, choice: Choice) -> list[str]:
+def _left_out(columns: Columns, plan: _Plan) -> list[str]:
     by_reason = defaultdict(list)
-    for position, reason in sorted(choice.left_out.items()):
+    for position, reason in sorted(plan.left_out.items()):
         by_reason[reason].append(columns.names[position])
-    return [f"Left out {_listed(names)}: {reason}." for reason, names in by_reason.items()]
-
-
-def _listed(names: Sequence[str]) -> str:
-    # More than an error would show: a note is the user's only account of these columns.
-    shown = ", ".join(map(repr, names[:NAMES_IN_A_NOTE]))
-    hidden = len(names) - NAMES_IN_A_NOTE
-    return f"{shown} and {hidden} more" if hidden > 0 else shown
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """A table's features, as `intake.take_rows` gives them."""
-
-    values: Floats
-    """N×d and contiguous, with NaN for a missing value."""
-    features: tuple[str, ...] | None = None
-    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    missing_codes: Sequence[tuple[int, float]] = ()
-    """Columns with a value that meant "missing", and is NaN here."""
-    notes: tuple[str, ...] = ()
-
-    def label(self, column: int) -> str:
-        """A column, as a message names it."""
-        return repr(self.features[column]) if self.features else f"column {column + 1}"
-
-    def noting(self, *notes: str) -> Self:
-        return replace(self, notes=(*self.notes, *notes))
-
-    def select(self, columns: Integers) -> Self:
-        place = {int(old): new for new, old in enumerate(columns)}
-        return replace(
-            self,
-            values=self.values.take(columns, axis=1),
-            features=self.features and tuple(self.features[column] for column in columns),
-            missing_codes=[(place[old], code) for old, code in self.missing_codes if old in place],
-        )
-
-
-def column_order(available: Sequence[str], wanted: Sequence[str]) -> Integers:
-    """The position in `available` of each name in `wanted`."""
-    position = {name: index for index, name in enumerate(available)}
-    return np.array([position[name] for name in wanted])
-
-
-DEFAULT_COLUMNS = ColumnOptions()
-
-
-def _expected_by(knowledge: Knowledge | None) -> Expected | None:
-    if knowledge is None:
-        return None
-    return Expected(knowledge.n_features, knowledge.features, knowledge.categories)
-
-
-def take_rows(
-    data: Any, knowledge: Knowledge | None = None, options: ColumnOptions = DEFAULT_COLUMNS
-) -> Rows:
-    if isinstance(data, Rows):
-        return data
-    return select_rows(as_table(data), knowledge, options)[0]
-
-
-def select_rows(
-    table: Table, knowledge: Knowledge | None, options: ColumnOptions
-) -> tuple[Rows, Selection]:
-    """The selection also has the columns of labels."""
-    selection = select(table, options, _expected_by(knowledge))
-    names = selection.features or [f"column {n + 1}" for n in range(selection.values.shape[1])]
-    renamed = {name_key(old): name_key(new) for old, new in options.rename.items()}
-    declared = {
-        renamed.get(name_key(name), name_key(name)): codes
-        for name, codes in options.missing.items()
-    }
-    codes = [
-        (column, float(code))
-        for column, name in enumerate(names if declared else ())
-        for code in declared.get(name_key(name), ())
-        if isinstance(code, Real)
+    return [
+        f"Left out {list_names(names, NAMES_IN_A_NOTE)}: {reason}."
+        for reason, names in by_reason.items()
     ]
-    # Numba would compile every kernel a second time for a read-only array.
-    values = np.require(selection.values, requirements=("C", "W"))
-    # The knowledge's too: the table may have come with its categories already encoded.
-    categories = {**(knowledge.categories if knowledge else {}), **selection.categories}
-    return Rows(values, selection.features, categories, codes, selection.notes), selection
-
-
-def aligned(knowledge: Knowledge, rows: Rows) -> Knowledge:
-    """The knowledge about the features of `rows`, in their order."""
-    if rows.features and knowledge.features:
-        found = match_names(rows.features, dict(enumerate(knowledge.features)), "features")
-        position = {name: column for column, name in found.items()}
-        if lacking := [name for name in rows.features if name not in position]:
-            raise InputError(
-                "knowledge_ids",
-                f"one source lacks {list_names(lacking)}. Leave out that source or those columns.",
-            )
-        return knowledge.select(np.array([position[name] for name in rows.features]))
-    if knowledge.n_features != rows.values.shape[1]:
-        raise InputError("knowledge_ids", "the sources must have the same features.")
-    return knowledge

@@ -1,45 +1,147 @@
-"""Labels that users supply: a source's existing groups, or a target's true labels."""
+"""Columns of words: a source's existing groups, a target's true labels, and categories.
 
-from typing import Any
+Values that differ only in case or spacing are one group, under their commonest spelling.
+"""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables import Table
-from centroshare_core.utils.typing import Integers
+from centroshare_core.tables.cells import MISSING_TEXT, is_text, to_text, without_missing
+from centroshare_core.tables.table import Table
+from centroshare_core.utils.typing import Floats, Integers
 
 UNLABELLED = -1
+# A rarer value could point to a person.
+SMALLEST_CATEGORY = 10
+MOST_CATEGORIES = 100
 
 
-def as_groups(labels: Any, n_rows: int, field: str) -> tuple[Integers, list[str]]:
-    """Each row's group number or UNLABELLED, and the groups' names in sorted order."""
-    values = np.asarray(labels, dtype=object)
-    if values.shape != (n_rows,):
-        raise InputError(field, f"must be a flat list with one label for each of {n_rows} rows.")
-    codes, names = pd.factorize(values, sort=True)
-    if not len(names):
-        raise InputError(field, "has no labels: every one is missing.")
-    return codes.astype(np.int64), [str(name) for name in names]
+class Labels(NamedTuple):
+    """Each row's group, as an index into `names` or UNLABELLED."""
+
+    codes: Integers
+    names: list[str]
+    """In sorted order."""
+
+    @classmethod
+    def of(cls, values: Any) -> Self:
+        """From one value for each row. Missing and blank values are UNLABELLED."""
+        codes, found = pd.factorize(values, sort=True)
+        spellings = [_spell(value) for value in found.tolist()]
+        sizes = np.bincount(codes[codes >= 0], minlength=len(found)).tolist()
+        variants: dict[str, Counter[str]] = defaultdict(Counter)
+        for spelling, size in zip(spellings, sizes, strict=True):
+            variants[label_key(spelling)][spelling] += size
+        commonest = {counts.most_common(1)[0][0] for key, counts in variants.items() if key}
+        names = [name for name in dict.fromkeys(spellings) if name in commonest]
+        return cls(cls(codes, spellings).codes_in(names), names)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.bincount(self.codes[self.codes != UNLABELLED], minlength=len(self.names))
+
+    def codes_in(self, names: Sequence[str]) -> Integers:
+        """Each row's index into other names. A group that is not among them is UNLABELLED."""
+        index = {label_key(name): code for code, name in enumerate(names)}
+        codes = [index.get(label_key(name), UNLABELLED) for name in self.names]
+        renumbered: Integers = np.array([*codes, UNLABELLED])[self.codes]
+        return renumbered
+
+    def tolist(self) -> list[str | None]:
+        return [None if code == UNLABELLED else self.names[code] for code in self.codes]
 
 
-def check_row_order(labels: Any, table: Table, field: str) -> None:
-    """Labels go with rows by position, so refuse a series whose index says otherwise."""
-    if not (isinstance(labels, pd.Series) and isinstance(table.original, pd.DataFrame)):
-        return
-    theirs, ours = labels.index, table.original.index
-    if not theirs.equals(ours) and len(theirs) == len(ours) and set(theirs) == set(ours):
-        raise InputError(
-            field,
-            "has the frame's index in another order. Pass labels.loc[frame.index] to pair them "
-            "by index, or labels.to_numpy() to pair them by position.",
-        )
+def label_key(value: object) -> str:
+    # Punctuation counts here, unlike in column names: A+ is not A-.
+    return " ".join(unicodedata.normalize("NFKC", _spell(value)).casefold().split())
 
 
-def true_groups(true_labels: Any, column: Any, table: Table) -> Integers | None:
-    """From labels that were passed, or else from the table's `truth` column."""
-    if true_labels is not None and column is not None:
+def _spell(value: object) -> str:
+    # One missing label turns a column of whole numbers into floats.
+    is_whole = isinstance(value, float) and value.is_integer()
+    return str(int(value) if is_whole else value).strip()  # type: ignore[call-overload]
+
+
+def read_labels(table: Table, position: int, missing_codes: Sequence[float | str]) -> Labels:
+    """From one of the table's columns."""
+    cells = table.typed_cells(position)
+    if is_text(cells) or not pa.types.is_primitive(cells.type) or pa.types.is_temporal(cells.type):
+        spellings = MISSING_TEXT | {_spell(code).lower() for code in missing_codes}
+        cells = pc.utf8_normalize(without_missing(to_text(cells), spellings), "NFC")
+    else:
+        cells = pc.if_else(np.isnan(table.numbers(position, missing_codes).values), None, cells)
+    return Labels.of(cells.to_pandas(integer_object_nulls=True))
+
+
+def as_labels(given: Any, table: Table, field: str) -> Labels:
+    """From labels that were passed beside the table. They go with its rows by position."""
+    if isinstance(given, pd.Series) and isinstance(table.original, pd.DataFrame):
+        theirs, ours = given.index, table.original.index
+        if not theirs.equals(ours) and len(theirs) == len(ours) and set(theirs) == set(ours):
+            raise InputError(
+                field,
+                "has the frame's index in another order. Pass labels.loc[frame.index] to pair "
+                "them by index, or labels.to_numpy() to pair them by position.",
+            )
+    values = np.asarray(given, dtype=object)
+    advice = f"must be a flat list with one label for each of {table.n_rows} rows."
+    if values.shape != (table.n_rows,):
+        raise InputError(field, advice)
+    try:
+        return Labels.of(values)
+    except TypeError:
+        raise InputError(field, advice) from None
+
+
+def true_groups(given: Any, column: Labels | None, table: Table) -> Integers | None:
+    """Each row's true group: from labels that were passed, or else from the `truth` column."""
+    if given is not None and column is not None:
         raise InputError("truth", "cannot go with true_labels. Give one of the two.")
-    check_row_order(true_labels, table, "true_labels")
-    labels = column if true_labels is None else true_labels
-    return None if labels is None else as_groups(labels, table.n_rows, "true_labels")[0]
+    labels = column if given is None else as_labels(given, table, "true_labels")
+    if labels is not None and not labels.names:
+        raise InputError("true_labels", "has no labels: every one is missing.")
+    return None if labels is None else labels.codes
+
+
+def common_categories(labels: Labels, column: str) -> tuple[str, ...]:
+    """The values that enough rows share."""
+    sized = zip(labels.names, labels.sizes, strict=True)
+    kept = [name for name, size in sized if size >= SMALLEST_CATEGORY]
+    if len(kept) > MOST_CATEGORIES:
+        raise InputError(
+            "categorical",
+            f"column {column!r} has more than {MOST_CATEGORIES} categories. "
+            "Merge them into fewer, or leave the column out.",
+        )
+    return tuple(sorted(kept, key=label_key))
+
+
+def one_hot(labels: Labels, categories: Sequence[str]) -> Floats:
+    """N×len(categories): all zeros for another value, all NaN for a missing one."""
+    encoded = np.equal.outer(labels.codes_in(categories), range(len(categories))).astype(np.float64)
+    encoded[labels.codes == UNLABELLED] = np.nan
+    return encoded
+
+
+def feature_name(column: str, category: str) -> str:
+    return f"{column}={category}"
+
+
+def categories_among(
+    categories: Mapping[str, Sequence[str]], features: Sequence[str] | None
+) -> dict[str, list[str]]:
+    """The categories that one of `features` encodes."""
+    present = set(features or ())
+    kept = {
+        column: [value for value in values if feature_name(column, value) in present]
+        for column, values in categories.items()
+    }
+    return {column: values for column, values in kept.items() if values}

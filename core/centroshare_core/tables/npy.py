@@ -10,8 +10,8 @@ from numpy.lib import format as npy
 from centroshare_core.errors import InputError
 from centroshare_core.tables.in_memory import from_array
 from centroshare_core.tables.limits import Limits
-from centroshare_core.tables.options import ReadOptions
 from centroshare_core.tables.table import Table
+from centroshare_schemas.options import ReadOptions
 
 DAMAGED = "is a damaged or incomplete npy file. Save it again with numpy.save."
 

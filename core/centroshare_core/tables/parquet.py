@@ -11,9 +11,9 @@ from centroshare_core.errors import InputError
 from centroshare_core.tables.cells import Cells, plain
 from centroshare_core.tables.in_memory import from_columns
 from centroshare_core.tables.limits import Limits
-from centroshare_core.tables.options import ReadOptions
 from centroshare_core.tables.table import Table
 from centroshare_core.utils.wording import list_names
+from centroshare_schemas.options import ReadOptions
 
 
 def read_parquet(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:

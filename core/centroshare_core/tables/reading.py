@@ -4,17 +4,19 @@ import gzip
 import io
 import os
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from centroshare_core.errors import InputError
 from centroshare_core.tables.delimited import read_delimited
+from centroshare_core.tables.in_memory import as_table
 from centroshare_core.tables.limits import Limits
 from centroshare_core.tables.npy import read_npy
-from centroshare_core.tables.options import ReadOptions
 from centroshare_core.tables.parquet import read_parquet
 from centroshare_core.tables.table import Table
 from centroshare_core.tables.workbook import read_workbook
+from centroshare_schemas.options import ReadOptions
 
 GZIP = b"\x1f\x8b"
 CHUNK_BYTES = 1 << 20
@@ -40,8 +42,8 @@ UNSUPPORTED = {
 
 def read_table(
     source: str | os.PathLike[str] | BinaryIO,
-    options: ReadOptions = ReadOptions(),  # noqa: B008 (frozen)
-    limits: Limits = Limits(),  # noqa: B008 (frozen)
+    options: ReadOptions = ReadOptions(),
+    limits: Limits = Limits(),
 ) -> Table:
     """Read CSV, TSV, xlsx, Parquet or npy, gzipped or not, from a path or a seekable stream."""
     if not isinstance(source, str | os.PathLike):
@@ -53,6 +55,14 @@ def read_table(
     with stream:
         # A pipe, such as /dev/stdin, cannot be read twice.
         return _read(stream if stream.seekable() else io.BytesIO(stream.read()), options, limits)
+
+
+def open_table(
+    data: Any, options: ReadOptions = ReadOptions(), features: Sequence[str] | None = None
+) -> Table:
+    """The table of a path, a frame or an array. `features` replaces its columns' names."""
+    is_path = isinstance(data, str | os.PathLike)
+    return as_table(read_table(data, options) if is_path else data, features)
 
 
 def _read(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:

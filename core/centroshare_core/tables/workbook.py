@@ -20,10 +20,10 @@ from centroshare_core.tables.header import Record
 from centroshare_core.tables.limits import Limits
 from centroshare_core.tables.names import match_names
 from centroshare_core.tables.numbers import is_number
-from centroshare_core.tables.options import ReadOptions
 from centroshare_core.tables.table import Table
 from centroshare_core.tables.workbook_size import NOT_A_WORKBOOK, check_workbook_size
 from centroshare_core.utils.wording import list_names
+from centroshare_schemas.options import ReadOptions
 
 # A sheet with this share of the fullest sheet's numbers is a table too, not a page of notes.
 RIVAL_SHARE = 0.1

@@ -1,7 +1,11 @@
-"""Small versioned JSON files: knowledge and saved models."""
+"""The two stored forms, each with a version. Nothing is pickled.
+
+A *document* is a small JSON file: knowledge or a model. A *bundle* is one line of JSON followed by
+arrays in npy format: tasks and results are stored so, and the SDK downloads results so.
+"""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -32,8 +36,8 @@ def readable_json(value: Any, indent: str = "") -> str:
     return f"{opening}\n{inner}" + f",\n{inner}".join(lines) + f"\n{indent}{closing}"
 
 
-def as_arrays(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: np.array(value, dtype=np.float64) for name, value in fields.items()}
+def as_arrays(fields: Mapping[str, Any], without: Collection[str] = ()) -> dict[str, Any]:
+    return {name: np.array(v, np.float64) for name, v in fields.items() if name not in without}
 
 
 def write_document(path: str | Path, version: int, content: Mapping[str, Any]) -> None:
@@ -56,7 +60,7 @@ def read_document(path: str | Path, version: int, kind: str) -> Iterator[dict[st
         raise InputError(kind, f"{Path(path).name} is not a centroshare {kind} file.") from None
 
 
-FORMAT_VERSION = 1
+BUNDLE_VERSION = 1
 MEDIA_TYPE = "application/vnd.centroshare.bundle"
 
 Arrays = dict[str, NDArray[Any]]
@@ -67,7 +71,7 @@ class Writable(Protocol):
 
 
 def write_bundle(stream: Writable, facts: Mapping[str, Any], arrays: Arrays) -> None:
-    header = {"format_version": FORMAT_VERSION, "facts": facts, "arrays": list(arrays)}
+    header = {"format_version": BUNDLE_VERSION, "facts": facts, "arrays": list(arrays)}
     stream.write(json.dumps(header, allow_nan=False).encode() + b"\n")
     for array in arrays.values():
         array = np.ascontiguousarray(array)
@@ -78,7 +82,7 @@ def write_bundle(stream: Writable, facts: Mapping[str, Any], arrays: Arrays) -> 
 def read_header(stream: BinaryIO) -> tuple[dict[str, Any], list[str]]:
     """The facts, and the names of the arrays that follow."""
     header = json.loads(stream.readline())
-    if header["format_version"] != FORMAT_VERSION:
+    if header["format_version"] != BUNDLE_VERSION:
         raise CentroshareError("The data is in a newer format. Upgrade centroshare.")
     return header["facts"], header["arrays"]
 

@@ -1,15 +1,20 @@
 """Check arguments, with errors that name the field and never quote a value."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from pydantic import ValidationError
 
 from centroshare_core.errors import InputError
 from centroshare_core.utils.typing import Floats
+from centroshare_schemas.base import explain_invalid
+from centroshare_schemas.options import Options
+
+Parsed = TypeVar("Parsed", bound=Options)
 
 # Squares of larger values, summed over a table, would overflow.
 LARGEST_VALUE = 1e100
@@ -105,3 +110,13 @@ def as_generator(seed: object) -> np.random.Generator:
     if seed is None or isinstance(seed, np.random.Generator):
         return np.random.default_rng(seed)
     return np.random.default_rng(int(SEED.check("random_state", seed)))
+
+
+def parse_options(kind: type[Parsed], given: Mapping[str, Any]) -> Parsed:
+    """Check keyword arguments against their declaration. One that is None is left out."""
+    if unknown := sorted(given.keys() - kind.model_fields.keys()):
+        raise InputError(unknown[0], "is not an option. An algorithm's own go in params={...}.")
+    try:
+        return kind(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(*explain_invalid(error.errors()[0])) from None

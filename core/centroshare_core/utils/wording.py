@@ -5,7 +5,10 @@ from collections.abc import Sequence
 NAMES_IN_A_MESSAGE = 8
 
 
-def list_names(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name) for name in names[:NAMES_IN_A_MESSAGE])
-    hidden = len(names) - NAMES_IN_A_MESSAGE
-    return f"{shown} and {hidden} more" if hidden > 0 else shown
+def list_names(names: Sequence[str], most: int = NAMES_IN_A_MESSAGE) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
+def counted(total: int, noun: str) -> str:
+    return f"{total:,} {noun}" + "s" * (total != 1)

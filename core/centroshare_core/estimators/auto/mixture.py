@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from centroshare_core.kernels.collapsed import relabel_rows
-from centroshare_core.kernels.tally import tally
+from centroshare_core.kernels.groups import group_sums
 from centroshare_core.model import CONCENTRATION, MixturePredictor
 from centroshare_core.preprocessing.pca import whitening
 from centroshare_core.utils.typing import Flags, Floats, Integers
@@ -32,21 +32,21 @@ class Prior(NamedTuple):
 
 
 class Posterior(NamedTuple):
-    anchors: Floats
+    prior_means: Floats
     """The prior's centres with the site's offset added."""
     centres: Floats
-    pull: Floats
+    shrinkage: Floats
     """The anchor's share in each centre: γ / (1 + γ), with γ = 1 / (n τ²)."""
     offset_variance: Floats
 
 
 def posterior(sizes: Floats, sums: Floats, prior: Prior) -> Posterior:
-    pull = 1 / (1 + sizes * prior.drift)
-    variance = prior.offset / (1 + prior.offset * (sizes * pull).sum(axis=-1))
-    excess = pull[..., None] * (sums - sizes[:, None] * prior.centres)
-    anchors = prior.centres + (variance[..., None] * excess.sum(axis=-2))[..., None, :]
-    centres = pull[..., None] * (anchors + prior.drift[..., None] * sums)
-    return Posterior(anchors, centres, pull, variance)
+    shrinkage = 1 / (1 + sizes * prior.drift)
+    variance = prior.offset / (1 + prior.offset * (sizes * shrinkage).sum(axis=-1))
+    excess = shrinkage[..., None] * (sums - sizes[:, None] * prior.centres)
+    prior_means = prior.centres + (variance[..., None] * excess.sum(axis=-2))[..., None, :]
+    centres = shrinkage[..., None] * (prior_means + prior.drift[..., None] * sums)
+    return Posterior(prior_means, centres, shrinkage, variance)
 
 
 class Mixture:
@@ -62,7 +62,7 @@ class Mixture:
 
     def fit(self, labels: Integers, prior: Prior) -> tuple[Floats, Posterior, Floats]:
         """The sizes, the posterior, and the scatter matrix that the centres leave unexplained."""
-        sizes, sums = tally(self.rows, labels, prior.drift.shape[-1])
+        sizes, sums = group_sums(self.rows, labels, prior.drift.shape[-1])
         fit, excess = posterior(sizes, sums, prior), sums - sizes[:, None] * prior.centres
         explained = prior.centres.swapaxes(-1, -2) @ sums + excess.swapaxes(-1, -2) @ fit.centres
         return sizes, fit, self._gram - explained
@@ -70,7 +70,9 @@ class Mixture:
     def evidence(self, labels: Integers, prior: Prior) -> Floats:
         """log p(rows, labels) under each prior, up to a constant."""
         sizes, fit, scatter = self.fit(labels, prior)
-        freedom = np.log1p(prior.offset * (sizes * fit.pull).sum(-1)) - np.log(fit.pull).sum(-1)
+        freedom = np.log1p(prior.offset * (sizes * fit.shrinkage).sum(-1)) - np.log(
+            fit.shrinkage
+        ).sum(-1)
         cost = self.width * freedom + (self.weight + self.width) * np.linalg.slogdet(scatter)[1]
         evidence: Floats = gammaln(sizes + CONCENTRATION).sum() - cost / 2
         return evidence
@@ -78,9 +80,11 @@ class Mixture:
     def relabel(self, labels: Integers, prior: Prior, keep: Flags) -> Integers:
         """Labels of no less evidence. No cluster in `keep` is emptied."""
         sizes, fit, scatter = self.fit(labels, prior)
-        doubt = np.diag(prior.drift * fit.pull) + fit.offset_variance * np.outer(fit.pull, fit.pull)
+        covariance = np.diag(prior.drift * fit.shrinkage) + fit.offset_variance * np.outer(
+            fit.shrinkage, fit.shrinkage
+        )
         precision = np.ascontiguousarray(np.linalg.inv(scatter), dtype=np.float64)
-        state = (sizes, fit.centres, doubt, precision, fit.centres @ precision)
+        state = (sizes, fit.centres, covariance, precision, fit.centres @ precision)
         labels, degrees = labels.copy(), float(self.weight + self.width)
         for _ in range(SWEEPS):
             relabel_rows(self.rows, labels, keep, degrees, CONCENTRATION, state)
@@ -88,5 +92,5 @@ class Mixture:
 
     def predictor(self, axes: Floats, labels: Integers, prior: Prior) -> MixturePredictor:
         sizes, fit, scatter = self.fit(labels, prior.on(axes))
-        stretch = 1 + fit.pull * (prior.drift + fit.pull * fit.offset_variance)
+        stretch = 1 + fit.shrinkage * (prior.drift + fit.shrinkage * fit.offset_variance)
         return MixturePredictor(axes @ whitening(scatter / self.weight), stretch, sizes)

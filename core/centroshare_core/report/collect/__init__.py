@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.estimators.fitted import Fitted
+from centroshare_core.estimators.base import Clusterer
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.report.collect.flagged import borderline_rows, outlying_rows
 from centroshare_core.report.collect.plane import collect_map
@@ -18,15 +18,17 @@ from centroshare_core.report.collect.profiles import collect_profiles
 from centroshare_core.report.collect.quality import contested_share, source_gap
 from centroshare_core.report.collect.sample import Sample
 from centroshare_core.report.stored import FORMAT_VERSION
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import Features
 
 MOST_GROUPS = 400
 MOST_HISTORY = 60
 
 
-def collect_report(fitted: Fitted, rows: Rows, sources: Sequence[Knowledge]) -> dict[str, Any]:
+def collect_report(
+    fitted: Clusterer, rows: Features, sources: Sequence[Knowledge]
+) -> dict[str, Any]:
     sample = Sample.of(fitted, rows)
-    sizes = np.array([cluster["size"] for cluster in fitted.clusters])
+    sizes = np.array([cluster["size"] for cluster in fitted.clusters_])
     groups = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
     return {
         "format_version": FORMAT_VERSION,
@@ -34,11 +36,11 @@ def collect_report(fitted: Fitted, rows: Rows, sources: Sequence[Knowledge]) -> 
         "n_sampled": len(sample.points),
         "map": collect_map(fitted, sample, groups, sources),
         "profiles": collect_profiles(fitted, sample, groups),
-        "borderline": borderline_rows(fitted.assignment),
+        "borderline": borderline_rows(fitted.assignment_),
         "outliers": outlying_rows(fitted, rows),
-        "source_gap": source_gap(sample, fitted.transfer),
+        "source_gap": source_gap(sample, fitted.transfer_),
         "contested_share": contested_share(sample),
-        "history": _thinned(fitted.descent.history),
+        "history": _thinned(fitted.objective_history_),
     }
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from centroshare_core.assignment import NO_CLUSTER, Assignment
-from centroshare_core.estimators.fitted import Fitted
+from centroshare_core.estimators.base import Clusterer
 from centroshare_core.report.collect.sample import column_reference, points_at, some_rows
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import Features
 
 MOST_LISTED = 10
 MOST_COMPARED = 10_000
@@ -34,12 +34,12 @@ def borderline_rows(assignment: Assignment) -> dict[str, Any]:
     return {"count": int(np.count_nonzero(assignment.borderline)), "rows": listed}
 
 
-def outlying_rows(fitted: Fitted, rows: Rows) -> dict[str, Any]:
+def outlying_rows(fitted: Clusterer, rows: Features) -> dict[str, Any]:
     """The farthest first, each with the column that is most to blame, but not its value."""
-    labels = fitted.assignment.labels
-    flags = fitted.assignment.outliers & (labels != NO_CLUSTER)
+    labels = fitted.assignment_.labels
+    flags = fitted.assignment_.outliers & (labels != NO_CLUSTER)
     numbers = some_rows(flags, MOST_COMPARED, rows.values.shape[1])
-    offsets = points_at(numbers, fitted, rows) - fitted.model.centres[labels[numbers]]
+    offsets = points_at(numbers, fitted, rows) - fitted.model_.centres[labels[numbers]]
     listed = []
     for at in np.argsort(-np.square(offsets).sum(axis=1), kind="stable")[:MOST_LISTED]:
         column = int(np.abs(offsets[at]).argmax())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.estimators.fitted import Fitted
+from centroshare_core.estimators.base import Clusterer
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.report.collect.directions import best_directions
 from centroshare_core.report.collect.sample import Sample, column_reference
@@ -20,15 +20,15 @@ COLUMNS_NAMING_AN_AXIS = 2
 
 
 def collect_map(
-    fitted: Fitted, sample: Sample, groups: Integers, sources: Sequence[Knowledge]
+    fitted: Clusterer, sample: Sample, groups: Integers, sources: Sequence[Knowledge]
 ) -> dict[str, Any]:
-    centres, transfer = fitted.model.centres[groups], fitted.transfer
+    centres, transfer = fitted.model_.centres[groups], fitted.transfer_
     anchors, ties = centres[:0], []
     if transfer is not None:
         names, matches = sources[transfer.lead].cluster_names, transfer.matches.tolist()
         tied = [(matches[group], group) for group in groups.tolist() if matches[group] >= 0]
-        unmatched = sorted(set(range(len(transfer.anchors))) - set(matches))[:MOST_UNMATCHED]
-        anchors = transfer.anchors[[match for match, _ in tied] + unmatched]
+        unmatched = sorted(set(range(len(transfer.source_centres))) - set(matches))[:MOST_UNMATCHED]
+        anchors = transfer.source_centres[[match for match, _ in tied] + unmatched]
         ties = [{"group": group} for _, group in tied] + [
             {"group": None, "name": names[match][:LONGEST_NAME]} for match in unmatched
         ]
@@ -65,7 +65,7 @@ def _on_grid(flat: Floats, framed: Flags) -> tuple[Integers, bool]:
     return inside.round().astype(np.int64), bool((inside != places).any())
 
 
-def _leading_columns(fitted: Fitted, direction: Floats) -> list[dict[str, Any]]:
+def _leading_columns(fitted: Clusterer, direction: Floats) -> list[dict[str, Any]]:
     pull = np.abs(direction)
     return [
         {"column": column_reference(fitted, column), "rises": bool(direction[column] > 0)}

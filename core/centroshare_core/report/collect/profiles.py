@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.estimators.fitted import Fitted
+from centroshare_core.estimators.base import Clusterer
 from centroshare_core.preprocessing.scaling import column_std, or_one
 from centroshare_core.report.collect.sample import Sample, column_reference
 from centroshare_core.solvers.matching import UNMATCHED
@@ -16,12 +16,12 @@ MOST_OWN_COLUMNS = 10
 FARTHEST_STANDING = 99
 
 
-def collect_profiles(fitted: Fitted, sample: Sample, groups: Integers) -> list[dict[str, Any]]:
+def collect_profiles(fitted: Clusterer, sample: Sample, groups: Integers) -> list[dict[str, Any]]:
     """Each line is a column's reference, its standing, its spread and the source's value.
 
     The standing is the centre's distance above the rows' mean, in standard deviations.
     """
-    model, transfer = fitted.model, fitted.transfer
+    model, transfer = fitted.model_, fitted.transfer_
     points = sample.points[sample.ordinary]
     mean, deviation = points.mean(axis=0), column_std(points)
     standings = (model.centres[groups] - mean) / or_one(deviation) * (deviation > 0)
@@ -30,8 +30,8 @@ def collect_profiles(fitted: Fitted, sample: Sample, groups: Integers) -> list[d
         np.array([mean - deviation / 2, mean + deviation / 2])
     )
     spreads = high - low
-    sizes = np.array([fitted.clusters[group]["size"] for group in groups])
-    source = None if transfer is None else model.scaler.inverse_transform(transfer.anchors)
+    sizes = np.array([fitted.clusters_[group]["size"] for group in groups])
+    source = None if transfer is None else model.scaler.inverse_transform(transfer.source_centres)
     profiles = []
     for group, own, columns in zip(groups, standings, _telling(standings, sizes), strict=True):
         match = UNMATCHED if transfer is None else transfer.matches[group]

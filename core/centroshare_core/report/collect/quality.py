@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from centroshare_core.estimators.explanation import Transfer
+from centroshare_core.estimators.transfer import Transfer
 from centroshare_core.report.collect.sample import Sample
 from centroshare_core.solvers.matching import UNMATCHED
 
@@ -26,7 +26,7 @@ def source_gap(sample: Sample, transfer: Transfer | None) -> float | None:
     if spare_rows < LEAST_SPARE_ROWS:
         return None
     within = np.square(points - sample.means.centres[groups]).sum() / spare_rows
-    to_source = np.square(points - transfer.anchors[matches[tied]]).sum() / len(points)
+    to_source = np.square(points - transfer.source_centres[matches[tied]]).sum() / len(points)
     if within <= 1e-12 * to_source:
         return None
     return round(float(np.sqrt(max(to_source / within - 1, 0))), 2)

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from centroshare_core.assignment import NO_CLUSTER
-from centroshare_core.estimators.fitted import Fitted
+from centroshare_core.estimators.base import Clusterer
 from centroshare_core.preprocessing.missing import blanked
-from centroshare_core.tables.features import Rows
+from centroshare_core.tables.features import Features
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 MOST_ROWS = 2000
@@ -30,10 +30,10 @@ class Sample:
     """The rows that set scales: one typing error must not flatten the picture."""
 
     @classmethod
-    def of(cls, fitted: Fitted, rows: Rows) -> Self:
-        labels = fitted.assignment.labels
+    def of(cls, fitted: Clusterer, rows: Features) -> Self:
+        labels = fitted.assignment_.labels
         numbers = some_rows(labels != NO_CLUSTER, MOST_ROWS, rows.values.shape[1])
-        outlying = fitted.assignment.outliers[numbers]
+        outlying = fitted.assignment_.outliers[numbers]
         return cls(points_at(numbers, fitted, rows), labels[numbers], ~outlying | outlying.all())
 
     @cached_property
@@ -55,13 +55,15 @@ def some_rows(flags: Flags, most: int, width: int) -> Integers:
     return np.sort(np.random.default_rng(0).choice(numbers, most, replace=False))
 
 
-def points_at(numbers: Integers, fitted: Fitted, rows: Rows) -> Floats:
+def points_at(numbers: Integers, fitted: Clusterer, rows: Features) -> Floats:
     """Those rows in the model's space, with gaps filled from their own centres."""
-    model, columns = fitted.model, fitted.model.columns
-    points = model.scaler.transform(blanked(rows.values[numbers][:, columns], model.missing_codes))
-    return np.where(np.isnan(points), model.centres[fitted.assignment.labels[numbers]], points)
+    model, columns = fitted.model_, fitted.model_.columns
+    points = model.scaler.transform(
+        blanked(rows.values[numbers][:, columns], model.spec.missing_codes)
+    )
+    return np.where(np.isnan(points), model.centres[fitted.assignment_.labels[numbers]], points)
 
 
-def column_reference(fitted: Fitted, column: int) -> list[int]:
+def column_reference(fitted: Clusterer, column: int) -> list[int]:
     """Its place in the result, and its number in the user's table, which names it if unnamed."""
-    return [int(column), int(fitted.model.columns[column]) + 1]
+    return [int(column), int(fitted.model_.columns[column]) + 1]

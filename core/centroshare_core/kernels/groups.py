@@ -7,9 +7,9 @@ from centroshare_core.utils.typing import Floats, Integers
 
 
 @kernel
-def tally(rows: Floats, labels: Integers, count: int) -> tuple[Floats, Floats]:
-    """Each group's size, and the sum of its rows. Every label is from 0 to `count` - 1."""
-    sizes, sums = np.zeros(count), np.zeros((count, rows.shape[1]))
+def group_sums(rows: Floats, labels: Integers, n_clusters: int) -> tuple[Floats, Floats]:
+    """Each group's size, and the sum of its rows. Every label is from 0 to `n_clusters` - 1."""
+    sizes, sums = np.zeros(n_clusters), np.zeros((n_clusters, rows.shape[1]))
     for i in range(len(labels)):
         sizes[labels[i]] += 1
         for j in range(rows.shape[1]):

@@ -1,4 +1,4 @@
-"""How a result stands to the knowledge, in fields and in one sentence."""
+"""How a fit's clusters relate to the source's: their names, their fields, and one sentence."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from centroshare_core.assignment import NO_CLUSTER, Assignment
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.utils.typing import Floats, Integers
-from centroshare_core.utils.wording import list_names
+from centroshare_core.utils.wording import counted, list_names
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Transfer:
     """For each cluster, its source cluster or UNMATCHED."""
     weights: Floats
     """For each cluster, the source's share in its centre."""
-    anchors: Floats
-    """That source's centres (K×d), in the model's space."""
+    source_centres: Floats
+    """That source's centres (K×d), scaled as the model's."""
     source_weights: Sequence[float] = (1.0,)
     adaptation: str = ""
     """What was allowed for, to follow the words "Used the knowledge"."""
@@ -59,7 +59,9 @@ def describe_clusters(
                 "status": "present" if size else "absent",
                 "source_cluster": match,
                 "weight": float(transfer.weights[c]),
-                "drift": float(np.sqrt(np.square(centres[c] - transfer.anchors[match]).mean())),
+                "drift": float(
+                    np.sqrt(np.square(centres[c] - transfer.source_centres[match]).mean())
+                ),
             }
         clusters.append({"name": name, "size": size, **tie})
     return clusters
@@ -72,8 +74,8 @@ def summarise(
     n_sources: int,
 ) -> str:
     found = [cluster for cluster in clusters if cluster["size"]]
-    rows = _counted(sum(cluster["size"] for cluster in found), "row")
-    outcome = f"put {rows} in {_counted(len(found), 'group')}"
+    rows = counted(sum(cluster["size"] for cluster in found), "row")
+    outcome = f"put {rows} in {counted(len(found), 'group')}"
     remarks = []
     if transfer is None and n_sources:
         opening = f"Set the knowledge aside, as it does not fit these rows, and {outcome} alone"
@@ -95,12 +97,8 @@ def summarise(
         (assignment.labels == NO_CLUSTER, "empty"),
     ):
         if total := int(flags.sum()):
-            remarks.append(f"{_counted(total, 'row')} {_is(total)} {state}")
+            remarks.append(f"{counted(total, 'row')} {_is(total)} {state}")
     return "; ".join([opening, *remarks]) + "."
-
-
-def _counted(total: int, noun: str) -> str:
-    return f"{total:,} {noun}" + "s" * (total != 1)
 
 
 def _is(total: int) -> str:

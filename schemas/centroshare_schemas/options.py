@@ -1,0 +1,99 @@
+"""A job's options, declared once for the API, the SDK, the CLI and the core.
+
+A request inherits the groups that it accepts, so each step takes the whole and reads its part.
+"""
+
+import io
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from centroshare_schemas.base import Heading, Headings
+
+
+class Options(BaseModel):
+    """Takes tuples and NumPy's numbers from Python. A `Request` that inherits it is strict."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+    )
+
+
+class ReadOptions(Options):
+    """Settles a file that can be read in more than one way. None leaves it to the reader."""
+
+    sheet: Heading | int | None = None
+    """A sheet's name, or its position from 1."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+    encoding: Annotated[str, Field(max_length=40)] | None = None
+    delimiter: str | None = None
+    """One character, or "tab"."""
+    header_line: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    """The line of the column names, from 1; 0 if there is none."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("is not known. Give one such as cp1251") from None
+        return encoding
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter in ("tab", r"\t"):
+            return "\t"
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError("must be one character, such as ';', or the word tab")
+        return delimiter
+
+
+class ColumnOptions(Options):
+    """The part that each column plays. A renamed column answers to both its names."""
+
+    columns: Headings | None = None
+    """Use only these columns."""
+    ignore: Headings = []
+    truth: Heading | None = None
+    """A column to take `true_labels` from."""
+    rename: dict[Heading, Heading] = {}
+    """From the table's names to the knowledge's."""
+    missing: dict[Heading, list[float | Heading]] = {}
+    """For a column, the values that mean "not measured"."""
+    categorical: Headings = []
+    allow_partial: bool = False
+    """Go on although some of the knowledge's features and some columns found no partner."""
+
+
+class FitOptions(Options):
+    """Which algorithm runs, and how."""
+
+    algorithm: str = "auto"
+    n_clusters: int | None = None
+    """The default is the source's count."""
+    params: dict[str, Any] = {}
+    """The algorithm's own parameters. A list of values is searched."""
+    scaling: Literal["auto", "none"] = "auto"
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """Drawn at submission if left out."""
+
+
+class TableOptions(ColumnOptions, ReadOptions):
+    """How a table becomes features."""
+
+    features: Headings | None = None
+    """Names for the columns of a table that has none."""
+
+
+class ClusterOptions(TableOptions, FitOptions):
+    """The keyword arguments of `cluster` and `submit` in Python."""
+
+    true_labels: Any = None
+    """One for each row, as a list, an array or a series."""
