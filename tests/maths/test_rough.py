@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from centroshare import DETRC, RMCM2, TRC
+from centroshare import DETRC, RMCM2, TRC, Knowledge
 from centroshare_core.estimators.rough import Neighbourhoods, RoughObjective, TransferTerm
 from tests.maths import literal
 from tests.maths.cases import STEPS, TOLERANCE, assert_agrees, blobs, fit_of
@@ -92,3 +92,10 @@ def test_more_duplicates_than_neighbours_leave_no_row_out(width):
     case = blobs(9, width, 3)
     case = case._replace(rows=np.repeat(case.rows, 20, axis=0))
     assert_agrees(case.fit(RMCM2, n_neighbors=3), literal.rmcm2(case.rows, case.start, STEPS, 3))
+
+
+def test_an_evolution_that_is_cut_short_has_not_converged_although_its_polish_has():
+    rows = np.random.default_rng(0).normal(size=(60, 2)) + 6 * (np.arange(60) % 2)[:, None]
+    knowledge = Knowledge([[0, 0], [6, 6]])
+    assert not DETRC(knowledge, generations=2, random_state=0).fit(rows).converged_
+    assert DETRC(knowledge, random_state=0).fit(rows).converged_

@@ -394,7 +394,7 @@ class DETRC(TRC):
             best.centres,
             [*evolution.history, best.objective],
             len(evolution.history) - 1,
-            evolution.converged or best.converged,
+            evolution.converged,
         )
 
     def _first_population(self, problem: Problem, objective: RoughObjective, own: Floats) -> Floats:
