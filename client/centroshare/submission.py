@@ -10,8 +10,8 @@ import numpy as np
 
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.tables import Features, Table, as_features
+from centroshare_core.tables.columns import position_name
 from centroshare_core.tables.labels import UNLABELLED, true_groups
-from centroshare_core.tables.names import position_name
 from centroshare_schemas.options import ClusterOptions, FitOptions
 
 

@@ -59,8 +59,8 @@ def _is_slow_to_read(upload: Upload) -> bool:
     return max(map(len, lines), default=0) > LIGHT_LINE_BYTES
 
 
-def _table_limits(limits: Limits) -> tables.Limits:
-    return tables.Limits(limits.rows, limits.columns, limits.cells, limits.decompressed_bytes)
+def _table_limits(limits: Limits) -> tables.TableLimits:
+    return tables.TableLimits(limits.rows, limits.columns, limits.cells, limits.decompressed_bytes)
 
 
 def _store_job(

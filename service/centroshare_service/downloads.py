@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pydantic_core import to_json
 
 from centroshare_core.assignment import Assignment
-from centroshare_core.tables.writers import write_delimited
+from centroshare_core.tables.write import write_delimited
 from centroshare_core.utils import serialization
 from centroshare_schemas.problems import Code
 from centroshare_service.bodies import JSON

@@ -13,7 +13,7 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 
 from centroshare_core.errors import InputError, LimitError
-from centroshare_core.tables import Limits, ReadOptions, read_table, select
+from centroshare_core.tables import ReadOptions, TableLimits, read_table, select
 
 VALUES = np.arange(600).reshape(200, 3) / 8
 ROWS = [["x", "y", "z"], *VALUES.tolist()]
@@ -52,7 +52,7 @@ FILES |= {f"{name}.gz": gzip.compress(content) for name, content in FILES.items(
 
 @pytest.mark.parametrize("kind", FILES)
 def test_a_format_is_told_by_content_and_passes_at_its_limits(kind):
-    table = read_table(io.BytesIO(FILES[kind]), limits=Limits(200, 3, 600, 100_000))
+    table = read_table(io.BytesIO(FILES[kind]), limits=TableLimits(200, 3, 600, 100_000))
     assert_array_equal(select(table).values, VALUES)
 
 
@@ -60,10 +60,10 @@ def test_a_format_is_told_by_content_and_passes_at_its_limits(kind):
 @pytest.mark.parametrize(
     ("limits", "unit"),
     [
-        (Limits(rows=199), "199 rows"),
-        (Limits(columns=2), "2 columns"),
-        (Limits(cells=599), "599 cells"),
-        (Limits(decompressed_bytes=2000), "2,000 bytes"),
+        (TableLimits(rows=199), "199 rows"),
+        (TableLimits(columns=2), "2 columns"),
+        (TableLimits(cells=599), "599 cells"),
+        (TableLimits(decompressed_bytes=2000), "2,000 bytes"),
     ],
 )
 def test_each_limit_holds_in_each_format(kind, limits, unit):
@@ -82,7 +82,7 @@ def test_a_large_gzip_is_refused_in_little_memory():
     stream = io.BytesIO(gzip.compress(b"1,2\n" * 250_000) * 60)
     tracemalloc.start()
     with pytest.raises(LimitError):
-        read_table(stream, limits=Limits(decompressed_bytes=50_000_000))
+        read_table(stream, limits=TableLimits(decompressed_bytes=50_000_000))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 10_000_000
@@ -93,7 +93,7 @@ def test_an_npy_is_refused_by_its_header():
     header = {"descr": "<f8", "fortran_order": False, "shape": (10**12, 20)}
     np.lib.format.write_array_header_1_0(stream, header)
     with pytest.raises(LimitError, match="rows"):
-        read_table(stream, limits=Limits(rows=100))
+        read_table(stream, limits=TableLimits(rows=100))
     with pytest.raises(InputError, match="incomplete"):
         read_table(stream)
 
@@ -112,7 +112,7 @@ def test_repeated_parquet_text_counts_at_its_full_size():
     stream = parquet({"note": ["a" * 1000] * 1000, "x": np.zeros(1000)})
     assert len(stream.getvalue()) < 100_000
     with pytest.raises(LimitError, match="bytes"):
-        read_table(stream, limits=Limits(decompressed_bytes=100_000))
+        read_table(stream, limits=TableLimits(decompressed_bytes=100_000))
 
 
 def test_a_sheet_that_understates_its_size_is_refused():
@@ -121,7 +121,7 @@ def test_a_sheet_that_understates_its_size_is_refused():
         for name in source.namelist():
             copy.writestr(name, source.read(name).replace(b'<c r="C201"', b'<c r="ZZ2010"'))
     with pytest.raises(LimitError, match="rows"):
-        read_table(stream, limits=Limits(rows=1000))
+        read_table(stream, limits=TableLimits(rows=1000))
 
 
 def test_parquet_types():
@@ -182,6 +182,6 @@ def test_an_empty_sheet_is_refused():
 
 
 def test_under_limits_a_parquet_column_of_lists_is_not_read():
-    table = read_table(parquet({"tags": [[0] * 1000], "x": [1.5]}), limits=Limits(cells=10))
+    table = read_table(parquet({"tags": [[0] * 1000], "x": [1.5]}), limits=TableLimits(cells=10))
     assert table.names == ("x",)
     assert select(table).notes == ("Left out 'tags': lists or records.",)

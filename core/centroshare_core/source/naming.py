@@ -13,8 +13,8 @@ from centroshare_core.solvers.matching import UNMATCHED, in_source_order
 from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import Request
+from centroshare_core.tables.columns import match_names
 from centroshare_core.tables.labels import label_key
-from centroshare_core.tables.names import match_names
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.wording import list_names
 

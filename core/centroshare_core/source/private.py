@@ -16,11 +16,9 @@ from centroshare_core.source.release import Notes, Release
 from centroshare_core.source.request import MIN_GROUP_SIZE, Request
 from centroshare_core.source.totals import Totals
 from centroshare_core.tables import ColumnOptions, Table
-from centroshare_core.tables.columns import Columns
-from centroshare_core.tables.features import select
+from centroshare_core.tables.columns import match_names, reasons_by_name
+from centroshare_core.tables.features import Columns, select
 from centroshare_core.tables.labels import UNLABELLED, as_labels
-from centroshare_core.tables.names import match_names
-from centroshare_core.tables.roles import reasons_by_name
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.wording import list_names
 

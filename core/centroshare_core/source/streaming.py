@@ -17,9 +17,8 @@ from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.source.records import Batch, Records
 from centroshare_core.tables import ColumnOptions, FeatureSpec, ReadOptions, Table, select
 from centroshare_core.tables.cells import plain
-from centroshare_core.tables.columns import Columns
-from centroshare_core.tables.features import Features
-from centroshare_core.tables.in_memory import from_columns
+from centroshare_core.tables.features import Columns, Features
+from centroshare_core.tables.table import from_columns
 from centroshare_core.utils.typing import Flags, Integers
 from centroshare_core.utils.wording import list_names
 

@@ -1,147 +1,173 @@
-"""A table's columns under the user's options: what each is called, holds and is good for."""
+"""Recognise a column: which name it matches, and whether it holds a measurement."""
 
-from collections.abc import Iterable
-from functools import cached_property
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import pyarrow as pa
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.labels import Labels, read_labels
-from centroshare_core.tables.names import match_names, position_name
-from centroshare_core.tables.numbers import Numbers
-from centroshare_core.tables.roles import (
-    has_unit_in_cells,
-    is_padded_code,
-    is_row_number,
-    reasons_by_name,
-)
-from centroshare_core.tables.table import Table
+from centroshare_core.tables.cells import Cells, is_text
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.wording import list_names
-from centroshare_schemas.options import ColumnOptions
-
-EMPTY = "empty"
 
 
-class Columns:
-    """Columns are known by their position in the table."""
+def name_key(name: str) -> str:
+    """A name without its case, spacing and punctuation. Letters of every script stay."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(sign for sign in folded if unicodedata.category(sign)[0] in "LMN") or folded
 
-    def __init__(self, table: Table, options: ColumnOptions, labels: str | None = None) -> None:
-        self.table = table
-        self.names = list(table.names)
-        self._parsed: dict[int, Numbers] = {}
-        renamed = {self._find(old, "rename"): new for old, new in options.rename.items()}
-        self.names = [renamed.get(at, name) for at, name in enumerate(self.names)]
-        if len(set(self.names)) < len(self.names):
-            raise InputError("rename", "gives two columns the same name. Rename the other too.")
 
-        self.codes: dict[int, list[float | str]] = {}
-        for name, codes in options.missing.items():
-            self.codes.setdefault(self._find(name, "missing"), []).extend(codes)
-        self.labels = None if labels is None else self._find(labels, "labels")
-        self.truth = None if options.truth is None else self._find(options.truth, "truth")
-        self.categorical = self._find_all(options.categorical, "categorical")
-        self.requested = self._find_all(options.columns or (), "columns")
+def position_name(position: int) -> str:
+    return f"column {position + 1}"
 
-        self.set_aside = dict.fromkeys(self._find_all(options.ignore, "ignore"), "as asked")
-        """The columns that the user's options keep from being features, and why."""
-        for position, reason in ((self.labels, "existing groups"), (self.truth, "true labels")):
-            if position in self.requested | self.categorical:
-                raise InputError(
-                    "columns",
-                    f"{self.names[position]!r} holds the {reason}, so it cannot be a feature too.",
-                )
-            if position is not None:
-                self.set_aside[position] = reason
-        if self.requested:
-            for position in set(range(len(self.names))) - self.requested - self.categorical:
-                self.set_aside.setdefault(position, "not among the chosen columns")
-        self.offered = [at for at in range(len(self.names)) if at not in self.set_aside]
 
-    def _find_all(self, names: Iterable[str], field: str) -> set[int]:
-        return {self._find(name, field) for name in names}
+def distinct_names(headings: Sequence[str]) -> tuple[str, ...]:
+    """Name a blank heading by its position, and number the repeats of one: x, x (2)."""
+    taken = set(headings)
+    uses: dict[str, int] = {}
+    names = []
+    for position, heading in enumerate(headings):
+        name = stem = heading or position_name(position)
+        if stem in uses or not heading:
+            while name in taken:
+                uses[stem] = uses.get(stem, 1) + 1
+                name = f"{stem} ({uses[stem]})"
+        uses.setdefault(stem, 1)
+        taken.add(name)
+        names.append(name)
+    return tuple(names)
 
-    def _find(self, name: str, field: str) -> int:
-        name = str(name)
-        for names in (self.names, self.table.names):
-            if name in names:
-                return names.index(name)
-        for names in (self.names, self.table.names):
-            for spelling in (name, f"column {name}"):
-                for position in match_names([spelling], dict(enumerate(names)), field):
-                    return position
-        if not self.table.named:
-            fix = f"It has no names: give a position from 1 to {len(self.names)}."
-        elif any(self.table.numbers(at).is_numeric for at in range(len(self.names))):
-            fix = f"It has {list_names(self.names)}."
-        else:  # In a table of words, what was taken for the names may be somebody's record.
-            fix = "Check its first line."
-        raise InputError(field, f"the table has no column {name!r}. {fix}")
 
-    def _numbers(self, position: int) -> Numbers:
-        if position not in self._parsed:
-            self._parsed[position] = self.table.numbers(position, self.codes.get(position, ()))
-        return self._parsed[position]
+def match_names(wanted: Iterable[str], available: Mapping[int, str], field: str) -> dict[int, str]:
+    """The wanted name that each available column stands for. Exact matches are settled first."""
+    unmatched = dict.fromkeys(wanted)
+    matches = {}
+    for position, name in available.items():
+        if name in unmatched:
+            matches[position] = name
+            del unmatched[name]
+    if not unmatched:
+        return matches
 
-    @cached_property
-    def _reasons_by_name(self) -> list[str | None]:
-        return reasons_by_name(self.names)
-
-    def why_not_a_feature(self, position: int) -> str | None:
-        """Why a column is left out when nobody asks for it; None if it is a feature."""
-        if position in self.requested or position in self.categorical or self.table.is_bare_array:
-            return None
-        numbers = self._numbers(position)
-        if not numbers.is_numeric:
-            # A measurement, so reading it must fail with its line, and not leave it out as text.
-            if not self._reasons_by_name[position] and has_unit_in_cells(
-                self.table.cells(position)
-            ):
-                return None
-            return "dates" if pa.types.is_temporal(self.table.cells(position).type) else "text"
-        if reason := self._reasons_by_name[position]:
-            return reason
-        if numbers.stray_row is not None:
-            return None
-        if self.table.matrix is None and is_padded_code(self.table.cells(position)):
-            return "codes with leading zeros"
-        if np.isnan(numbers.values[0]) and np.isnan(numbers.values).all():
-            return EMPTY
-        # By name, so that it holds for our own output too, where the blank has been filled in.
-        unnamed = [name == position_name(at) for at, name in enumerate(self.table.names[:2])]
-        is_unnamed_first = position == 0 and unnamed == [True, False]
-        return "row numbers" if is_row_number(numbers.values, is_unnamed_first) else None
-
-    def locate(self, row: int, position: int) -> str:
-        name, lines = self.names[position], self.table.lines
-        column = name if name == position_name(position) else f"column {name!r}"
-        return f"row {row + 1}, {column}" if lines is None else f"line {lines[row]}, {column}"
-
-    def read_labels(self, position: int) -> Labels:
-        return read_labels(self.table, position, self.codes.get(position, ()))
-
-    def values(self, position: int) -> Floats:
-        """A feature's values. Every cell must be a number or missing."""
-        numbers, table = self._numbers(position), self.table
-        if numbers.ambiguous_row is not None:
+    positions = defaultdict(list)
+    for position, name in available.items():
+        if position not in matches:
+            positions[name_key(name)].append(position)
+    for name in unmatched:
+        found = positions[name_key(name)]
+        if len(found) > 1:
             raise InputError(
-                "decimal",
-                f"{self.locate(numbers.ambiguous_row, position)} has a point or comma that "
-                "could mark decimals or thousands. Give the decimal mark with --decimal.",
+                field,
+                f"{name!r} could mean any of {list_names([available[at] for at in found])}. "
+                "Spell one of them exactly so, with --rename if need be.",
             )
-        if numbers.stray_row is None:
-            return numbers.values
-        if not numbers.is_numeric:
-            fix = "The column is not numeric: use --categorical, or leave it out with --ignore."
-        elif numbers.stray_row == 0 and table.lines is not None and not table.named:
-            fix = "Correct it or, if that line holds the column names, give --header-line."
-        else:
-            fix = (
-                "Correct the cell (check its decimal mark too), declare it missing with --missing, "
-                "or leave the column out with --ignore."
+        if found and matches.setdefault(found[0], name) != name:
+            raise InputError(
+                field,
+                f"column {available[found[0]]!r} could be {matches[found[0]]!r} or {name!r}. "
+                "Say which with --rename.",
             )
-        raise InputError(
-            table.field_name,
-            f"{self.locate(numbers.stray_row, position)} is not a number. {fix}",
-        )
+    return matches
+
+
+OUTCOMES = frozenset(
+    {"label", "labels", "class", "classes", "target", "outcome", "cluster", "group", "category"}
+    | {"diagnosis", "species", "truth"}
+)
+OUTCOME_ENDINGS = frozenset({"label", "labels", "class", "outcome"})
+RECORDS = frozenset(
+    {"sample", "patient", "subject", "participant", "respondent", "customer", "record", "row"}
+    | {"case", "specimen", "observation", "obs", "serial", "account", "order", "invoice", "site"}
+)
+IDENTIFIERS = RECORDS | {"index", "idx", "key", "no", "nr", "number", "#", "zip", "phone", "mrn"}
+ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "zipcode", "postcode"})
+NUMBERINGS = frozenset({"number", "no", "nr", "num", "code", "index", "key", "#"})
+NUMBERED = RECORDS | {"s", "sl", "sr", "line", "item", "product", "zip", "postal", "phone", "code"}
+DATE_WORDS = frozenset({"date", "datetime", "timestamp", "dob"})
+DATE_PARTS = frozenset({"day", "month", "year"})
+# What pandas writes for an index with no name.
+EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
+# What an earlier run joined to the table.
+RESULT = re.compile(r"membership[_ ].+|values_used|borderline|outlier")
+
+# A shorter run of whole numbers could be a measurement by chance.
+SHORTEST_COUNT_FROM_ONE = 10
+SHORTEST_COUNT = 30
+PEEK_ROWS = 100
+WITH_UNIT = re.compile(r"\s*-?[0-9][0-9.,]*\s+([^\W\d_][^\s]{0,7})\s*")
+# Fewer different values, such as "36 months" and "60 months", are categories.
+FEWEST_MEASURES = 5
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall(r"[^\W_]+|#", spaced.casefold())
+
+
+def is_identifier(name: str) -> bool:
+    words = _words(name)
+    if not words or name == "NO":  # Nitric oxide.
+        return False
+    joined = "".join(words)
+    return (
+        joined in IDENTIFIERS
+        or bool(ID_WORDS & {words[0], words[-1]})
+        or (len(words) > 1 and words[-1] in NUMBERINGS and words[-2] in NUMBERED)
+        or any(joined.removesuffix(ending) in RECORDS for ending in NUMBERINGS | ID_WORDS)
+        or EXPORTED_INDEX.fullmatch(name) is not None
+    )
+
+
+def reasons_by_name(names: Sequence[str]) -> list[str | None]:
+    """Why each column is not a feature, where its name tells."""
+    has_split_date = {name.casefold() for name in names} >= DATE_PARTS
+    return [_reason(name, has_split_date) for name in names]
+
+
+def _reason(name: str, has_split_date: bool) -> str | None:
+    words = _words(name)
+    if not words:
+        return None
+    if is_identifier(name):
+        return "named like an identifier"
+    if "".join(words) in OUTCOMES or words[-1] in OUTCOME_ENDINGS or RESULT.fullmatch(name):
+        return "named like an outcome"
+    if DATE_WORDS & {words[0], words[-1]} or (has_split_date and name.casefold() in DATE_PARTS):
+        return "named like a date"
+    return None
+
+
+def is_padded_code(cells: Cells) -> bool:
+    """Whether the column is digits padded with zeros to one length, as postal codes are."""
+    if not is_text(cells):
+        return False
+    peek = [cell.strip() for cell in cells[:PEEK_ROWS].to_pylist() if cell]
+    lengths = set(map(len, peek))
+    is_padded = len(lengths) == 1 and min(lengths) > 2 and any(cell[0] == "0" for cell in peek)
+    return is_padded and all(map(str.isdigit, peek))
+
+
+def is_row_number(values: Floats, is_unnamed_first: bool) -> bool:
+    """Whether the values count the rows, in any order. An exported index may have gaps."""
+    if not _are_distinct_integers(values[:PEEK_ROWS]):
+        return False
+    if not is_unnamed_first:
+        lowest = float(values.min())
+        shortest = SHORTEST_COUNT_FROM_ONE if lowest in (0, 1) else SHORTEST_COUNT
+        if len(values) < shortest or float(values.max()) - lowest != len(values) - 1:
+            return False
+        return _are_distinct_integers(values)
+    return True
+
+
+def _are_distinct_integers(values: Floats) -> bool:
+    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+
+
+def has_unit_in_cells(cells: Cells) -> bool:
+    """Whether a text column is numbers that are each followed by the same unit."""
+    texts = set(cells[:PEEK_ROWS].to_pylist()) if is_text(cells) else set()
+    units = [found[1] for text in texts if text and (found := WITH_UNIT.fullmatch(text))]
+    return len(set(units)) == 1 and len(units) >= max(FEWEST_MEASURES, len(texts) - 1)

@@ -13,12 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.body import Body
-from centroshare_core.tables.cells import TEXT, Cells
-from centroshare_core.tables.header import Record
-from centroshare_core.tables.limits import Limits
-from centroshare_core.tables.numbers import is_number
-from centroshare_core.tables.table import Table
+from centroshare_core.tables.cells import TEXT, Cells, is_number
+from centroshare_core.tables.layout import Body, Record
+from centroshare_core.tables.table import Table, TableLimits
 from centroshare_schemas.options import ReadOptions
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -29,7 +26,7 @@ BATCH_CELLS = 500_000
 LONG_LINE = 1 << 20
 
 
-def read_delimited(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+def read_delimited(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     text, notes = _decode(stream, options.encoding)
     delimiter = options.delimiter or _find_delimiter(text)
     text.seek(0)
@@ -80,7 +77,7 @@ def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
     return []
 
 
-def _records(text: Iterable[str], delimiter: str, limits: Limits) -> Iterator[Record]:
+def _records(text: Iterable[str], delimiter: str, limits: TableLimits) -> Iterator[Record]:
     lines = _bounded(text, delimiter, limits)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
@@ -96,7 +93,7 @@ def _records(text: Iterable[str], delimiter: str, limits: Limits) -> Iterator[Re
         ) from None
 
 
-def _bounded(text: Iterable[str], delimiter: str, limits: Limits) -> Iterator[str]:
+def _bounded(text: Iterable[str], delimiter: str, limits: TableLimits) -> Iterator[str]:
     for line in text:
         if len(line) > LONG_LINE:  # Once split, it would take many times the memory.
             limits.check_shape(1, line.count(delimiter))

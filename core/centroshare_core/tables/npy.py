@@ -8,15 +8,13 @@ from typing import BinaryIO
 from numpy.lib import format as npy
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.in_memory import from_array
-from centroshare_core.tables.limits import Limits
-from centroshare_core.tables.table import Table
+from centroshare_core.tables.table import Table, TableLimits, from_array
 from centroshare_schemas.options import ReadOptions
 
 DAMAGED = "is a damaged or incomplete npy file. Save it again with numpy.save."
 
 
-def read_npy(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+def read_npy(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     try:
         _check_header(stream, limits)
         stream.seek(0)
@@ -28,7 +26,7 @@ def read_npy(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
     return from_array(array, field="file")
 
 
-def _check_header(stream: BinaryIO, limits: Limits) -> None:
+def _check_header(stream: BinaryIO, limits: TableLimits) -> None:
     is_first_version = npy.read_magic(stream) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)

@@ -9,14 +9,12 @@ import pyarrow.parquet as pq
 
 from centroshare_core.errors import InputError
 from centroshare_core.tables.cells import Cells, plain
-from centroshare_core.tables.in_memory import from_columns
-from centroshare_core.tables.limits import Limits
-from centroshare_core.tables.table import Table
+from centroshare_core.tables.table import Table, TableLimits, from_columns
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ReadOptions
 
 
-def read_parquet(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+def read_parquet(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     try:
         metadata = pq.read_metadata(stream)
         _check_metadata(metadata, limits)
@@ -25,7 +23,7 @@ def read_parquet(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Tabl
         file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=texts, pre_buffer=False)
         # The metadata does not bound a column of lists, and one is never a feature.
         nested = [column.name for column in file.schema_arrow if pa.types.is_nested(column.type)]
-        unread = nested if limits != Limits() else []
+        unread = nested if limits != TableLimits() else []
         wanted = [name for name in file.schema_arrow.names if name not in unread]
         arrow = file.read(wanted if unread else None, use_threads=False)
         limits.check_bytes(sum(map(_decoded_size, arrow.columns)))
@@ -40,7 +38,7 @@ def read_parquet(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Tabl
     return replace(table, notes=notes)
 
 
-def _check_metadata(metadata: pq.FileMetaData, limits: Limits) -> None:
+def _check_metadata(metadata: pq.FileMetaData, limits: TableLimits) -> None:
     # Not `group.column()`: on a damaged file it aborts the process instead of raising.
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     rows = max(metadata.num_rows, sum(abs(group.num_rows) for group in groups))

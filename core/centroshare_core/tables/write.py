@@ -1,15 +1,20 @@
-"""The output formats. None lets a spreadsheet run a user's text as a formula."""
+"""Write results beside the user's own columns, in each of the output formats."""
 
 import codecs
 import datetime
 import json
 import math
-from collections.abc import Callable
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -17,7 +22,90 @@ import pyarrow.parquet
 import xlsxwriter
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.cells import Cells, is_text, matches, to_text
+from centroshare_core.tables.cells import Cells, as_cells, is_text, matches, plain, to_text
+from centroshare_core.tables.table import Table
+
+
+def write_table(
+    frame: pd.DataFrame, target: str | os.PathLike[str] | BinaryIO, format: str | None = None
+) -> None:
+    """`format` is csv, tsv, xlsx, parquet or json; a path's suffix gives the default."""
+    if not isinstance(target, str | os.PathLike):
+        _writer(format)(_to_arrow(frame), target)
+        return
+    check_writable(target, format)
+    write = _writer(format or Path(target).suffix)
+    path = Path(target).expanduser().resolve()
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():  # A file that was kept private stays private.
+                shutil.copymode(path, draft)
+            write(_to_arrow(frame), stream)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError("output", f"cannot write {target}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(
+    path: str | os.PathLike[str], format: str | None = None, *, n_rows: int = 0
+) -> None:
+    """Raise now what `write_table` would raise after a long job."""
+    if _writer(format or Path(path).suffix) is WRITERS["xlsx"]:
+        check_fits_a_sheet(n_rows, 0)
+    file = Path(path).expanduser().resolve()
+    if not os.access(file.parent, os.F_OK) or not file.parent.is_dir():
+        fault = "its folder does not exist"
+    elif not os.access(file.parent, os.W_OK | os.X_OK):
+        fault = "its folder is read-only"
+    elif file.exists() and not file.is_file():
+        fault = "it is not an ordinary file"
+    elif file.exists() and not os.access(file, os.W_OK):
+        fault = "it is read-only"
+    else:
+        return
+    raise InputError("output", f"cannot write {path}: {fault}. Choose another path.")
+
+
+def _writer(format: str | None) -> Callable[[pa.Table, BinaryIO], None]:
+    if writer := WRITERS.get((format or "").lower().removeprefix(".")):
+        return writer
+    raise InputError("output", f"the format, or the file's suffix, must be {', '.join(WRITERS)}.")
+
+
+def _to_arrow(frame: pd.DataFrame) -> pa.Table:
+    if any(frame.index.names):  # An index with a name is the user's id column.
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = [plain(as_cells(column)) for _, column in frame.items()]
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def join(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """The user's table, then `columns`. A user's `cluster` becomes `cluster (original)`."""
+    for name, values in columns.items():
+        if len(values) != table.n_rows:
+            raise InputError(
+                "data",
+                f"has {table.n_rows} rows, but the result's {name!r} has {len(values)}. "
+                "Give the table that was clustered.",
+            )
+    frame = table.to_frame()
+    taken = {*table.names, *columns}
+    renamed = {}
+    for name in table.names:
+        if name in columns:
+            new_name = name
+            while new_name in taken:
+                new_name += " (original)"
+            taken.add(new_name)
+            renamed[name] = new_name
+    # By position: a Series would be aligned with the user's index.
+    by_position = {name: getattr(values, "array", values) for name, values in columns.items()}
+    results = pd.DataFrame(by_position, index=frame.index)
+    return pd.concat([frame.rename(columns=renamed), results], axis="columns")
+
 
 SHEET_ROWS = 1_048_575  # Below the header.
 SHEET_COLUMNS = 16_384

@@ -1,8 +1,11 @@
 """Read one sheet of an Excel workbook."""
 
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from python_calamine import (
     CalamineError,
@@ -14,14 +17,10 @@ from python_calamine import (
 )
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.body import HEAD_ROWS, Body
-from centroshare_core.tables.cells import Cells, as_cells, spell
-from centroshare_core.tables.header import Record
-from centroshare_core.tables.limits import Limits
-from centroshare_core.tables.names import match_names
-from centroshare_core.tables.numbers import is_number
-from centroshare_core.tables.table import Table
-from centroshare_core.tables.workbook_size import NOT_A_WORKBOOK, check_workbook_size
+from centroshare_core.tables.cells import Cells, as_cells, is_number, spell
+from centroshare_core.tables.columns import match_names
+from centroshare_core.tables.layout import HEAD_ROWS, Body, Record
+from centroshare_core.tables.table import Table, TableLimits
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ReadOptions
 
@@ -29,7 +28,7 @@ from centroshare_schemas.options import ReadOptions
 RIVAL_SHARE = 0.1
 
 
-def read_workbook(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+def read_workbook(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     check_workbook_size(stream, limits)
     stream.seek(0)
     try:
@@ -95,3 +94,43 @@ def _column(cells: list[Any]) -> Cells:
         # Arrow would cut a time off a date, or make a number of TRUE.
         cells = list(map(spell, cells))
     return as_cells([None if cell == "" else cell for cell in cells])
+
+
+NOT_A_WORKBOOK = "is a zip archive or a damaged workbook. Unpack it, or save it again as xlsx."
+CHUNK_BYTES = 1 << 20
+LONGEST_TAG = 512
+# Rows above and below the data count towards a sheet's size, but not towards the table's.
+MARGIN_ROWS = 100
+DECLARED_END = re.compile(rb"<(?:\w+:)?dimension ref=.(?:\w+:)?([A-Z]{1,7})(\d{1,10})")
+FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*?\br=.([A-Za-z]{1,7})(\d{1,10})[^<>/]*>")
+
+
+def check_workbook_size(stream: BinaryIO, limits: TableLimits) -> None:
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            if "xl/workbook.xml" not in archive.namelist():
+                raise InputError("file", NOT_A_WORKBOOK)
+            limits.check_bytes(sum(part.file_size for part in archive.infolist()))
+            if limits != TableLimits():
+                for part in archive.infolist():
+                    with archive.open(part) as content:
+                        _check_part(content, limits)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, OSError):
+        raise InputError("file", NOT_A_WORKBOOK) from None
+
+
+def _check_part(content: IO[bytes], limits: TableLimits) -> None:
+    """The declared size refuses at once; the cells are scanned too, as it is often wrong."""
+    rows = columns = 0
+    tail = b""
+    while chunk := content.read(CHUNK_BYTES):
+        if corners := DECLARED_END.findall(chunk) + FILLED_CELL.findall(tail + chunk):
+            letters, numbers = map(set, zip(*corners, strict=True))
+            rows = max(rows, *map(int, numbers))
+            columns = max(columns, *map(_column_number, letters))
+            limits.check_shape(max(rows - MARGIN_ROWS, 0), columns)
+        tail = chunk[-LONGEST_TAG:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((code - 64) * 26**power for power, code in enumerate(reversed(letters.upper())))

@@ -10,12 +10,10 @@ from typing import Any, BinaryIO
 
 from centroshare_core.errors import InputError
 from centroshare_core.tables.delimited import read_delimited
-from centroshare_core.tables.in_memory import as_table
-from centroshare_core.tables.limits import Limits
+from centroshare_core.tables.excel import read_workbook
 from centroshare_core.tables.npy import read_npy
 from centroshare_core.tables.parquet import read_parquet
-from centroshare_core.tables.table import Table
-from centroshare_core.tables.workbook import read_workbook
+from centroshare_core.tables.table import Table, TableLimits, as_table
 from centroshare_schemas.options import ReadOptions
 
 GZIP = b"\x1f\x8b"
@@ -43,7 +41,7 @@ UNSUPPORTED = {
 def read_table(
     source: str | os.PathLike[str] | BinaryIO,
     options: ReadOptions = ReadOptions(),
-    limits: Limits = Limits(),
+    limits: TableLimits = TableLimits(),
 ) -> Table:
     """Read CSV, TSV, xlsx, Parquet or npy, gzipped or not, from a path or a seekable stream."""
     if not isinstance(source, str | os.PathLike):
@@ -65,7 +63,7 @@ def open_table(
     return as_table(read_table(data, options) if is_path else data, features)
 
 
-def _read(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+def _read(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     try:
         return _read_by_format(stream, options, limits)
     except InputError as error:
@@ -74,7 +72,7 @@ def _read(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
         raise
 
 
-def _read_by_format(stream: BinaryIO, options: ReadOptions, limits: Limits) -> Table:
+def _read_by_format(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     if _first_bytes(stream).startswith(GZIP):
         stream = _decompress(stream, limits)
     limits.check_bytes(stream.seek(0, os.SEEK_END))
@@ -93,7 +91,7 @@ def _first_bytes(stream: BinaryIO) -> bytes:
     return start
 
 
-def _decompress(stream: BinaryIO, limits: Limits) -> BinaryIO:
+def _decompress(stream: BinaryIO, limits: TableLimits) -> BinaryIO:
     try:
         with gzip.GzipFile(fileobj=stream, mode="rb") as content:
             if limits.decompressed_bytes is not None:
