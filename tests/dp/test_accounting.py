@@ -3,8 +3,7 @@ import pytest
 from scipy.stats import norm as normal
 
 from centroshare_core.source.dp import budget, private_release
-from centroshare_core.source.dp.budget import GRID, Budget, grid_sums
-from centroshare_core.source.dp.mechanisms import largest_rho
+from centroshare_core.source.dp.budget import GRID, Budget, grid_sums, largest_rho
 
 MODES = pytest.mark.parametrize("by_groups", [False, True])
 DELTAS = pytest.mark.parametrize("delta", [1e-6, 0])
@@ -25,6 +24,7 @@ class Tap:
     """Records each query. Given `answers`, it replays them in place of the noise."""
 
     def __init__(self, monkeypatch, answers=None):
+        largest_rho(1, 1e-6)  # Cached now, so that its search is not taken for queries.
         self.scales, self.sums, self.answers = [], [], []
         honest, tap = budget.noise_mechanism, self
 

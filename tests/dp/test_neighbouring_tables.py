@@ -34,6 +34,7 @@ def proven_epsilon(first, second, delta):
 
 def reduce_noise(monkeypatch, factor):
     """Draw less noise than is paid for, as a wrong sensitivity would."""
+    budget.largest_rho(EPSILON, DEFAULT_DELTA)  # Cached now, so that its search is honest.
     honest = budget.noise_mechanism
 
     class Faulty:

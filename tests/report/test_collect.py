@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import centroshare
 from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_core.report import render_report
-from centroshare_core.report.collect.directions import best_directions
+from centroshare_core.report.collect import best_directions
 
 QUICK = {"algorithm": "tii-kt-cm", "params": {"max_iter": 1}, "seed": 0}
 RANDOM = np.random.default_rng(0).normal(size=(30, 4))

@@ -9,7 +9,7 @@ import pytest
 import centroshare
 from centroshare_core.errors import InputError
 from centroshare_core.report import render_report
-from centroshare_core.report.wording import measurement, percent
+from centroshare_core.report.render import measurement, percent
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from centroshare_core.errors import InputError, WithheldWarning
+from centroshare_core.preprocessing.outliers import Fences
 from centroshare_core.source import extract, extract_knowledge
-from centroshare_core.source.fences import Fences
-from centroshare_core.source.grid import grid_steps
+from centroshare_core.source.guards import grid_steps
 
 BOTH_WAYS = pytest.mark.parametrize("how", [{"labels": "kind"}, {"n_clusters": 3}], ids=str)
 

@@ -1,5 +1,8 @@
 """Tell a table's few extreme values and rows from the rest. Missing cells are passed over."""
 
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from centroshare_core.preprocessing.scaling import column_std, or_one
@@ -9,6 +12,10 @@ from centroshare_core.utils.typing import Flags, Floats, Integers
 # An outlier is this many times further out than all but a few rows.
 OUTLIER_RATIO = 3.0
 FENCE_SAMPLE_ROWS = 20_000
+# Values this many floating-point steps apart differ only by how they were computed.
+ROUNDING_STEPS = 8
+# The column's fences have dealt with far values. A group's only stop one or two from deciding.
+FEW_IN_A_GROUP = 2
 
 
 def a_few(total: int) -> int:
@@ -52,3 +59,87 @@ def outlier_distance(squared_distances: Floats) -> float:
     low, high = np.quantile(distances, [0.25, 0.75])
     # With rows that are mostly duplicates the quartiles are 0, which would flag all the others.
     return float(max(high + 3 * (high - low), 2 * high, 3 * distances.mean(), 1e-9) ** 2)
+
+
+class Fences(NamedTuple):
+    """One set for each column (d), or for each group and column (K×d)."""
+
+    low: Floats
+    high: Floats
+    """The core's ends. A value is far if it is further from the core than the core is wide."""
+    low_stand_in: Floats
+    high_stand_in: Floats
+    """What a far value counts as: a mean, since copies of one value would publish that value."""
+
+    @classmethod
+    def of_columns(cls, values: Floats, minimum: int) -> Self:
+        """A column in which fewer than `minimum` values differ from the rest counts as constant."""
+        ordered = np.sort(values, axis=0)
+        fences = cls._around(ordered, minimum - 1)
+        observed = np.count_nonzero(~np.isnan(values), axis=0)
+        median = ordered[observed // 2, np.arange(values.shape[1])]
+        same = np.count_nonzero(values == median, axis=0)
+        flat = (same >= minimum) & (observed - same < minimum)
+        width = fences.high_stand_in - fences.low_stand_in
+        flat |= width <= ROUNDING_STEPS * np.spacing(np.abs(median))
+        return cls(*np.where(flat, median, fences))
+
+    @classmethod
+    def of_groups(cls, values: Floats, groups: Integers, count: int, minimum: int) -> Self:
+        """Where a group has fewer than `minimum` values, the ends are NaN."""
+        parts = np.full((len(cls._fields), count, values.shape[1]), np.nan)
+        for group, own in _by_group(values, groups):
+            enough = np.count_nonzero(~np.isnan(own), axis=0) >= minimum
+            parts[:, group, enough] = cls._around(np.sort(own[:, enough], axis=0), FEW_IN_A_GROUP)
+        return cls(*parts)
+
+    @classmethod
+    def _around(cls, ordered: Floats, few: int) -> Self:
+        """Each end moves inwards until it has a few values beyond it that are not far."""
+        columns = np.arange(ordered.shape[1])
+        observed = np.count_nonzero(~np.isnan(ordered), axis=0)
+        beyond = np.array([min(few, a_few(total)) for total in observed], dtype=np.int64)
+        bottom, top = beyond.copy(), observed - 1 - beyond
+        while True:
+            low, high = ordered[bottom, columns], ordered[top, columns]
+            lower = (ordered[top + beyond, columns] > high + (high - low)) & (top > bottom)
+            top -= lower
+            lift = (ordered[bottom - beyond, columns] < low - (high - low)) & (top > bottom)
+            bottom += lift
+            if not (lower | lift).any():
+                break
+
+        steps = np.minimum(np.arange(beyond.max(initial=0) + 1)[:, None], beyond)
+        weights = (np.arange(len(steps))[:, None] <= beyond) / (beyond + 1)
+        # Ends that met at a usual value may still have far values next to them.
+        weights *= (low < high) | (np.count_nonzero(ordered == low, axis=0) <= beyond)
+        below = (weights * (ordered[bottom - steps, columns] - low)).sum(axis=0)
+        above = (weights * (ordered[top + steps, columns] - high)).sum(axis=0)
+        return cls(low, high, low + below, high + above)
+
+    def sparing(self, values: Floats, groups: Integers, count: int, minimum: int) -> "Fences":
+        """The columns' fences for each group, but its own where it lies beyond a column's core."""
+        own = np.array(Fences.of_groups(values, groups, count, minimum))
+        apart = np.zeros(own.shape[1:], dtype=bool)
+        for group, rows in _by_group(values, groups):
+            outside = np.maximum((rows < self.low).sum(axis=0), (rows > self.high).sum(axis=0))
+            inside = np.count_nonzero(~np.isnan(rows), axis=0) - outside
+            apart[group] = (outside >= minimum) & (outside > inside)
+        return Fences(*np.where(apart, own, np.array(self)[:, None]))
+
+    def for_rows(self, groups: Integers) -> "Fences":
+        return Fences(*(part[groups] for part in self))
+
+    def pull_in(self, values: Floats) -> Floats:
+        """Not to the fence itself, where an outlier would still widen the spread."""
+        width, pulled = self.high - self.low, values.copy()
+        np.copyto(pulled, self.low_stand_in, where=values < self.low - width)
+        np.copyto(pulled, self.high_stand_in, where=values > self.high + width)
+        return pulled
+
+
+def _by_group(values: Floats, groups: Integers) -> Iterator[tuple[int, Floats]]:
+    order = np.argsort(groups, kind="stable")
+    present, starts = np.unique(groups[order], return_index=True)
+    for group, members in zip(present, np.split(order, starts[1:]), strict=True):
+        yield group, values[members]

@@ -2,8 +2,8 @@
 
 from centroshare_core.source.disclosure import Disclosure, Influence, NearestRecord, SharedValue
 from centroshare_core.source.extraction import Extraction, extract, extract_knowledge
-from centroshare_core.source.profiles import Profile, Trait
-from centroshare_core.source.request import METHOD, MIN_GROUP_SIZE
+from centroshare_core.source.naming import Profile, Trait
+from centroshare_core.source.options import METHOD, MIN_GROUP_SIZE
 
 __all__ = [
     "METHOD",

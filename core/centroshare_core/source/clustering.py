@@ -11,7 +11,7 @@ from centroshare_core.preprocessing.missing import has_missing, impute, impute_f
 from centroshare_core.preprocessing.pca import principal_axes, whitening
 from centroshare_core.preprocessing.scaling import DECIMALS, Scaler
 from centroshare_core.solvers.kmeans import choose_n_clusters, group_means, kmeans, renumber
-from centroshare_core.source.request import Request
+from centroshare_core.source.options import Request
 from centroshare_core.utils.sampling import subsample
 from centroshare_core.utils.typing import Floats, Integers
 

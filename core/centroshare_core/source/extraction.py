@@ -11,14 +11,12 @@ from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.solvers.alternating import Progress, ignore_progress, progress_between
 from centroshare_core.source.disclosure import Disclosure, check_disclosure
-from centroshare_core.source.guarded import guarded_release
-from centroshare_core.source.naming import arrange
-from centroshare_core.source.private import check_private, noisy_release, read_bounded
-from centroshare_core.source.profiles import Profile, describe
-from centroshare_core.source.records import read_records
+from centroshare_core.source.dp.release import check_private, noisy_release, read_bounded
+from centroshare_core.source.guards import guarded_release
+from centroshare_core.source.naming import Profile, arrange, describe
+from centroshare_core.source.options import MIN_GROUP_SIZE, check_request
+from centroshare_core.source.records import ParquetSource, is_large_parquet, read_records
 from centroshare_core.source.release import Notes
-from centroshare_core.source.request import MIN_GROUP_SIZE, check_request
-from centroshare_core.source.streaming import ParquetSource, is_large_parquet
 from centroshare_core.tables import ColumnOptions, ReadOptions, open_table
 from centroshare_core.utils.validation import Seed, as_generator, parse_options
 

@@ -1,7 +1,9 @@
 """Order and name the clusters, using nothing but what is published."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import count, islice
+from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,13 +12,17 @@ from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge, default_names
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.solvers.matching import UNMATCHED, in_source_order
+from centroshare_core.source.options import Request
 from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release
-from centroshare_core.source.request import Request
 from centroshare_core.tables.columns import match_names
 from centroshare_core.tables.labels import label_key
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.wording import list_names
+
+MOST_TRAITS = 3
+# In units of `scale`.
+LEAST_GAP = 0.25
 
 
 def check_group_names(records: Records, names: tuple[str, ...]) -> dict[str, str]:
@@ -106,3 +112,48 @@ def _in_one_space(previous: Knowledge, knowledge: Knowledge) -> tuple[Floats, Fl
         raise InputError("previous", "must have the same features as this table.")
     scaler = Scaler.of_source(knowledge, "auto")
     return scaler.transform(previous.centroids), scaler.transform(knowledge.centroids)
+
+
+@dataclass(frozen=True)
+class Trait:
+    feature: str
+    direction: Literal["higher", "lower"]
+    value: float
+    """The centroid's, in the data's own units."""
+    gap: float
+    """How far that is from the other clusters' rows, in units of `scale`."""
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    size: int
+    traits: tuple[Trait, ...]
+    """The most distinctive first."""
+
+
+def describe(release: Release) -> tuple[Profile, ...]:
+    knowledge, features = release.knowledge, release.feature_names
+    centres = Scaler.of_source(knowledge, "auto").transform(knowledge.centroids)
+    weights = np.maximum(release.sizes, 1)[:, None]
+    sums = weights * centres
+    gaps = centres - (sums.sum(axis=0) - sums) / np.maximum(weights.sum() - weights, 1)
+    return tuple(
+        Profile(
+            name,
+            int(size),
+            tuple(
+                Trait(
+                    features[column],
+                    "higher" if gap[column] > 0 else "lower",
+                    float(centroid[column]),
+                    round(abs(float(gap[column])), 2),
+                )
+                for column in np.argsort(-np.abs(gap), kind="stable")[:MOST_TRAITS]
+                if abs(gap[column]) >= LEAST_GAP
+            ),
+        )
+        for name, size, centroid, gap in zip(
+            knowledge.cluster_names, release.sizes, knowledge.centroids, gaps, strict=True
+        )
+    )

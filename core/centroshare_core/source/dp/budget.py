@@ -2,16 +2,21 @@
 
 import math
 from fractions import Fraction
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from centroshare_core.source.dp.mechanisms import largest_rho, noise_mechanism
+from centroshare_core.errors import InputError
 from centroshare_core.utils.typing import Floats, Integers
 
 # Steps in a vector of length 1. Sums of them are exact in float64 up to 2**33 rows.
 GRID = 1 << 20
 # Keeps shares that add up to 1 within the budget, however they were rounded.
 MARGIN = 1 + 1e-9
+# The search for ρ covers every allowed ε and δ, and ends within a millionth of the answer.
+SCALE_RANGE = (1e-4, 1e6)
+SEARCH_STEPS = 25
 
 
 class Budget:
@@ -60,3 +65,44 @@ def lengths(vectors: Floats, norm: int) -> Floats:
     # A running sum has one order, so a row's rounding cannot depend on the table's shape.
     totals: Floats = (np.abs(vectors) ** norm).cumsum(axis=1)[:, -1]
     return totals.copy() if norm == 1 else np.sqrt(totals)
+
+
+def noise_mechanism(norm: int, scale: float) -> Any:
+    """Adds discrete Laplace (`norm` 1) or discrete Gaussian (`norm` 2) noise to integers."""
+    try:
+        from opendp import domains, measurements, metrics, mod
+    except ImportError:
+        raise InputError(
+            "epsilon", 'needs OpenDP. Run `pip install ".[private]"` in a clone of centroshare.'
+        ) from None
+    mod.enable_features("contrib")
+    integers = domains.vector_domain(domains.atom_domain(T="i64"))
+    if norm == 1:
+        return measurements.make_laplace(integers, metrics.l1_distance(T="i64"), scale)
+    return measurements.make_gaussian(integers, metrics.l2_distance(T="i64"), scale)
+
+
+@cache
+def largest_rho(epsilon: float, delta: float) -> float:
+    """The largest ρ for which OpenDP finds that ρ-zCDP implies (ε, δ)-privacy."""
+    unsafe, safe = SCALE_RANGE
+    for _ in range(SEARCH_STEPS):
+        scale = (unsafe * safe) ** 0.5
+        if _delta_at(noise_mechanism(2, scale), epsilon) <= delta:
+            safe = scale
+        else:
+            unsafe = scale
+    return float(noise_mechanism(2, safe).map(1))
+
+
+def _delta_at(gaussian: Any, epsilon: float) -> float:
+    from opendp.combinators import make_zCDP_to_approxDP
+    from opendp.mod import OpenDPException
+
+    converted: Any = make_zCDP_to_approxDP(gaussian)
+    try:
+        return float(converted.map(1).delta(epsilon))
+    except OpenDPException as error:
+        if error.variant != "Overflow":
+            raise
+        return 1.0  # So little noise that the bound overflows: it promises nothing.

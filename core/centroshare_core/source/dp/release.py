@@ -1,30 +1,44 @@
 """One private release: divide the budget, and convert to and from the data's own units."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from centroshare_core.errors import InputError
+from centroshare_core.kernels.imputation import fill_from_nearest
+from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.scaling import Scaler
-from centroshare_core.source.dp.arguments import (
-    DELTA,
-    EPSILON,
-    N_CENTRES,
-    check_bounds,
-    check_groups,
-    check_rows,
-)
 from centroshare_core.source.dp.budget import Budget
-from centroshare_core.source.dp.centres import cluster_centres, group_centres
-from centroshare_core.source.dp.columns import count_rows, observed_fractions, standard_space
-from centroshare_core.utils.typing import Flags, Floats
-from centroshare_core.utils.validation import LARGEST_VALUE
+from centroshare_core.source.dp.means import (
+    cluster_centres,
+    count_rows,
+    group_centres,
+    observed_fractions,
+    standard_space,
+)
+from centroshare_core.source.guards import in_own_units
+from centroshare_core.source.options import MIN_GROUP_SIZE, Request
+from centroshare_core.source.records import Records, regroup
+from centroshare_core.source.release import Notes, Release, Totals
+from centroshare_core.tables import ColumnOptions, Table
+from centroshare_core.tables.features import Columns, match_names, reasons_by_name, select
+from centroshare_core.tables.labels import UNLABELLED, as_labels
+from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.validation import LARGEST_VALUE, Number
+from centroshare_core.utils.wording import list_names
 
 DEFAULT_DELTA = 1e-6
 SIZE_SHARE = 0.02
 MISSING_SHARE = 0.03
 SPACE_SHARE = 0.25
 CENTRES_SHARE = 0.70
+EPSILON = Number("ε, the privacy loss of one release.", 0.001, 1_000_000)
+DELTA = Number("δ, the slack in the guarantee; 0 for pure ε-privacy.", 0, 0.01)
+# The row count is private, so it cannot limit the number of centres.
+N_CENTRES = Number("The number of clusters or groups.", 1, 10_000, whole=True)
+# Of `scale`. Finer digits would only be noise.
+PRECISION = 0.004
 
 
 class PrivateRelease(NamedTuple):
@@ -92,3 +106,167 @@ def private_release(
     centroids[:, free] = box.inverse_transform(scaler.inverse_transform(centres[kept]))
     scale[free] = [float(f"{value:.2g}") for value in box.unit * scaler.unit]
     return PrivateRelease(np.clip(centroids, lower, upper), scale, epsilon, delta, kept)
+
+
+def check_rows(rows: Any) -> Floats:
+    values = _as_array(rows, "rows", "biuf", "must be a table of numbers, with NaN where missing.")
+    if values.ndim != 2:
+        raise InputError("rows", "must be a list of rows, each a list of numbers.")
+    return values.astype(np.float64, copy=False)
+
+
+def check_bounds(bounds: Any, width: int) -> tuple[Floats, Floats]:
+    advice = f"must give a lower and an upper number for each of the {width} columns."
+    pairs = _as_array(bounds, "bounds", "iuf", advice).astype(np.float64)
+    if pairs.shape != (width, 2):
+        raise InputError("bounds", advice)
+    if not (np.abs(pairs) <= LARGEST_VALUE).all():
+        raise InputError("bounds", "must be finite and within ±1e100.")
+    lower, upper = pairs.T
+    if (lower > upper).any():
+        column = np.argmax(lower > upper) + 1
+        raise InputError("bounds", f"are reversed for column {column}. Give the lower one first.")
+    return lower, upper
+
+
+def check_groups(groups: Any, n_rows: int, n_groups: int) -> Integers:
+    """Codes from 0 to `n_groups` - 1, or -1. Refusing any other would reveal that a row has it."""
+    advice = "must give one whole number for each row."
+    codes = _as_array(groups, "groups", "iu" if n_rows else "iuf", advice)
+    if codes.shape != (n_rows,):
+        raise InputError("groups", advice)
+    return np.where((codes >= 0) & (codes < n_groups), codes.astype(np.int64), -1)
+
+
+def _as_array(values: Any, field: str, kinds: str, advice: str) -> np.ndarray[Any, Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(field, advice) from None
+    if array.dtype.kind not in kinds:
+        raise InputError(field, advice)
+    return array
+
+
+def check_private(request: Request, bounds: Any, options: ColumnOptions) -> None:
+    """Refuse whatever would have to be read from the rows outside the budget."""
+    if bounds is None:
+        raise InputError(
+            "bounds", "are needed with epsilon. Give each column's public lower and upper limit."
+        )
+    if request.has_groups and request.names is None:
+        raise InputError(
+            "names", "is needed with epsilon and labels. List the groups, from public knowledge."
+        )
+    if not request.has_groups and request.count is None:
+        raise InputError("n_clusters", "must be a number with epsilon: 'auto' would read the rows.")
+    if options.categorical:
+        raise InputError(
+            "categorical",
+            "cannot go with epsilon: the categories would come from the rows. Make a column of "
+            "0 and 1 for each public category.",
+        )
+    if request.method != "kmeans":
+        raise InputError("method", "must be 'kmeans' with epsilon.")
+    if request.minimum != MIN_GROUP_SIZE:
+        raise InputError("min_group_size", "cannot go with epsilon: the groups' sizes are private.")
+
+
+def read_bounded(
+    table: Table, labels: Any, bounds: Any, request: Request, options: ColumnOptions
+) -> tuple[Records, Floats]:
+    """The records, and their bounds (d×2). Names alone choose the columns."""
+    own_name, is_chosen = getattr(labels, "name", None), isinstance(bounds, Mapping)
+    column = labels if isinstance(labels, str) else None
+    if own_name in table.names and not (is_chosen or options.columns):
+        column = own_name
+    columns = Columns(table, options, column)
+    by_position = _bounds_by_position(columns, bounds, options)
+    positions = sorted(by_position)
+    chosen = options.model_copy(update={"columns": [columns.names[at] for at in positions]})
+    rows = select(table, chosen, labels=column)
+    pairs = np.column_stack(check_bounds([by_position[at] for at in positions], len(positions)))
+    if not request.has_groups:
+        return Records(rows), pairs
+    found = rows.labels if isinstance(labels, str) else as_labels(labels, table, "labels")
+    assert found is not None
+    assert request.names is not None
+    return Records(rows, found.codes_in(request.names), request.names), pairs
+
+
+def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -> dict[int, Any]:
+    names = dict(enumerate(columns.names))
+    if isinstance(bounds, Mapping):
+        pairs = {str(name): pair for name, pair in bounds.items()}
+        found = match_names(pairs, names, "bounds")
+        if unknown := [name for name in pairs if name not in found.values()]:
+            raise InputError("bounds", f"the table has no column {list_names(unknown)}.")
+        if lacking := [names[at] for at in sorted(columns.requested - found.keys())]:
+            raise InputError("bounds", f"are missing for {list_names(lacking)}.")
+        chosen = {at: pairs[name] for at, name in found.items() if at in columns.offered}
+    else:
+        reasons = reasons_by_name(columns.names)
+        positions = [at for at in columns.offered if at in columns.requested or not reasons[at]]
+        if options.columns:  # The pairs are in the order in which the user listed the columns.
+            listed = [str(name) for name in options.columns]
+            places = {
+                at: listed.index(n) for at, n in match_names(listed, names, "columns").items()
+            }
+            positions.sort(key=lambda position: places.get(position, position))
+        is_one_pair = np.asarray(bounds, dtype=object).shape == (2,) and np.isscalar(bounds[0])
+        ends = check_bounds([bounds] * len(positions) if is_one_pair else bounds, len(positions))
+        chosen = dict(zip(positions, np.column_stack(ends), strict=True))
+    if not chosen:
+        raise InputError("bounds", "leave no column to use. Give them for at least one feature.")
+    return chosen
+
+
+def noisy_release(
+    records: Records,
+    bounds: Floats,
+    request: Request,
+    epsilon: float,
+    delta: float | None,
+    notes: Notes,
+) -> Release:
+    values, groups, listed = records.sample.values, records.groups, records.group_names
+    noisy = private_release(
+        values,
+        bounds,
+        epsilon=epsilon,
+        delta=delta,
+        n_clusters=request.count,
+        groups=groups,
+        n_groups=len(listed) or None,
+    )
+    count, width = noisy.centroids.shape
+    tidy = in_own_units(noisy.centroids, PRECISION * noisy.scale, np.zeros(width))
+    knowledge = Knowledge(
+        tidy.clip(*bounds.T),
+        records.sample.names,
+        np.where(bounds[:, 1] > bounds[:, 0], noisy.scale, 0.0),
+        [listed[group] for group in np.flatnonzero(noisy.kept).tolist()] if listed else None,
+        privacy={"epsilon": noisy.epsilon, "delta": noisy.delta},
+    )
+
+    # The rest is for the local check, and never reaches the knowledge.
+    clipped = values.clip(*bounds.T)
+    if groups is None:
+        groups = fill_from_nearest(clipped / noisy.scale, noisy.centroids / noisy.scale)[1]
+    else:
+        groups = regroup(groups, listed, knowledge.cluster_names)
+    totals = Totals(count, bounds[:, 0])
+    totals.add(clipped[groups != UNLABELLED], groups[groups != UNLABELLED])
+    release = Release(
+        knowledge, np.arange(width), totals.sizes, totals.influence(), totals.shared()
+    )
+    notes.add(f"Used {list_names(release.feature_names)}, within their bounds.")
+    notes.add(
+        f"Added noise for ε = {noisy.epsilon:g} and δ = {noisy.delta:g}. It takes no seed, and "
+        "each run spends the budget again. No column is transformed."
+    )
+    if not noisy.kept.all():
+        small = [name for name in listed if name not in knowledge.cluster_names]
+        which = list_names(small) or f"{(~noisy.kept).sum()} of {len(noisy.kept)} clusters"
+        notes.withhold(f"Withheld {which}: too few rows to stand out from the noise.")
+    return release

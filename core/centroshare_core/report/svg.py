@@ -1,22 +1,35 @@
 """Where things go in the map and in the convergence curve."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from centroshare_core.report.groups import Group
-from centroshare_core.report.stored import MAP_HEIGHT, MAP_WIDTH
-from centroshare_core.report.wording import shortened
+if TYPE_CHECKING:
+    from centroshare_core.report.render import Group
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
-
+# Places on the map are whole numbers on this grid, with the origin at the top left.
+MAP_WIDTH, MAP_HEIGHT = 300, 210
 # With more centres than this, names would hide the map.
 CROWD = 30
 LONGEST_LABEL = 22
 # Room for a label in the larger type that a phone gets.
 LETTER_WIDTH, LABEL_HEIGHT = 5.0, 11.0
 CURVE_WIDTH, CURVE_HEIGHT = 300, 70
+# After Okabe and Ito's palette for colour-blind readers, without its pale yellow.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#4d4d4d")
+# Six shapes against seven colours: a pair comes back only after 42 groups.
+SHAPES = (
+    "m-1 0a1 1 0 1 0 2 0a1 1 0 1 0 -2 0z",
+    "m-.9 -.9h1.8v1.8h-1.8z",
+    "m0 -1.3l1.2 2.1h-2.4z",
+    "m0 -1.3l1.2 1.3l-1.2 1.3l-1.2 -1.3z",
+    "m0 1.3l1.2 -2.1h-2.4z",
+    "m-.4 -1.2h.8v.8h.8v.8h-.8v.8h-.8v-.8h-.8v-.8h.8z",
+)
 
 
 class Label(NamedTuple):
@@ -111,3 +124,16 @@ def draw_history(history: list[list[float]]) -> str | None:
         f"{CURVE_HEIGHT * ((high - value) / (high - low)):.1f}"
         for step, value in history
     )
+
+
+class Marker(NamedTuple):
+    colour: str
+    shape: int
+
+
+def marker_for(group: int) -> Marker:
+    return Marker(COLOURS[group % len(COLOURS)], group % len(SHAPES))
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,13 +1,24 @@
-"""Private centres of standardised points: of given groups, or found by Lloyd's iteration."""
+"""Private means of offsets, clipped to a radius that follows the data."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from centroshare_core.kernels.sweep import nearest
+from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.solvers.kmeans import kmeans
-from centroshare_core.source.dp.averaging import REACH, Averages, average
 from centroshare_core.source.dp.budget import Budget, lengths
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
+# The next survey looks this many times as far as the typical distance in the last.
+REACH = 2.5
+MOST_PASSES = 4
+# Another pass pays only while the rows outweigh the noise on a sum by this factor.
+PASS_SIGNAL = 15
+# Noise alone rarely passes this many standard deviations.
+SIGNIFICANT = 3
+LEAST_OBSERVED = 0.1
+LEAST_SPREAD = 1e-6
 MOST_ROUNDS = 8
 MOST_GROUP_ROUNDS = 4
 # A round, or a spare centre, pays only while a cluster outweighs the noise by this factor.
@@ -25,6 +36,104 @@ NUDGE = 0.1
 COPIES_PER_CENTRE = 20
 # On this grid squared distances are exact in float64, up to 2**19 columns.
 SNAP = 256
+
+
+class Averages(NamedTuple):
+    """Noisy answers, one for each group."""
+
+    means: Floats
+    """The mean offset (K×d)."""
+    errors: Floats
+    """The standard deviation of the noise on each coordinate of a mean."""
+    sizes: Floats
+    size_error: float
+    distances: Floats
+    """The typical length of an offset."""
+
+    @property
+    def reach(self) -> Floats:
+        return REACH * self.distances
+
+    @property
+    def steps(self) -> Floats:
+        """The means, shrunk towards 0 as far as noise explains them (James–Stein)."""
+        noise = self.means.shape[1] * self.errors**2
+        signal = np.maximum((self.means**2).sum(axis=1), noise)
+        steps: Floats = self.means * (1 - noise / signal)[:, None]
+        return steps
+
+
+def average(
+    offsets: Floats, groups: Integers, reach: Floats, budget: Budget, share: float
+) -> Averages:
+    """Average each group's `offsets`, expected to be shorter than its `reach`. NaN counts as 0."""
+    offsets = np.where(np.isnan(offsets), 0.0, offsets)
+    count, width = len(reach), offsets.shape[1]
+    # A survey of sizes and distances comes first. The more columns, the more the sums need.
+    survey_share = share / (1 + width ** (1 / 3))
+    sum_share = share - survey_share
+
+    # Each row splits one vote between "near" and "far", so one query gives size and distance.
+    far = np.minimum(lengths(offsets, budget.norm) / reach[groups], 1.0)
+    votes = budget.noisy_sums(np.column_stack([1 - far, far]), groups, count, survey_share)
+    sizes, vote_error = votes.sum(axis=1), budget.deviation(survey_share)
+    noise = budget.noise_length(sum_share, width)
+    # Dividing by less than the noise would throw a mean beyond the radius.
+    divisors = np.maximum(sizes, max(noise, 1.0))
+    # A made-up vote at the expected distance steadies the answer for a small group.
+    prior = max(2 * vote_error, 1.0)
+    fractions = (np.maximum(votes[:, 1], 0) + prior / REACH) / (np.maximum(sizes, 0) + prior)
+    distances = reach * np.minimum(fractions, 1.0)
+
+    # Clipping costs at most distance² / (4 radius), and noise radius × noise / size: balance them.
+    radii = distances * np.maximum(np.sqrt(divisors / noise) / 2, 1.0)
+    sums = budget.noisy_sums(offsets / radii[groups, None], groups, count, sum_share)
+    unit = radii / divisors
+    errors = unit * budget.deviation(sum_share)
+    return Averages(sums * unit[:, None], errors, sizes, 2**0.5 * vote_error, distances)
+
+
+def count_rows(points: Floats, budget: Budget, share: float) -> float:
+    ones, everyone = np.ones((len(points), 1)), np.zeros(len(points), dtype=np.int64)
+    return max(float(budget.noisy_sums(ones, everyone, 1, share)[0, 0]), 1.0)
+
+
+def observed_fractions(points: Floats, size: float, budget: Budget, share: float) -> Floats:
+    """How much of each column is filled in. Always asked: whether any cell is empty is private."""
+    longest = lengths(np.ones((1, points.shape[1])), budget.norm)[0]
+    everyone = np.zeros(len(points), dtype=np.int64)
+    missing = budget.noisy_sums(np.isnan(points) / longest, everyone, 1, share)[0]
+    missing[missing < SIGNIFICANT * budget.deviation(share)] = 0
+    fractions: Floats = np.maximum(1 - missing * longest / size, LEAST_OBSERVED)
+    return fractions
+
+
+def standard_space(
+    points: Floats, size: float, observed: Floats, budget: Budget, share: float
+) -> Scaler:
+    """The means and standard deviations of `points`, which lie within ±1.
+
+    Each pass measures in the units found by the last, so that loose bounds matter less.
+    """
+    width = points.shape[1]
+    passes = 1
+    while passes < MOST_PASSES and size > PASS_SIGNAL * budget.noise_length(
+        share / (2 * passes + 2), width
+    ):
+        passes += 1
+    each = share / (2 * passes)
+    everyone = np.zeros(len(points), dtype=np.int64)
+    corner = lengths(np.ones((1, width)), budget.norm)
+    origin, unit, reach = np.zeros(width), np.ones(width), corner
+    for _ in range(passes):
+        shift = average((points - origin) / unit, everyone, reach, budget, each)
+        origin = np.clip(origin + unit * shift.steps[0] / observed, -1, 1)
+        squares = average(((points - origin) / unit) ** 2, everyone, reach, budget, each)
+        # A variance below the noise is unknown, not 0. A tiny unit would let its column rule.
+        variance = np.hypot(np.maximum(squares.means[0], 0), squares.errors[0]) / observed
+        unit = np.clip(unit * np.sqrt(variance), LEAST_SPREAD, 1)
+        reach = REACH * corner
+    return Scaler(origin, unit)
 
 
 def cluster_centres(

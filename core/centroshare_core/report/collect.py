@@ -1,0 +1,336 @@
+"""What the report needs from the rows, gathered before they are deleted.
+
+The result is stored, and later releases must still render it: add keys freely, but change the
+meaning of one only with a new `FORMAT_VERSION`. It holds no row's values, and its size is bounded.
+Groups and columns are positions in the result's `clusters` and `centroids`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from centroshare_core.assignment import NO_CLUSTER, Assignment
+from centroshare_core.estimators.base import Clusterer
+from centroshare_core.estimators.transfer import Transfer
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.preprocessing.missing import blanked
+from centroshare_core.preprocessing.scaling import column_std, or_one
+from centroshare_core.report.render import FORMAT_VERSION
+from centroshare_core.report.svg import MAP_HEIGHT, MAP_WIDTH
+from centroshare_core.solvers.matching import UNMATCHED
+from centroshare_core.tables.features import Features
+from centroshare_core.utils.typing import Flags, Floats, Integers
+
+MOST_GROUPS = 400
+MOST_HISTORY = 60
+MOST_ROWS = 2000
+MOST_CELLS = 1_000_000
+MARGIN = 0.07
+RIM = 3
+MOST_UNMATCHED = 50
+LONGEST_NAME = 60
+COLUMNS_NAMING_AN_AXIS = 2
+ROUNDS = 10
+MOST_PCA_ROWS = 300
+# The centres choose the plane. The rows decide what they leave open, as with two groups.
+ROWS_SAY = 0.3
+# Up to this many columns, every group lists them all in one order, so that they can be compared.
+MOST_SHARED_COLUMNS = 16
+MOST_OWN_COLUMNS = 10
+FARTHEST_STANDING = 99
+MOST_LISTED = 10
+MOST_COMPARED = 10_000
+LEAST_SPARE_ROWS = 5
+# A row's margin is 0 on the border between two groups, and 1 level with its own group's mean.
+NARROW_MARGIN = 0.25
+
+
+def collect_report(
+    fitted: Clusterer, rows: Features, sources: Sequence[Knowledge]
+) -> dict[str, Any]:
+    sample = Sample.of(fitted, rows)
+    sizes = np.array([cluster["size"] for cluster in fitted.clusters_])
+    groups = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
+    return {
+        "format_version": FORMAT_VERSION,
+        "n_rows": len(rows.values),
+        "n_sampled": len(sample.points),
+        "map": collect_map(fitted, sample, groups, sources),
+        "profiles": collect_profiles(fitted, sample, groups),
+        "borderline": borderline_rows(fitted.assignment_),
+        "outliers": outlying_rows(fitted, rows),
+        "source_gap": source_gap(sample, fitted.transfer_),
+        "contested_share": contested_share(sample),
+        "history": _thinned(fitted.objective_history_),
+    }
+
+
+def _thinned(history: Sequence[float]) -> list[list[float]]:
+    """Pairs of iteration and objective, from the first to the last."""
+    steps = np.linspace(0, len(history) - 1, min(len(history), MOST_HISTORY)).round().astype(int)
+    return [[step, float(history[step])] for step in steps.tolist() if np.isfinite(history[step])]
+
+
+class Means(NamedTuple):
+    centres: Floats
+    """Of the groups that have rows in the sample."""
+    of_row: Integers
+
+
+@dataclass(frozen=True)
+class Sample:
+    points: Floats
+    labels: Integers
+    ordinary: Flags
+    """The rows that set scales: one typing error must not flatten the picture."""
+
+    @classmethod
+    def of(cls, fitted: Clusterer, rows: Features) -> Self:
+        labels = fitted.assignment_.labels
+        numbers = some_rows(labels != NO_CLUSTER, MOST_ROWS, rows.values.shape[1])
+        outlying = fitted.assignment_.outliers[numbers]
+        return cls(points_at(numbers, fitted, rows), labels[numbers], ~outlying | outlying.all())
+
+    @cached_property
+    def means(self) -> Means:
+        """Of the ordinary rows. Unlike the model's centres, they owe nothing to the source."""
+        _, of_row, sizes = np.unique(
+            self.labels[self.ordinary], return_inverse=True, return_counts=True
+        )
+        by_group = self.points[self.ordinary][np.argsort(of_row, kind="stable")]
+        return Means(np.add.reduceat(by_group, sizes.cumsum() - sizes) / sizes[:, None], of_row)
+
+
+def some_rows(flags: Flags, most: int, width: int) -> Integers:
+    """The numbers of flagged rows, in order: fewer of them if they are wide."""
+    numbers, most = np.flatnonzero(flags), max(min(most, MOST_CELLS // width), 20)
+    if len(numbers) <= most:
+        return numbers
+    # A fixed stride would see one group only in a table whose groups take turns.
+    return np.sort(np.random.default_rng(0).choice(numbers, most, replace=False))
+
+
+def points_at(numbers: Integers, fitted: Clusterer, rows: Features) -> Floats:
+    """Those rows in the model's space, with gaps filled from their own centres."""
+    model, columns = fitted.model_, fitted.model_.columns
+    points = model.scaler.transform(
+        blanked(rows.values[numbers][:, columns], model.spec.missing_codes)
+    )
+    return np.where(np.isnan(points), model.centres[fitted.assignment_.labels[numbers]], points)
+
+
+def column_reference(fitted: Clusterer, column: int) -> list[int]:
+    """Its place in the result, and its number in the user's table, which names it if unnamed."""
+    return [int(column), int(fitted.model_.columns[column]) + 1]
+
+
+def collect_map(
+    fitted: Clusterer, sample: Sample, groups: Integers, sources: Sequence[Knowledge]
+) -> dict[str, Any]:
+    centres, transfer = fitted.model_.centres[groups], fitted.transfer_
+    anchors, ties = centres[:0], []
+    if transfer is not None:
+        names, matches = sources[transfer.lead].cluster_names, transfer.matches.tolist()
+        tied = [(matches[group], group) for group in groups.tolist() if matches[group] >= 0]
+        unmatched = sorted(set(range(len(transfer.source_centres))) - set(matches))[:MOST_UNMATCHED]
+        anchors = transfer.source_centres[[match for match, _ in tied] + unmatched]
+        ties = [{"group": group} for _, group in tied] + [
+            {"group": None, "name": names[match][:LONGEST_NAME]} for match in unmatched
+        ]
+    landmarks = np.vstack([centres, anchors])
+    directions = best_directions(landmarks, sample.points[sample.ordinary])
+    flat = np.einsum("nd,ad->na", np.vstack([landmarks, sample.points]), directions)
+    framed = np.concatenate([np.ones(len(landmarks), bool), sample.ordinary])
+    if len(directions) == 1:
+        # One column leaves the height free, so it keeps the rows from hiding each other.
+        heights = np.random.default_rng(0).triangular(-1, 0, 1, len(flat))
+        heights[: len(landmarks)] = 0
+        flat = np.column_stack([flat, heights * np.abs(flat[framed]).max()])
+    places, pinned = _on_grid(flat, framed)
+    marks, dots = places[: len(landmarks)].tolist(), places[len(landmarks) :]
+    # Sorted and without repeats, so that no dot can be traced to its row.
+    dots = np.unique(np.column_stack([sample.labels, dots]), axis=0)
+    return {
+        "axes": [_leading_columns(fitted, direction) for direction in directions],
+        "centres": [[group, *at] for group, at in zip(groups.tolist(), marks, strict=False)],
+        "source": [tie | {"at": at} for tie, at in zip(ties, marks[len(groups) :], strict=True)],
+        "dots": dots.tolist(),
+        "pinned": pinned,
+    }
+
+
+def _on_grid(flat: Floats, framed: Flags) -> tuple[Integers, bool]:
+    """Also says whether any row fell outside the frame, and is pinned to its edge."""
+    low, high = flat[framed].min(axis=0), flat[framed].max(axis=0)
+    # An axis that holds only rounding errors must not be stretched to fill the map.
+    span = np.maximum(high - low, 1e-9 * np.abs(flat[framed]).max() + 1e-150)
+    size = np.array([MAP_WIDTH, MAP_HEIGHT])
+    places = size * (0.5 + (flat - (low + high) / 2) / span * (1 - 2 * MARGIN) * [1, -1])
+    inside = places.clip(RIM, size - RIM)
+    return inside.round().astype(np.int64), bool((inside != places).any())
+
+
+def _leading_columns(fitted: Clusterer, direction: Floats) -> list[dict[str, Any]]:
+    pull = np.abs(direction)
+    return [
+        {"column": column_reference(fitted, column), "rises": bool(direction[column] > 0)}
+        for column in np.argsort(-pull, kind="stable")[:COLUMNS_NAMING_AN_AXIS].tolist()
+        if pull[column] > pull.max() / 2
+    ]
+
+
+def best_directions(centres: Floats, points: Floats) -> Floats:
+    """Two principal directions (2×d); or the columns themselves, if there are only one or two.
+
+    Power iteration with `einsum` keeps clear of BLAS, whose sums depend on its thread count.
+    """
+    width = centres.shape[1]
+    if width <= 2:
+        return np.eye(width)
+    points = points[:: -(-len(points) // MOST_PCA_ROWS)]
+    cloud = np.vstack([_centred(centres), ROWS_SAY * _centred(points)])
+    cloud /= np.abs(cloud).max() or 1.0
+    directions = np.zeros((2, width))
+    for direction in directions:
+        lengths = np.einsum("nd,nd->n", cloud, cloud)
+        if lengths.max() < 1e-18:
+            break
+        guess = cloud[lengths.argmax()]
+        for _ in range(ROUNDS):
+            guess = np.einsum("n,nd->d", np.einsum("nd,d->n", cloud, guess), cloud)
+            guess /= np.sqrt(np.square(guess).sum())
+        direction[:] = guess * np.sign(guess[np.abs(guess).argmax()])
+        cloud -= np.einsum("nd,d->n", cloud, direction)[:, None] * direction
+    return directions
+
+
+def _centred(points: Floats) -> Floats:
+    """Scaled so that a set's say does not depend on how many points it has."""
+    centred: Floats = (points - points.mean(axis=0)) / np.sqrt(len(points))
+    return centred
+
+
+def collect_profiles(fitted: Clusterer, sample: Sample, groups: Integers) -> list[dict[str, Any]]:
+    """Each line is a column's reference, its standing, its spread and the source's value.
+
+    The standing is the centre's distance above the rows' mean, in standard deviations.
+    """
+    model, transfer = fitted.model_, fitted.transfer_
+    points = sample.points[sample.ordinary]
+    mean, deviation = points.mean(axis=0), column_std(points)
+    standings = (model.centres[groups] - mean) / or_one(deviation) * (deviation > 0)
+    standings = standings.clip(-FARTHEST_STANDING, FARTHEST_STANDING)
+    low, high = model.scaler.inverse_transform(
+        np.array([mean - deviation / 2, mean + deviation / 2])
+    )
+    spreads = high - low
+    sizes = np.array([fitted.clusters_[group]["size"] for group in groups])
+    source = None if transfer is None else model.scaler.inverse_transform(transfer.source_centres)
+    profiles = []
+    for group, own, columns in zip(groups, standings, _telling(standings, sizes), strict=True):
+        match = UNMATCHED if transfer is None else transfer.matches[group]
+        lines = [
+            [
+                column_reference(fitted, column),
+                round(float(own[column]), 2),
+                _rounded(spreads[column], 2),
+                None if source is None or match == UNMATCHED else _rounded(source[match, column]),
+            ]
+            for column in columns.tolist()
+        ]
+        profiles.append({"group": int(group), "lines": lines})
+    return profiles
+
+
+def _telling(standings: Floats, sizes: Integers) -> Integers:
+    """For each group, the columns to list, the most telling first."""
+    if standings.shape[1] > MOST_SHARED_COLUMNS:
+        return np.argsort(-np.abs(standings), axis=1, kind="stable")[:, :MOST_OWN_COLUMNS]
+    between_groups = (np.square(standings) * sizes[:, None]).sum(axis=0)
+    return np.broadcast_to(np.argsort(-between_groups, kind="stable"), standings.shape)
+
+
+def _rounded(value: float, digits: int = 13) -> float | None:
+    return float(f"{value:.{digits}g}") if np.isfinite(value) else None
+
+
+def borderline_rows(assignment: Assignment) -> dict[str, Any]:
+    """The closest calls first."""
+    numbers = some_rows(assignment.borderline, MOST_COMPARED, len(assignment.cluster_names))
+    shares, labels = assignment.memberships[numbers], assignment.labels[numbers]
+    own_cells = np.arange(len(numbers)), labels
+    own = shares[own_cells]
+    shares[own_cells] = -1
+    rivals, rival_shares = shares.argmax(axis=1), shares.max(axis=1)
+    listed = [
+        {
+            "row": int(numbers[at]),
+            "group": int(labels[at]),
+            "share": round(float(own[at]), 3),
+            "rival": int(rivals[at]),
+            "rival_share": round(float(rival_shares[at]), 3),
+        }
+        for at in np.argsort(-rival_shares / own, kind="stable")[:MOST_LISTED]
+    ]
+    return {"count": int(np.count_nonzero(assignment.borderline)), "rows": listed}
+
+
+def outlying_rows(fitted: Clusterer, rows: Features) -> dict[str, Any]:
+    """The farthest first, each with the column that is most to blame, but not its value."""
+    labels = fitted.assignment_.labels
+    flags = fitted.assignment_.outliers & (labels != NO_CLUSTER)
+    numbers = some_rows(flags, MOST_COMPARED, rows.values.shape[1])
+    offsets = points_at(numbers, fitted, rows) - fitted.model_.centres[labels[numbers]]
+    listed = []
+    for at in np.argsort(-np.square(offsets).sum(axis=1), kind="stable")[:MOST_LISTED]:
+        column = int(np.abs(offsets[at]).argmax())
+        listed.append(
+            {
+                "row": int(numbers[at]),
+                "group": int(labels[numbers[at]]),
+                "column": column_reference(fitted, column),
+                "high": bool(offsets[at, column] > 0),
+            }
+        )
+    return {"count": int(np.count_nonzero(flags)), "rows": listed}
+
+
+def source_gap(sample: Sample, transfer: Transfer | None) -> float | None:
+    """From the groups' means to the source's centres, in group radii. None with too few rows.
+
+    The drift cannot stand in for this: it is 0 for any source that is given all the weight.
+    """
+    if transfer is None:
+        return None
+    matches = transfer.matches[sample.labels[sample.ordinary]]
+    tied = matches != UNMATCHED
+    points, groups = sample.points[sample.ordinary][tied], sample.means.of_row[tied]
+    spare_rows = len(points) - len(np.unique(groups))
+    if spare_rows < LEAST_SPARE_ROWS:
+        return None
+    within = np.square(points - sample.means.centres[groups]).sum() / spare_rows
+    to_source = np.square(points - transfer.source_centres[matches[tied]]).sum() / len(points)
+    if within <= 1e-12 * to_source:
+        return None
+    return round(float(np.sqrt(max(to_source / within - 1, 0))), 2)
+
+
+def contested_share(sample: Sample) -> float | None:
+    """The share of rows close to the border with the next group.
+
+    The silhouette alone would call any cut through one narrow cloud well separated.
+    """
+    means, own = sample.means
+    if len(means) < 2:
+        return None
+    distances = cdist(sample.points[sample.ordinary], means, "sqeuclidean")
+    rows = np.arange(len(own))
+    inside = distances[rows, own]
+    distances[rows, own] = np.inf
+    rival = distances.argmin(axis=1)
+    gaps = np.square(means[own] - means[rival]).sum(axis=1)
+    return round(float((distances[rows, rival] - inside <= NARROW_MARGIN * gaps).mean()), 3)

@@ -1,0 +1,269 @@
+"""Put the page together."""
+
+import json
+import math
+from dataclasses import dataclass
+from functools import cache
+from html import escape
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from centroshare_core.errors import InputError
+from centroshare_core.report.svg import (
+    SHAPES,
+    Marker,
+    draw_history,
+    draw_map,
+    marker_for,
+    shortened,
+)
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+# In standard deviations.
+FULL_BAR, NOTABLE = 1.5, 0.5
+MOST_TRAITS = 2
+# From the groups' means to the source's centres, in group radii.
+CLOSE_GAP, FAR_GAP = 0.5, 1.0
+# Cutting one cloud in two leaves 12% to 16% of its rows contested.
+FEW_CONTESTED, MANY_CONTESTED = 0.05, 0.10
+LOW_SILHOUETTE, HIGH_SILHOUETTE = 0.2, 0.35
+LEAST_ROWS_A_GROUP = 3
+MOST_DIGITS = 13
+FORMAT_VERSION = 1
+
+
+def render_report(result: dict[str, Any], report: dict[str, Any]) -> str:
+    """A page that needs no other file. `result` has the fields of `ResultFacts`."""
+    if report["format_version"] > FORMAT_VERSION:
+        raise InputError("report", "was made by a newer release. Upgrade centroshare to read it.")
+    groups = describe_groups(result, report)
+    return _template().render(
+        result=result,
+        report=report,
+        groups=groups,
+        n_placed=sum(group.size for group in groups),
+        n_columns=len(result["centroids"][0]),
+        verdict=knowledge_verdict(result, report),
+        separation=separation_verdict(result, report),
+        chart=draw_map(report["map"], groups),
+        history=draw_history(report["history"]),
+        shapes=SHAPES,
+        column_name=lambda reference: column_name(result, reference),
+    )
+
+
+def embed_report(page: str) -> str:
+    """For a notebook: a frame, so that neither side's styles reach the other."""
+    return (
+        f'<iframe sandbox title="Clustering report" srcdoc="{escape(page)}" '
+        'style="width:100%;height:820px;border:1px solid #d9dee5;border-radius:8px"></iframe>'
+    )
+
+
+@cache
+def _template() -> "Template":
+    # Every worker imports this package to collect, and none of them renders.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "percent": percent,
+        "setting": setting,
+        "shortened": shortened,
+        "thousands": "{:,}".format,
+    }
+    return environment.get_template("page.html")
+
+
+class Line(NamedTuple):
+    column: str
+    value: str
+    source_value: str | None
+    standing: float
+
+    @property
+    def bar(self) -> int:
+        """Its length, as a percentage of a track that starts in the middle."""
+        return round(50 * min(abs(self.standing) / FULL_BAR, 1))
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    size: int
+    tag: str | None
+    weight: float
+    drift: float | None
+    marker: Marker
+    lines: list[Line]
+
+    @property
+    def traits(self) -> str:
+        """What most sets it apart, such as "high Price, low Age"."""
+        lines = sorted(self.lines, key=lambda line: -abs(line.standing))[:MOST_TRAITS]
+        return ", ".join(
+            f"{'high' if line.standing > 0 else 'low'} {line.column}"
+            for line in lines
+            if abs(line.standing) >= NOTABLE
+        )
+
+
+def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[Group]:
+    centroids = result["centroids"]
+    profiles = {profile["group"]: profile["lines"] for profile in report["profiles"]}
+
+    @cache
+    def largest(column: int) -> float:
+        return float(max(abs(centre[column]) for centre in centroids))
+
+    def line(group: int, stored: list[Any]) -> Line:
+        reference, standing, std, source_value = stored
+        column = reference[0]
+        return Line(
+            column_name(result, reference),
+            measurement(centroids[group][column], std, largest(column)),
+            None if source_value is None else measurement(source_value, std, largest(column)),
+            standing,
+        )
+
+    return [
+        Group(
+            cluster["name"],
+            cluster["size"],
+            _tag(cluster, result["knowledge_used"]),
+            cluster["weight"],
+            cluster["drift"],
+            marker_for(group),
+            [line(group, stored) for stored in profiles.get(group, ())],
+        )
+        for group, cluster in enumerate(result["clusters"])
+    ]
+
+
+def _tag(cluster: dict[str, Any], knowledge_used: bool) -> str | None:
+    if not cluster["size"]:
+        return "absent" if cluster["status"] == "absent" else "empty"
+    # Without knowledge every group is new, which tells the reader nothing.
+    return "new" if knowledge_used and cluster["status"] == "new" else None
+
+
+class Verdict(NamedTuple):
+    tone: Literal["good", "neutral", "caution"]
+    headline: str
+    detail: str
+
+
+def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Verdict:
+    is_automatic = result["algorithm"] == "auto"
+    if not result["sources"]:
+        return Verdict("neutral", "No knowledge was given", "The groups come from your rows alone.")
+    if not result["knowledge_used"] and is_automatic:
+        return Verdict(
+            "caution",
+            "The knowledge did not help, and was set aside",
+            "It does not fit your rows. The groups come from your rows alone, and do not take "
+            "the source's names.",
+        )
+    if not result["knowledge_used"]:
+        return Verdict(
+            "neutral",
+            "The knowledge was not used",
+            f"The algorithm {result['algorithm']} found the groups from your rows alone.",
+        )
+    tone, headline, detail = _fit(report["source_gap"])
+    if not is_automatic:
+        detail += (
+            f" The algorithm {result['algorithm']} uses the knowledge whether it fits or not; "
+            "the default, auto, checks first."
+        )
+    if result["scores"].get("ari") is None:
+        detail += " Only true labels could prove that it made the groups more accurate."
+    else:
+        detail += " To see what it gained, compare the scores below with a run without it."
+    return Verdict(tone, headline, detail)
+
+
+def _fit(gap: float | None) -> Verdict:
+    if gap is None:
+        return Verdict(
+            "neutral",
+            "The knowledge was used",
+            "There are too few different rows to judge how well it fits.",
+        )
+    if gap < CLOSE_GAP:
+        return Verdict(
+            "good",
+            "The knowledge was used, and fits your rows closely",
+            "Your groups lie where the source's do.",
+        )
+    if gap < FAR_GAP:
+        return Verdict(
+            "neutral",
+            "The knowledge was used, and fits your rows roughly",
+            "Your groups overlap the source's, but have shifted.",
+        )
+    return Verdict(
+        "caution",
+        "The knowledge was used, but your rows lie far from it",
+        "Your groups are well away from the source's, so check that their names still suit them.",
+    )
+
+
+def separation_verdict(result: dict[str, Any], report: dict[str, Any]) -> Verdict:
+    silhouette, contested = result["scores"]["silhouette"], report["contested_share"]
+    sizes = [cluster["size"] for cluster in result["clusters"] if cluster["size"]]
+    if len(sizes) < 2:
+        return Verdict("neutral", "One group", "There is nothing to separate.")
+    if silhouette is None or contested is None or sum(sizes) < LEAST_ROWS_A_GROUP * len(sizes):
+        return Verdict("neutral", "Too few rows to tell", "Some groups have hardly any rows.")
+    if contested >= MANY_CONTESTED:
+        return Verdict(
+            "caution",
+            "Weakly separated",
+            "They run into each other, so the borders are partly arbitrary.",
+        )
+    if silhouette < LOW_SILHOUETTE:
+        return Verdict(
+            "caution", "Weakly separated", "Rows differ far more within groups than between them."
+        )
+    if silhouette >= HIGH_SILHOUETTE and contested <= FEW_CONTESTED:
+        return Verdict("good", "Well separated", "There is clear space between them.")
+    return Verdict("neutral", "Moderately separated", "They are distinct, but some touch.")
+
+
+def counted(total: int, noun: str) -> str:
+    return f"{total:,} {noun}" + "s" * (total != 1)
+
+
+def percent(share: float) -> str:
+    """Never 0% for some, nor 100% for nearly all."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def measurement(value: float, std: float | None, largest: float) -> str:
+    """With the decimals that show differences in a column of this spread and largest value."""
+    scale = min(std or math.inf, largest / 10) if largest else std or 1.0
+    decimals = 1 - math.floor(math.log10(max(scale, largest * 10**-MOST_DIGITS, 1e-300)))
+    if decimals > 7 or largest >= 1e15:
+        return f"{value:.4g}"
+    return f"{value:z,.{max(decimals, 0)}f}"
+
+
+def setting(value: Any) -> str:
+    """In full, since a rounded parameter would not repeat the run."""
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def column_name(result: dict[str, Any], reference: list[int]) -> str:
+    position, number = reference
+    return str(result["features"][position]) if result["features"] else f"column {number}"
