@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from centroshare.logins import profiles_path, read_profiles
+from centroshare.profiles import profiles_path, read_profiles
 
 
 @pytest.fixture

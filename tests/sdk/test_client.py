@@ -18,7 +18,7 @@ from centroshare import (
     Unreachable,
     WaitTimeout,
 )
-from centroshare.logins import Login, find_login, profiles_path, write_profiles
+from centroshare.profiles import Login, find_login, profiles_path, write_profiles
 from tests import samples
 from tests.deployments import free_port
 from tests.sdk.recording import relay

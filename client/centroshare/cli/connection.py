@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from centroshare.logins import DEFAULT_PROFILE, DEFAULT_URL, Login, find_login, read_profiles
+from centroshare.profiles import DEFAULT_PROFILE, DEFAULT_URL, Login, find_login, read_profiles
 from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:

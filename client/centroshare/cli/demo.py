@@ -5,15 +5,15 @@ from centroshare.cli.terminal import Terminal
 
 def demo(terminal: Terminal) -> None:
     """Run the whole exchange on real data, on a throwaway deployment."""
-    from centroshare.demo.deployment import throwaway_deployment
+    import centroshare.demo as exchange
 
     terminal.note("Starting a throwaway deployment. The very first start compiles the kernels,")
     terminal.note("which takes up to a minute.")
-    with throwaway_deployment() as (url, admin_key):
-        from centroshare.demo import exchange
-
-        with terminal.progress("Clustering") as advance:
-            story = exchange.run(url, admin_key, advance)
+    with (
+        exchange.throwaway_deployment() as (url, admin_key),
+        terminal.progress("Clustering") as advance,
+    ):
+        story = exchange.run(url, admin_key, advance)
 
     trials = len(exchange.SEEDS)
     terminal.say()

@@ -5,33 +5,32 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from centroshare.cli.clustering import Timeout, Watcher, show_result
 from centroshare.cli.connection import Connection
-from centroshare.cli.destinations import Destinations, FileOutput
-from centroshare.cli.result_view import show_result
-from centroshare.cli.table_flags import ReadFlags
+from centroshare.cli.flags import Destinations, FileOutput, ReadFlags
 from centroshare.cli.terminal import DEFAULT_LIMIT, Limit, Terminal
-from centroshare.cli.waiting import Timeout, Watcher
 
 if TYPE_CHECKING:
     from centroshare_schemas.jobs import Job
 
+
 JobId = Annotated[str, typer.Argument(help="From `cluster` or `jobs list`.")]
 
 
-def list_(connection: Connection, terminal: Terminal, limit: Limit = DEFAULT_LIMIT) -> None:
+def jobs_list(connection: Connection, terminal: Terminal, limit: Limit = DEFAULT_LIMIT) -> None:
     """List your organisation's jobs, newest first."""
     columns = ["id", "status", "algorithm", "n_rows", "n_features", "created_at", "expires_at"]
     with connection.open() as client:
         terminal.listing(client.list_jobs(), columns, "There are no jobs.", limit)
 
 
-def show(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
+def jobs_show(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
     """Show how a job is going."""
     with connection.open() as client:
         _show_job(terminal, client.job(job_id))
 
 
-def wait(
+def jobs_wait(
     job_id: JobId, connection: Connection, terminal: Terminal, timeout: Timeout = None
 ) -> None:
     """Wait for a job to end. The exit code is 0 only if it succeeded."""
@@ -40,7 +39,7 @@ def wait(
     _show_job(terminal, job)
 
 
-def result(
+def jobs_result(
     job_id: JobId,
     file: Annotated[
         Path | None, typer.Argument(help="The table that was clustered, to join the result to.")
@@ -65,24 +64,28 @@ def result(
     show_result(terminal, fetched, destinations.paths)
 
 
-def report(job_id: JobId, output: FileOutput, connection: Connection, terminal: Terminal) -> None:
+def jobs_report(
+    job_id: JobId, output: FileOutput, connection: Connection, terminal: Terminal
+) -> None:
     """Save a job's HTML report."""
     _save(job_id, Destinations(report=output), connection, terminal)
 
 
-def model(job_id: JobId, output: FileOutput, connection: Connection, terminal: Terminal) -> None:
+def jobs_model(
+    job_id: JobId, output: FileOutput, connection: Connection, terminal: Terminal
+) -> None:
     """Save a job's model, for `assign`."""
     _save(job_id, Destinations(save_model=output), connection, terminal)
 
 
-def cancel(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
+def jobs_cancel(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
     """Stop a job that is queued or running."""
     with connection.open() as client:
         job = client.cancel(job_id)
     terminal.done(job, f"Job {job.id}: {job.status}.")
 
 
-def delete(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
+def jobs_delete(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
     """Delete a job, with its rows and its result."""
     with connection.open() as client:
         client.delete_job(job_id)

@@ -9,6 +9,7 @@ import typer
 if TYPE_CHECKING:
     from centroshare_service.supervisor.serve import Started
 
+
 DataDir = Annotated[
     Path | None,
     typer.Option(

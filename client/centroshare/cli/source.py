@@ -2,24 +2,156 @@
 
 import codecs
 from contextlib import ExitStack
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from centroshare.cli.connection import Connection
-from centroshare.cli.destinations import check_outputs
-from centroshare.cli.extraction import ExtractFlags, run_extraction
-from centroshare.cli.extraction_view import extraction_document, show_extraction
-from centroshare.cli.groups import flags_given
-from centroshare.cli.knowledge_view import readers, show_content, summary_fields
-from centroshare.cli.parsing import as_items, as_time
-from centroshare.cli.table_flags import ColumnFlags, ReadFlags, TableFile
-from centroshare.cli.terminal import Terminal
+from centroshare.cli.flags import (
+    ColumnFlags,
+    ReadFlags,
+    TableFile,
+    as_bounds,
+    as_items,
+    as_time,
+    as_value,
+    check_outputs,
+    flags_given,
+    load_source,
+)
+from centroshare.cli.knowledge import readers, show_content, summary_fields
+from centroshare.cli.terminal import Terminal, as_text
 from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
     from centroshare_core.knowledge import Knowledge
+    from centroshare_core.source import Disclosure, Extraction, Profile
+
+
+@dataclass(frozen=True)
+class ExtractFlags:
+    clusters: Annotated[
+        str | None,
+        typer.Option(metavar="K|auto", help="Find this many groups.", show_default="auto"),
+    ] = None
+    labels: Annotated[
+        str | None, typer.Option(metavar="COL", help="Use the existing groups in this column.")
+    ] = None
+    seed: Annotated[int | None, typer.Option(min=0, help="Repeats a run exactly.")] = None
+    method: Annotated[
+        str | None, typer.Option(help="kmeans, fcm, mec or rmcm2.", show_default="kmeans")
+    ] = None
+    names: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,...", help="Name the clusters, in order.")
+    ] = None
+    previous: Annotated[
+        str | None,
+        typer.Option(metavar="KNOWLEDGE", help="Keep this version's cluster order and names."),
+    ] = None
+    no_log: Annotated[
+        bool, typer.Option("--no-log", help="Never put skewed columns on a log scale.")
+    ] = False
+    min_group_size: Annotated[
+        int | None,
+        typer.Option(help="The fewest values behind any published number.", show_default="10"),
+    ] = None
+    epsilon: Annotated[
+        float | None, typer.Option(help="Add differential privacy. Needs --bounds.")
+    ] = None
+    delta: Annotated[float | None, typer.Option(help="The slack in that guarantee.")] = None
+    bounds: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL=LOW:HIGH", help="A public range, not read from the data."),
+    ] = None
+
+
+def run_extraction(
+    file: Path,
+    flags: ExtractFlags,
+    column_flags: ColumnFlags,
+    read_flags: ReadFlags,
+    connection: Connection,
+    terminal: Terminal,
+) -> "Extraction":
+    options: dict[str, Any] = {
+        "n_clusters": flags.clusters and as_value(flags.clusters),
+        "method": flags.method,
+        "names": as_items(flags.names) or None,
+        "previous": load_source(flags.previous, connection)[0] if flags.previous else None,
+        "log": not flags.no_log,
+        "min_group_size": flags.min_group_size,
+        "epsilon": flags.epsilon,
+        "delta": flags.delta,
+        "bounds": as_bounds(flags.bounds) or None,
+        "random_state": flags.seed,
+    }
+    with terminal.progress("Extracting") as advance:
+        from centroshare_core.source import extract
+        from centroshare_core.tables import ColumnOptions
+
+        return extract(
+            file,
+            labels=flags.labels,
+            column_options=ColumnOptions(**column_flags.options()),
+            read_options=read_flags.options(),
+            progress=advance,
+            **{name: value for name, value in options.items() if value is not None},
+        )
+
+
+MOST_SHARED_VALUES = 20
+
+
+def show_extraction(terminal: Terminal, extraction: "Extraction") -> None:
+    for note in extraction.notes:
+        terminal.say(f"Note: {note}")
+    terminal.heading("What sets each cluster apart (stays here)")
+    terminal.table(
+        ["cluster", "rows", "compared with the others"],
+        ([profile.name, profile.size, _traits(profile)] for profile in extraction.profiles),
+    )
+    terminal.heading("Disclosure check (stays here; distances are in units of scale)")
+    _show_disclosure(terminal, extraction.disclosure)
+
+
+def extraction_document(extraction: "Extraction") -> dict[str, Any]:
+    return {
+        "knowledge": extraction.knowledge.to_dict(),
+        "hash": extraction.knowledge.hash,
+        "notes": extraction.notes,
+        "profiles": [asdict(profile) for profile in extraction.profiles],
+        "disclosure": asdict(extraction.disclosure),
+    }
+
+
+def _traits(profile: "Profile") -> str:
+    traits = (f"{each.direction} {each.feature} ({as_text(each.value)})" for each in profile.traits)
+    return ", ".join(traits) or "nothing stands out"
+
+
+def _show_disclosure(terminal: Terminal, disclosure: "Disclosure") -> None:
+    influence, shared = disclosure.largest_influence, disclosure.shared_values
+    terminal.fields(
+        {
+            "smallest group": f"{disclosure.smallest_group:,} rows",
+            "nearest record": [
+                f"{as_text(each.distance)} from {each.cluster}"
+                for each in disclosure.nearest_records
+            ],
+            "largest influence": f"one record moves {influence.feature} of {influence.cluster} "
+            f"by {as_text(influence.shift)}",
+            "shared values": f"{len(shared):,}, each of which tells a fact about every member:"
+            if shared
+            else "none: no group's members all have the same value in a column",
+        }
+    )
+    for each in shared[:MOST_SHARED_VALUES]:
+        terminal.say(f"  all of {each.cluster} have {each.feature} = {as_text(each.value)}")
+    if len(shared) > MOST_SHARED_VALUES:
+        terminal.say(f"  and {len(shared) - MOST_SHARED_VALUES:,} more, which --json lists")
+
 
 SNIFFED_BYTES = 4096
 

@@ -1,0 +1,270 @@
+"""The arguments and options that several commands share, and the values that they stand for."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from centroshare.cli.connection import Connection
+from centroshare_core.errors import InputError
+
+if TYPE_CHECKING:
+    from centroshare_core.knowledge import Knowledge
+    from centroshare_core.result import Result
+    from centroshare_core.tables import ReadOptions, Table
+
+
+DURATION = re.compile(r"(\d+) ?([hdw])")
+UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+Typed = Sequence[str] | None
+
+
+def as_items(typed: Typed) -> list[str]:
+    """Commas and repeats both add items. Double quotes keep a comma inside one."""
+    lines = (" ".join(text.splitlines()) for text in typed or ())
+    items = (item for line in lines for item in next(csv.reader([line], skipinitialspace=True), []))
+    return [item.strip() for item in items if item.strip()]
+
+
+def as_pairs(typed: Typed, field: str, form: str) -> dict[str, list[str]]:
+    """`a=1,2,b=3` gives `a` two values and `b` one."""
+    pairs: dict[str, list[str]] = {}
+    for text in typed or ():
+        name = ""
+        for item in as_items([text]):
+            before, equals, value = item.rpartition("=")
+            name = before.strip() if equals else name
+            if not name or not value:
+                raise InputError(field, f"write it as {form}, in double quotes if it has a comma.")
+            pairs.setdefault(name, []).append(value.strip())
+    return pairs
+
+
+def as_mapping(typed: Typed, field: str, form: str) -> dict[str, str]:
+    pairs = as_pairs(typed, field, form)
+    for name, values in pairs.items():
+        if len(values) > 1:
+            raise InputError(field, f"gives {name!r} several values. Write it as {form}.")
+    return {name: value for name, (value,) in pairs.items()}
+
+
+def as_value(text: str) -> int | float | str:
+    """A finite number if it reads as one."""
+    with suppress(ValueError):
+        if math.isfinite(number := float(text)):
+            return int(text) if text.lstrip("+-").isdecimal() else number
+    return text
+
+
+def as_bounds(typed: Typed) -> dict[str, tuple[float, float]]:
+    bounds = {}
+    for name, span in as_mapping(typed, "bounds", "COL=LOW:HIGH").items():
+        try:
+            low, high = map(float, span.split(":"))
+        except ValueError:
+            raise InputError("bounds", f"give {name!r} two numbers, as in age=18:90.") from None
+        bounds[name] = low, high
+    return bounds
+
+
+def as_time(text: str) -> datetime:
+    """A duration from now, or an ISO 8601 date or time, which is local unless it has an offset."""
+    now = datetime.now(UTC)
+    try:
+        if duration := DURATION.fullmatch(text):
+            time = now + timedelta(**{UNITS[duration[2]]: int(duration[1])})
+        else:
+            time = datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise InputError("expires_at", "must be like 2031-06-30, 12h, 90d or 4w.") from None
+    if time <= now:
+        raise InputError("expires_at", "must be in the future.")
+    return time.replace(microsecond=0)
+
+
+TableFile = Annotated[
+    Path, typer.Argument(help="A table: CSV, TSV, xlsx, Parquet or npy, gzipped or not.")
+]
+
+
+@dataclass(frozen=True)
+class ReadFlags:
+    sheet: Annotated[str | None, typer.Option(help="A sheet's name, or position from 1.")] = None
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, typer.Option(help="Such as cp1251.")] = None
+    delimiter: Annotated[str | None, typer.Option(help="One character, or tab.")] = None
+    header_line: Annotated[
+        int | None, typer.Option(help="The line of the column names; 0 if there is none.")
+    ] = None
+
+    def options(self) -> "ReadOptions":
+        from centroshare_core.tables import ReadOptions
+        from centroshare_core.utils.validation import parse_options
+
+        return parse_options(ReadOptions, vars(self))
+
+    def read(self, file: Path) -> "Table":
+        from centroshare_core.tables import read_table
+
+        return read_table(file, self.options())
+
+
+@dataclass(frozen=True)
+class ColumnFlags:
+    columns: Annotated[
+        list[str] | None, typer.Option(metavar="COL,...", help="Use only these columns.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="COL,...", help="Leave these columns out.")
+    ] = None
+    rename: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Match a column by another name.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, typer.Option(metavar="COL=VALUE", help='A code for "not measured".')
+    ] = None
+    categorical: Annotated[
+        list[str] | None, typer.Option(metavar="COL,...", help="Use these columns as categories.")
+    ] = None
+    allow_partial: Annotated[
+        bool, typer.Option("--allow-partial", help="Go on with the columns that do match.")
+    ] = False
+
+    def options(self) -> dict[str, Any]:
+        """Fields of `ColumnOptions`, and so also options of the SDK."""
+        codes = as_pairs(self.missing, "missing", "COL=VALUE")
+        given = {
+            "columns": as_items(self.columns),
+            "ignore": as_items(self.ignore),
+            "rename": as_mapping(self.rename, "rename", "OLD=NEW"),
+            "missing": {name: [*map(as_value, values)] for name, values in codes.items()},
+            "categorical": as_items(self.categorical),
+            "allow_partial": self.allow_partial,
+        }
+        return {name: value for name, value in given.items() if value}
+
+
+Reference = Annotated[str, typer.Argument(help="An id, or owner/name[@version].")]
+Local = Annotated[
+    bool, typer.Option("--local", help="Fetch the knowledge and work here. No row is sent.")
+]
+
+
+def as_file(reference: str) -> Path | None:
+    path = Path(reference)
+    if path.exists() and not path.is_dir():
+        return path
+    # Told here, or a mistyped file name would be looked up on a deployment.
+    if not reference or reference.endswith(".json") or reference.startswith((".", "/", "~")):
+        raise InputError("knowledge", f"there is no file {reference!r}.")
+    return None
+
+
+def load_sources(
+    references: Sequence[str], connection: Connection
+) -> tuple[list["Knowledge"], list[dict[str, Any]]]:
+    """Each one's content, and where it came from."""
+    sources, origins = [], []
+    for reference in references:
+        source, origin = load_source(reference, connection)
+        sources.append(source)
+        origins.append(origin | {"hash": source.hash})
+    return sources, origins
+
+
+def load_source(reference: str, connection: Connection) -> tuple["Knowledge", dict[str, Any]]:
+    from centroshare_core.knowledge import Knowledge
+
+    if path := as_file(reference):
+        return Knowledge.load(path), {}
+    from centroshare.client import as_knowledge
+
+    with connection.open() as client:
+        detail = client.describe_knowledge(reference)
+    return as_knowledge(detail), {"id": detail.id, "reference": detail.reference}
+
+
+TableOutput = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", help="Your rows with the results: .csv, .tsv, .xlsx, .parquet or .json."
+    ),
+]
+FileOutput = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+
+
+@dataclass(frozen=True)
+class Destinations:
+    output: TableOutput = None
+    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None
+    save_model: Annotated[Path | None, typer.Option(help="Write a model for `assign` here.")] = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.output, self.report, self.save_model) if path]
+
+    def check(self, inputs: Iterable[Path | None]) -> None:
+        check_outputs(inputs, self.output, self.report, self.save_model)
+
+    def write(self, result: "Result", table: "Table | None") -> None:
+        from centroshare_core.tables import write_table
+
+        if self.output:
+            write_table(result.to_frame(table), self.output)
+        if self.save_model:
+            result.save_model(self.save_model)
+        if self.report:
+            self.report.write_text(result.report(), encoding="utf-8")
+
+
+def check_outputs(inputs: Iterable[Path | None], table: Path | None, *files: Path | None) -> None:
+    """`table` takes its format from its suffix; `files` may have any."""
+    from centroshare_core.tables import check_writable
+
+    taken = {path: "is an input of this command" for path in inputs if path}
+    for path, kind in ((table, None), *((file, "json") for file in files)):
+        if path is None:
+            continue
+        for other, role in taken.items():
+            if _is_same(path, other):
+                raise InputError("output", f"{path} {role}. Choose another path.")
+        check_writable(path, kind)
+        taken[path] = "is named for two outputs"
+
+
+def check_fits(table: "Table", output: Path | None) -> None:
+    from centroshare_core.tables import check_writable
+
+    if output:
+        check_writable(output, n_rows=table.n_rows)
+
+
+def write_beside(table: "Table", columns: Mapping[str, Any], output: Path | None) -> None:
+    from centroshare_core.tables import join, write_table
+
+    if output:
+        write_table(join(table, columns), output)
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return one.resolve() == other.resolve()
+
+
+def flags_given(*groups: Any) -> list[str]:
+    """The options of these groups that the user has set."""
+    return [
+        "--" + each.name.replace("_", "-")
+        for group in groups
+        for each in fields(group)
+        if getattr(group, each.name) != each.default
+    ]
