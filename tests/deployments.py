@@ -18,7 +18,7 @@ import psutil
 import redis
 
 from centroshare.client import Client
-from centroshare_service.supervisor.private_redis import find_server
+from centroshare_service.supervisor import find_server
 
 COMMAND = str(Path(sys.executable).with_name("centroshare"))
 ADMIN_KEY = "admin-key-for-tests"

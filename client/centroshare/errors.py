@@ -4,13 +4,13 @@ from http import HTTPStatus
 
 from centroshare_core.errors import CentroshareError
 from centroshare_schemas.jobs import Job
-from centroshare_schemas.problems import Problem
+from centroshare_schemas.problems import ProblemDocument
 
 
 class ApiError(CentroshareError):
     """The deployment refused. Branch on `code`."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: ProblemDocument) -> None:
         super().__init__(problem)
         self.status, self.code = problem.status, problem.code
         self.detail, self.field = problem.detail, problem.field

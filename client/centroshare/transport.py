@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from centroshare.errors import BY_STATUS, ApiError, Unreachable
 from centroshare_core.errors import InputError
 from centroshare_schemas.base import Page
-from centroshare_schemas.problems import Code, Problem
+from centroshare_schemas.problems import Code, ProblemDocument
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -134,10 +134,12 @@ class Transport:
         """The error, and whether the request may be sent again."""
         status = response.status_code
         try:
-            problem = Problem.model_validate_json(response.content)
+            problem = ProblemDocument.model_validate_json(response.content)
         except ValidationError:  # A proxy's own page.
             detail = f"{self.url} answered {status} {response.reason_phrase}."
-            problem = Problem(title=response.reason_phrase, status=status, code="", detail=detail)
+            problem = ProblemDocument(
+                title=response.reason_phrase, status=status, code="", detail=detail
+            )
         if status in PASSING_STATUSES:
             return Unreachable(problem.detail), repeatable
         return BY_STATUS.get(status, ApiError)(problem), problem.code == Code.RATE

@@ -17,7 +17,7 @@ Headings = Annotated[list[Heading], Field(fail_fast=True)]
 Cells = Annotated[list[Annotated[list[float | None], Field(fail_fast=True)]], Field(fail_fast=True)]
 
 
-class Request(BaseModel):
+class RequestBody(BaseModel):
     """Strict, so that a misspelt field or a number in quotes is refused and never guessed at."""
 
     model_config = ConfigDict(

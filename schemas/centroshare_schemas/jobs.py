@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from centroshare_schemas.base import Cells, Headings, Reply, Request
+from centroshare_schemas.base import Cells, Headings, Reply, RequestBody
 from centroshare_schemas.options import ColumnOptions, FitOptions, ReadOptions
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -16,7 +16,7 @@ Reference = Annotated[str, Field(max_length=400)]
 Label = str | int | float | bool | None
 
 
-class JobOptions(FitOptions, ColumnOptions, Request):
+class JobOptions(FitOptions, ColumnOptions, RequestBody):
     knowledge_id: Reference | None = None
     """An id, or `owner/name[@version]`."""
     knowledge_ids: Annotated[list[Reference], Field(fail_fast=True)] | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field
 
-from centroshare_schemas.base import Cells, Heading, Headings, Name, Numbers, Reply, Request
+from centroshare_schemas.base import Cells, Heading, Headings, Name, Numbers, Reply, RequestBody
 from centroshare_schemas.organisations import OrgName
 
 EVERYONE = "*"
@@ -15,7 +15,7 @@ Description = Annotated[str, Field(max_length=2000)]
 PublicKey = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
-class Privacy(Request):
+class Privacy(RequestBody):
     """The publisher's declaration. A deployment cannot check it."""
 
     min_group_size: Annotated[int, Field(ge=1, le=10**9)] | None = None
@@ -23,7 +23,7 @@ class Privacy(Request):
     delta: Annotated[float, Field(ge=0, lt=1)] | None = None
 
 
-class KnowledgeContent(Request):
+class KnowledgeContent(RequestBody):
     format_version: Literal[1] = 1
     centroids: Annotated[list[Numbers], Field(fail_fast=True)]
     """K×d, in the data's own units."""
@@ -52,7 +52,7 @@ class NewKnowledge(KnowledgeContent):
     """Organisation names, or "*" for all. The default is nobody."""
 
 
-class Publication(Request):
+class Publication(RequestBody):
     """Who published the content, and under what name. The signature covers all of the file."""
 
     publisher: OrgName
@@ -111,12 +111,12 @@ class KnowledgeDetail(KnowledgeSummary):
     categories: dict[str, list[str]] | None = None
 
 
-class Grant(Request):
+class Grant(RequestBody):
     org: Reader
     """An organisation's name, or "*" for all."""
 
 
-class MembershipsRequest(Request):
+class MembershipsRequest(RequestBody):
     data: Cells
     features: Headings | None = None
     rule: Literal["fcm", "mec"] = "fcm"
@@ -133,7 +133,7 @@ class Memberships(Reply):
     notes: list[str]
 
 
-class NewPublisher(Request):
+class NewPublisher(RequestBody):
     name: OrgName
     """What this organisation will call the publisher."""
     public_key: PublicKey

@@ -12,7 +12,7 @@ from centroshare_schemas.base import Heading, Headings
 
 
 class Options(BaseModel):
-    """Takes tuples and NumPy's numbers from Python. A `Request` that inherits it is strict."""
+    """Takes tuples and NumPy's numbers from Python. A `RequestBody` that inherits it is strict."""
 
     model_config = ConfigDict(
         extra="forbid",

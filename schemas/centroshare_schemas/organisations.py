@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from centroshare_schemas.base import Name, Reply, Request
+from centroshare_schemas.base import Name, Reply, RequestBody
 
 Scope = Literal["publish", "jobs", "read"]
 ALL_SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -14,11 +14,11 @@ ALL_SCOPES: tuple[Scope, ...] = get_args(Scope)
 OrgName = Annotated[str, Field(max_length=64, pattern=r"^\w([\w .&'()-]*[\w.)])?$")]
 
 
-class NewOrg(Request):
+class NewOrg(RequestBody):
     name: OrgName
 
 
-class OrgChange(Request):
+class OrgChange(RequestBody):
     disabled: bool
     """While disabled, its keys are refused and others cannot use its knowledge."""
 
@@ -35,7 +35,7 @@ class CreatedOrg(Org):
     """Shown once. Only its hash is stored."""
 
 
-class NewKey(Request):
+class NewKey(RequestBody):
     name: Name | None = None
     scopes: Annotated[list[Scope], Field(min_length=1, max_length=3)] = list(ALL_SCOPES)
 

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Self
 
+from pydantic import ConfigDict
+
 from centroshare_schemas.base import Reply
 
 PROBLEM_MEDIA_TYPE = "application/problem+json"
@@ -39,7 +41,9 @@ class Code(StrEnum):
     UNAVAILABLE = "unavailable", 503
 
 
-class Problem(Reply):
+class ProblemDocument(Reply):
+    model_config = ConfigDict(title="Problem")
+
     type: str = "about:blank"
     title: str
     status: int

@@ -2,11 +2,11 @@
 
 import sys
 
-from centroshare_worker.lifetime import run_supervised
+from centroshare_worker.runtime import run_supervised
 
 
 def main() -> None:
-    from centroshare_service.api import run_api
+    from centroshare_service.app import run_api
 
     run_api(descriptor=int(sys.argv[2]))
 

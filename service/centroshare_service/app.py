@@ -1,17 +1,19 @@
 """The FastAPI application."""
 
+import socket
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+import uvicorn
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from centroshare_core.result import SOFTWARE_VERSION
 from centroshare_service import openapi
-from centroshare_service.middleware import RequestMiddleware
-from centroshare_service.offloading import Offloader
-from centroshare_service.problems import answer_with_problems
-from centroshare_service.rate import RateLimiter
+from centroshare_service.auth import RateLimiter
+from centroshare_service.errors import RequestMiddleware, answer_with_problems
+from centroshare_service.helpers import HelperPool
 from centroshare_service.routes import (
     account,
     deployment,
@@ -22,19 +24,21 @@ from centroshare_service.routes import (
     results,
 )
 from centroshare_service.waiting import Waiter
-from centroshare_storage.deployment import Deployment
+from centroshare_storage.settings import Settings
+from centroshare_storage.stores import Stores
 from centroshare_worker.reconciler import reconciling
+from centroshare_worker.runtime import configure_logging, finish_starting
 
 
-def create_app(stores: Deployment) -> FastAPI:
-    waiter, offloader = Waiter(stores), Offloader(stores)
+def create_app(stores: Stores) -> FastAPI:
+    waiter, helpers = Waiter(stores), HelperPool(stores)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with reconciling(stores):
             async with waiter.listening():
                 yield
-        offloader.close()
+        helpers.close()
 
     app = FastAPIOffline(
         title="centroshare",
@@ -46,10 +50,34 @@ def create_app(stores: Deployment) -> FastAPI:
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.deployment, app.state.waiter, app.state.offloader = stores, waiter, offloader
+    app.state.deployment, app.state.waiter, app.state.helpers = stores, waiter, helpers
     app.state.rate_limiter = RateLimiter(stores.redis, stores.limits.requests_per_minute)
     app.add_middleware(RequestMiddleware)
     answer_with_problems(app)
     for routes in (knowledge, jobs, results, exchange, account, organisations, deployment):
         app.include_router(routes.router)
     return app
+
+
+DRAIN_SECONDS = 3
+# A request waits this long for the interpreter after each call to Redis, if an upload is busy.
+SWITCH_SECONDS = 0.0002
+KEEP_ALIVE_SECONDS = 75  # Longer than most proxies keep a connection, so that they close it first.
+
+
+def run_api(descriptor: int) -> None:
+    configure_logging()
+    settings = Settings.load()
+    config = uvicorn.Config(
+        create_app(Stores(settings)),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        ssl_certfile=settings.tls_cert,
+        ssl_keyfile=settings.tls_key,
+    )
+    sys.setswitchinterval(SWITCH_SECONDS)
+    finish_starting()
+    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])

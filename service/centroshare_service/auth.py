@@ -1,20 +1,23 @@
 """Who is calling, and whether they may."""
 
 import hmac
+import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from redis import Redis
 
 from centroshare_schemas.organisations import ALL_SCOPES, Scope
 from centroshare_schemas.problems import Code
-from centroshare_service.dependencies import Stores
-from centroshare_storage.api_keys import KeyRecord, digest
+from centroshare_service.dependencies import StoresDep
+from centroshare_storage.accounts import KeyRecord, OrgRecord, digest
 from centroshare_storage.audit import Actor
 from centroshare_storage.errors import Refusal
-from centroshare_storage.organisations import OrgRecord
+from centroshare_storage.records import key
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
@@ -35,7 +38,7 @@ class Member:
         return set(self.key.scopes) == set(ALL_SCOPES)
 
 
-def identify(request: Request, stores: Stores, bearer: Bearer) -> Member | None:
+def identify(request: Request, stores: StoresDep, bearer: Bearer) -> Member | None:
     """None for the operator. Raises for anyone else who is not a member."""
     if bearer is None:
         raise Refusal(Code.UNAUTHENTICATED, "Send your key as `Authorization: Bearer KEY`.")
@@ -88,7 +91,7 @@ async def require_admin(caller: Caller) -> None:
         raise Refusal(Code.FORBIDDEN, "This needs the admin key.")
 
 
-def require_scraper(request: Request, stores: Stores, bearer: Bearer) -> None:
+def require_scraper(request: Request, stores: StoresDep, bearer: Bearer) -> None:
     """The metrics key, which opens nothing else, or the admin key."""
     known = stores.settings.metrics_key
     if known and bearer:  # noqa: SIM102
@@ -96,3 +99,42 @@ def require_scraper(request: Request, stores: Stores, bearer: Bearer) -> None:
             return
     if identify(request, stores, bearer) is not None:
         raise Refusal(Code.FORBIDDEN, "This needs the metrics key or the admin key.")
+
+
+WINDOW_SECONDS = 60
+# A replica draws a share of the allowance at a time, since every write to Redis waits for the disk.
+SHARES = 100
+
+
+class RateLimited(Refusal):
+    def __init__(self, limit: int, seconds: int) -> None:
+        super().__init__(Code.RATE, f"Your organisation may make {limit} requests a minute.")
+        self.headers = {"Retry-After": str(seconds)}
+
+
+class RateLimiter:
+    def __init__(self, redis: Redis, limit: int) -> None:
+        self._redis, self._limit = redis, limit
+        self._lock = threading.Lock()
+        self._drawn: dict[str, tuple[int, int]] = {}
+        """For each organisation, a window and the requests left in this replica's share of it."""
+
+    def count(self, org_id: str) -> None:
+        window, elapsed = divmod(int(time.time()), WINDOW_SECONDS)
+        if self._take(org_id, window, 0):
+            return
+        share = max(1, self._limit // SHARES)
+        counter = key("rate", org_id, str(window))
+        with self._redis.pipeline() as pipe:
+            pipe.incrby(counter, share)
+            pipe.expire(counter, 2 * WINDOW_SECONDS)
+            total, _ = pipe.execute()
+        if not self._take(org_id, window, max(0, min(share, self._limit - (total - share)))):
+            raise RateLimited(self._limit, WINDOW_SECONDS - elapsed)
+
+    def _take(self, org_id: str, window: int, added: int) -> bool:
+        with self._lock:
+            drawn_in, left = self._drawn.get(org_id, (window, 0))
+            left = added + (left if drawn_in == window else 0)
+            self._drawn[org_id] = (window, max(0, left - 1))
+        return left > 0

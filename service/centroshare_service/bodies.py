@@ -7,8 +7,8 @@ from fastapi import Depends, Request
 from pydantic import BaseModel, ValidationError
 
 from centroshare_schemas.problems import Code
-from centroshare_service.dependencies import Stores
-from centroshare_service.problems import describe_invalid
+from centroshare_service.dependencies import StoresDep
+from centroshare_service.errors import describe_invalid
 from centroshare_storage.errors import Refusal
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -54,7 +54,7 @@ def parse(model: type[Model], body: bytes) -> Model:
         raise describe_invalid(error.errors(include_input=False)) from None
 
 
-async def _large_json(request: Request, stores: Stores) -> bytes:
+async def _large_json(request: Request, stores: StoresDep) -> bytes:
     return await _read_json(request, stores.limits.json_bytes)
 
 

@@ -4,15 +4,15 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Query, Request
 
-from centroshare_storage.deployment import Deployment
 from centroshare_storage.records import Window
+from centroshare_storage.stores import Stores
 
 PageSize = Annotated[int, Query(ge=1, le=200)]
 DEFAULT_PAGE_SIZE = 50
 
 
-async def _deployment(request: Request) -> Deployment:
-    deployment: Deployment = request.app.state.deployment
+async def _deployment(request: Request) -> Stores:
+    deployment: Stores = request.app.state.deployment
     return deployment
 
 
@@ -23,7 +23,7 @@ async def _window(
     return Window(limit, cursor)
 
 
-Stores = Annotated[Deployment, Depends(_deployment)]
+StoresDep = Annotated[Stores, Depends(_deployment)]
 Paging = Annotated[Window, Depends(_window)]
 IdempotencyKey = Annotated[
     str | None,

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from centroshare_core.estimators.parameters import PARAMETERS
 from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_schemas.jobs import NewJob, UploadOptions
-from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, Problem
+from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, ProblemDocument
 from centroshare_service.bodies import JSON
 from centroshare_service.uploads import MULTIPART
 
@@ -66,7 +66,7 @@ def takes_a_job() -> Schema:
 
 def problems() -> dict[int | str, Schema]:
     """Naming "4XX" also keeps FastAPI from describing its own 422, which we never send."""
-    content = {PROBLEM_MEDIA_TYPE: {"schema": schema_of(Problem)}}
+    content = {PROBLEM_MEDIA_TYPE: {"schema": schema_of(ProblemDocument)}}
     return {
         "4XX": {"description": "Refused. `detail` says why.", "content": content},
         503: {"description": "Storage is down or full. See Retry-After.", "content": content},

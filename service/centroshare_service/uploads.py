@@ -7,20 +7,24 @@ import hashlib
 import hmac
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from typing import Any
 
 from fastapi import Request
+from pydantic_core import from_json, to_json
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
+from centroshare_schemas.base import LONGEST_FIELD_NAME
+from centroshare_schemas.jobs import UploadOptions
 from centroshare_schemas.problems import Code
-from centroshare_service.bodies import JSON, check_size, limited_stream, media_type
-from centroshare_service.offloading import LIGHT_BYTES
-from centroshare_storage.deployment import Deployment
+from centroshare_service.bodies import JSON, check_size, limited_stream, media_type, parse
+from centroshare_service.helpers import LIGHT_BYTES
 from centroshare_storage.errors import Refusal
 from centroshare_storage.files import FileWriter
-from centroshare_storage.job_records import upload_file
+from centroshare_storage.jobs import upload_file
+from centroshare_storage.stores import Stores
 
 MULTIPART = "multipart/form-data"
 START_BYTES = 8
@@ -43,7 +47,7 @@ class Upload:
 
 
 class Spool:
-    def __init__(self, stores: Deployment, job_id: str, stack: ExitStack, hashed: bool) -> None:
+    def __init__(self, stores: Stores, job_id: str, stack: ExitStack, hashed: bool) -> None:
         self._stack, self._opening = stack, stores.files.create(upload_file(job_id))
         self._file: FileWriter | None = None
         self._memory, self.size = bytearray(), 0
@@ -135,7 +139,7 @@ class Form:
         self._complete = True
 
 
-async def receive(request: Request, stores: Deployment, job_id: str, *, hashed: bool) -> Upload:
+async def receive(request: Request, stores: Stores, job_id: str, *, hashed: bool) -> Upload:
     limits, stack = stores.limits, ExitStack()
     spool = Spool(stores, job_id, stack, hashed)
     form = Form(spool, limits.job_json_bytes)
@@ -168,3 +172,41 @@ async def receive(request: Request, stores: Deployment, job_id: str, *, hashed: 
     return Upload(
         job_id, None if is_json else fields, spool.content, spool.start, spool.size, digest
     )
+
+
+def _json_type(schema: dict[str, Any]) -> str:
+    return str(schema.get("anyOf", [schema])[0]["type"])
+
+
+FIELD_TYPES = {
+    name: _json_type(schema)
+    for name, schema in UploadOptions.model_json_schema()["properties"].items()
+}
+
+
+def parse_form(fields: list[tuple[str, bytes]]) -> UploadOptions:
+    """Text stands as it is; a list is JSON or a repeated field; the rest is JSON."""
+    document: dict[str, Any] = {}
+    for name, value in fields:
+        kind = FIELD_TYPES.get(name, "string")
+        if not value:
+            continue  # As a form in a browser sends a field that was left empty.
+        if name in document and not (kind == "array" and isinstance(document[name], list)):
+            raise _invalid(name, "was sent twice.")
+        try:
+            if kind == "string":
+                document[name] = value.decode()
+            elif kind != "array":
+                document[name] = from_json(value)
+            else:
+                is_json = value.lstrip().startswith(b"[")
+                document.setdefault(name, []).extend(
+                    from_json(value) if is_json else [value.decode()]
+                )
+        except ValueError:
+            raise _invalid(name, f"must be a JSON {kind}, in UTF-8.") from None
+    return parse(UploadOptions, to_json(document))
+
+
+def _invalid(name: str, detail: str) -> Refusal:
+    return Refusal(Code.INVALID_INPUT, detail, name[:LONGEST_FIELD_NAME])

@@ -13,10 +13,9 @@ from redis.asyncio import Redis
 from starlette.concurrency import run_in_threadpool
 
 from centroshare_schemas.jobs import LONGEST_WAIT
-from centroshare_storage.connection import connection_options, redis_url, text
-from centroshare_storage.deployment import Deployment
-from centroshare_storage.job_records import JobRecord
-from centroshare_storage.jobs import ending_channel
+from centroshare_storage.jobs import JobRecord, ending_channel
+from centroshare_storage.records import text
+from centroshare_storage.stores import Stores, connection_options, redis_url
 
 # A message is missed while the subscription is down, so waiters also look for themselves.
 LOOK_SECONDS = 1
@@ -25,7 +24,7 @@ LOOK_SECONDS = 1
 class Waiter:
     """One subscription wakes all of this replica's waiting callers."""
 
-    def __init__(self, stores: Deployment) -> None:
+    def __init__(self, stores: Stores) -> None:
         self._stores = stores
         self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 

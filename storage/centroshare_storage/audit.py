@@ -7,8 +7,7 @@ from redis import Redis
 
 from centroshare_schemas.base import Page
 from centroshare_schemas.organisations import AuditEntry
-from centroshare_storage.connection import key, text
-from centroshare_storage.records import Window
+from centroshare_storage.records import Window, key, text
 
 
 class Actor(NamedTuple):

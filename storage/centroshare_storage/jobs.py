@@ -1,29 +1,84 @@
-"""A job's life. Every change is a compare-and-set on its record, so a job ends exactly once."""
+"""A job's record, which is the truth about it. It holds nothing of the rows but their count."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Self
 
 from redis import Redis
 from redis.client import Pipeline
 
+from centroshare_schemas.jobs import UNFINISHED, Source, Status
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
 from centroshare_storage import audit
+from centroshare_storage.accounts import OrgRecord
 from centroshare_storage.audit import Actor
-from centroshare_storage.connection import clock, key, text, transact
 from centroshare_storage.errors import OUTAGES, Refusal, not_found, since_deleted
 from centroshare_storage.files import FileStore
 from centroshare_storage.idempotency import Idempotency
-from centroshare_storage.job_records import JobRecord, result_file, task_file, upload_file
-from centroshare_storage.knowledge_records import KnowledgeRecord
-from centroshare_storage.library import Library
-from centroshare_storage.organisations import OrgRecord
+from centroshare_storage.knowledge import KnowledgeRecord, KnowledgeStore
 from centroshare_storage.queue import LEASE_SECONDS, JobQueue
-from centroshare_storage.records import Index, Window
-from centroshare_storage.statistics import count_change
+from centroshare_storage.records import Index, Record, Window, clock, key, text, transact
 from centroshare_storage.usage import add_usage, check_quota, usage_key
+
+
+class JobRecord(Record):
+    kind = "job"
+
+    org_id: str
+    algorithm: str
+    n_rows: int
+    n_features: int
+    seed: int
+    sources: list[Source]
+    size: int
+    """Bytes in the file store: room for the rows or the result, and then the result."""
+    status: Status = "queued"
+    progress: float = 0.0
+    error: str | None = None
+    attempts: int = 0
+    """Counts starts. Only the worker with the latest number may end the job."""
+    worker: str | None = None
+    crashes: int = 0
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    expires_at: datetime | None = None
+
+    @property
+    def unfinished(self) -> bool:
+        return self.status in UNFINISHED
+
+    @property
+    def has_result(self) -> bool:
+        return self.status == "succeeded" and self.size > 0
+
+    def is_held_by(self, attempt: int) -> bool:
+        return self.status == "running" and self.attempts == attempt
+
+    def ended(self, status: Status, now: datetime, error: str | None = None) -> Self:
+        return self.changed(status=status, finished_at=now, error=error, size=0)
+
+
+def task_file(job_id: str) -> str:
+    return f"{job_id}.task"
+
+
+def upload_file(job_id: str) -> str:
+    return f"{job_id}.upload"
+
+
+def result_file(job_id: str, attempt: int) -> str:
+    """Each attempt has its own, so that a worker which lost the job overwrites nothing."""
+    return f"{job_id}.result-{attempt}"
+
+
+def job_of(file: str) -> str | None:
+    return file.partition(".")[0] if file.startswith("job_") else None
+
 
 EXPIRIES = key("expiries")
 
@@ -40,7 +95,7 @@ class Jobs:
     redis: Redis
     files: FileStore
     queue: JobQueue
-    library: Library
+    knowledge: KnowledgeStore
     limits: Limits
 
     def submit(
@@ -52,9 +107,9 @@ class Jobs:
             # It is there already if the connection broke between a commit and its reply.
             if earlier := job.id if pipe.exists(JobRecord.key(job.id)) else once.earlier(pipe):
                 return self.made_before(earlier)
-            self.library.organisations.check_active(job.org_id)
+            self.knowledge.organisations.check_active(job.org_id)
             for source in sources:  # Access may have been revoked while the rows were read.
-                self.library.usable(job.org_id, source.id)
+                self.knowledge.usable(job.org_id, source.id)
             check_quota(pipe, job.org_id, self.limits, jobs=1, size=job.size)
             now = clock(pipe)
             pipe.multi()
@@ -62,7 +117,7 @@ class Jobs:
             once.remember(pipe, job.id)
             audit.record(pipe, actor, "job.submitted", job.id, job.org_id)
             for source in sources:
-                self.library.log(pipe, actor, "used", source, " in a job")
+                self.knowledge.log(pipe, actor, "used", source, " in a job")
             return job
 
         watched = [OrgRecord.key(job.org_id), *(KnowledgeRecord.key(each.id) for each in sources)]
@@ -179,7 +234,7 @@ class Jobs:
             pipe.zrem(EXPIRIES, job.id)
         if before is None:
             Index("jobs", job.org_id).add(pipe, job.id)
-            self.queue.add(pipe, job)
+            self.queue.add(pipe, job.org_id, job.id)
         elif after and after.unfinished:
             self.queue.lease(pipe, job.id, now)
         else:  # Its files are due to go. A horse that is stopped may still write one, for a moment.
@@ -194,9 +249,126 @@ class Jobs:
         self, pipe: Pipeline, before: JobRecord, after: JobRecord | None, now: datetime
     ) -> None:
         if after and after.status == "queued":
-            self.queue.put_first(pipe, after, now)
+            self.queue.put_first(pipe, after.org_id, after.id, now)
         elif not (after and after.unfinished):
             if before.status == "queued":
-                self.queue.withdraw(pipe, before)
+                self.queue.withdraw(pipe, before.org_id, before.id)
             pipe.publish(ending_channel(before.id), "")
         self.queue.feed(pipe)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    jobs: Jobs
+    job_id: str
+    number: int
+
+    @classmethod
+    def begin(cls, jobs: Jobs, job_id: str, worker: str) -> Self | None:
+        """None if the job was cancelled or taken in the meantime."""
+
+        def start(job: JobRecord, now: datetime) -> JobRecord:
+            if job.status != "queued":
+                return job
+            return job.changed(
+                status="running", attempts=job.attempts + 1, worker=worker, started_at=now
+            )
+
+        job = jobs.change(job_id, start)
+        if job and job.status == "running" and job.worker == worker:
+            return cls(jobs, job_id, job.attempts)
+        return None
+
+    def renew(self) -> bool:
+        """Extend the lease. False if the job was cancelled, deleted or given to another."""
+        job = self.jobs.get(self.job_id)
+        if job is None or job.attempts != self.number or job.status in ("queued", "cancelled"):
+            return False
+        if job.unfinished:
+            self.jobs.queue.lease(self.jobs.redis, self.job_id, clock(self.jobs.redis))
+        return True
+
+    def report(self, progress: float) -> None:
+        self._change(lambda job, now: job.changed(progress=progress))
+
+    def succeed(self, size: int) -> None:
+        self._change(
+            lambda job, now: job.ended("succeeded", now).changed(
+                progress=1.0, size=size, expires_at=self.jobs.result_deadline(now)
+            )
+        )
+
+    def fail(self, reason: str) -> None:
+        self._change(lambda job, now: job.ended("failed", now, reason))
+
+    def give_back(self, *, crashed: bool) -> None:
+        """Return the job to the head of the queue, if this attempt has not ended it."""
+        self._change(lambda job, now: _given_back(self.jobs, job, now, crashed))
+
+    def _change(self, change: Change) -> None:
+        self.jobs.change(
+            self.job_id, lambda job, now: change(job, now) if job.is_held_by(self.number) else job
+        )
+
+
+def recover(jobs: Jobs, job_id: str) -> None:
+    """Deal with a job whose lease has run out. Any number of callers may do so at once."""
+
+    def take_back(job: JobRecord, now: datetime) -> JobRecord:
+        abandoned = job.status == "running" and jobs.queue.has_lapsed(job_id, now)
+        return _given_back(jobs, job, now, crashed=True) if abandoned else job
+
+    def requeue(pipe: Pipeline) -> None:
+        job, now = JobRecord.read(pipe, job_id), clock(pipe)
+        if job and job.status == "queued" and jobs.queue.has_lapsed(job_id, now):
+            waiting = jobs.queue.holds(job_id)
+            pipe.multi()
+            if waiting:
+                jobs.queue.lease(pipe, job_id, now)
+            else:  # A worker took it from the queue and died before it began.
+                jobs.queue.put_first(pipe, job.org_id, job.id, now)
+
+    jobs.change(job_id, take_back)
+    transact(jobs.redis, requeue, JobRecord.key(job_id))
+    jobs.tidy(job_id)
+
+
+def _given_back(jobs: Jobs, job: JobRecord, now: datetime, crashed: bool) -> JobRecord:
+    job = job.changed(crashes=job.crashes + crashed, worker=None, progress=0.0)
+    if job.crashes < jobs.limits.job_attempts:
+        return job.changed(status="queued")
+    return job.ended(
+        "failed",
+        now,
+        f"Its worker died {job.crashes} times. The job may need more memory than a worker has: "
+        "try fewer rows or clusters, or ask the operator.",
+    )
+
+
+STATISTICS = key("statistics")
+BUCKET_SECONDS = (0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, float("inf"))
+
+
+def count_change(redis: Redis, before: JobRecord | None, after: JobRecord | None) -> None:
+    """Count a change of status. Fields for unfinished statuses are levels; the rest only rise."""
+    if before and before.unfinished:
+        redis.hincrby(STATISTICS, before.status, -1)
+    if after is None:
+        return
+    redis.hincrby(STATISTICS, after.status, 1)
+    if before and after.crashes > before.crashes:
+        redis.hincrby(STATISTICS, "crashes", 1)
+    if after.started_at and after.status == "running" and after.attempts == 1:
+        _observe(redis, "wait", (after.started_at - after.created_at).total_seconds())
+    if after.started_at and after.finished_at:
+        _observe(redis, "run", (after.finished_at - after.started_at).total_seconds())
+
+
+def read_statistics(redis: Redis) -> dict[str, float]:
+    found = redis.hgetall(STATISTICS)
+    return defaultdict(float, {text(name): float(value) for name, value in found.items()})
+
+
+def _observe(redis: Redis, name: str, seconds: float) -> None:
+    redis.hincrby(STATISTICS, f"{name}:{BUCKET_SECONDS[bisect_left(BUCKET_SECONDS, seconds)]}", 1)
+    redis.hincrbyfloat(STATISTICS, f"{name}:sum", seconds)

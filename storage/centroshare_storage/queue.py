@@ -12,8 +12,7 @@ from rq import Queue, Worker
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from centroshare_storage.connection import clock, key, text
-from centroshare_storage.job_records import JobRecord
+from centroshare_storage.records import clock, key, text
 
 LEASE_SECONDS = 10
 TASK = "centroshare_worker.task.run_job"
@@ -45,22 +44,22 @@ class JobQueue:
         self.redis = redis
         self.rq = Queue("centroshare", connection=redis, serializer=JSONSerializer)
 
-    def add(self, pipe: Pipeline, job: JobRecord) -> None:
-        self._stage(pipe, job.id)
-        pipe.rpush(WAITING + job.org_id, job.id)
-        pipe.zadd(TURNS, {job.org_id: 0}, nx=True)  # One that was not waiting goes next.
+    def add(self, pipe: Pipeline, org_id: str, job_id: str) -> None:
+        self._stage(pipe, job_id)
+        pipe.rpush(WAITING + org_id, job_id)
+        pipe.zadd(TURNS, {org_id: 0}, nx=True)  # One that was not waiting goes next.
         self.feed(pipe)
 
-    def put_first(self, pipe: Pipeline, job: JobRecord, now: datetime) -> None:
-        self.withdraw(pipe, job)
-        self._stage(pipe, job.id)
-        pipe.lpush(self.rq.key, job.id)
-        self.lease(pipe, job.id, now)
+    def put_first(self, pipe: Pipeline, org_id: str, job_id: str, now: datetime) -> None:
+        self.withdraw(pipe, org_id, job_id)
+        self._stage(pipe, job_id)
+        pipe.lpush(self.rq.key, job_id)
+        self.lease(pipe, job_id, now)
 
-    def withdraw(self, pipe: Pipeline, job: JobRecord) -> None:
-        for line in (WAITING + job.org_id, self.rq.key, self.rq.intermediate_queue_key):
-            pipe.lrem(line, 0, job.id)
-        pipe.delete(Job.key_for(job.id))
+    def withdraw(self, pipe: Pipeline, org_id: str, job_id: str) -> None:
+        for line in (WAITING + org_id, self.rq.key, self.rq.intermediate_queue_key):
+            pipe.lrem(line, 0, job_id)
+        pipe.delete(Job.key_for(job_id))
 
     def feed(self, redis: Redis) -> None:
         redis.eval(FEED, 3, TURNS, self.rq.key, LEASES, WAITING, LEASE_SECONDS)

@@ -1,15 +1,37 @@
-"""Versioned JSON records, and paged lists of them."""
+"""How things are kept in Redis: key names, transactions, versioned records and their indexes."""
 
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 from redis import Redis
+from redis.client import Pipeline
 
-from centroshare_storage.connection import key, text
+Result = TypeVar("Result")
+
+
+def key(*parts: str) -> str:
+    """Prefixed, since the Redis may serve others too. Users' text may only be the last part."""
+    return ":".join(("centroshare", *parts))
+
+
+def clock(redis: Redis) -> datetime:
+    """Redis's time: the one clock that all the hosts agree on."""
+    seconds, microseconds = redis.time()
+    return datetime.fromtimestamp(seconds, UTC).replace(microsecond=microseconds)
+
+
+def transact(redis: Redis, body: Callable[[Pipeline], Result], *watched: str) -> Result:
+    """Run `body`, again if a watched key changes. It reads, calls `multi()`, then writes."""
+    return cast(Result, redis.transaction(cast(Any, body), *watched, value_from_callable=True))
+
+
+def text(reply: object) -> str:
+    return reply.decode() if isinstance(reply, bytes) else str(reply)
+
 
 SCAN_BATCH = 200
 

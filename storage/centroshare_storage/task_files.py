@@ -4,7 +4,7 @@ from centroshare_core.tables import read_table
 from centroshare_core.task import Task
 from centroshare_core.utils.serialization import read_bundle, write_bundle
 from centroshare_storage.files import FileStore
-from centroshare_storage.job_records import task_file, upload_file
+from centroshare_storage.jobs import task_file, upload_file
 
 
 def store_task(files: FileStore, job_id: str, task: Task, upload_size: int | None) -> int:

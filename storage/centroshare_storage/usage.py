@@ -4,8 +4,8 @@ from redis import Redis
 
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
-from centroshare_storage.connection import key
 from centroshare_storage.errors import Refusal
+from centroshare_storage.records import key
 
 
 def usage_key(org_id: str) -> str:

@@ -6,15 +6,13 @@ from datetime import timedelta
 import pytest
 from rq.worker_registration import clean_worker_registry
 
-from centroshare_storage.attempts import Attempt, recover
 from centroshare_storage.audit import Actor
-from centroshare_storage.connection import clock
-from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import FileLost, Refusal, SetupError
 from centroshare_storage.idempotency import Idempotency
-from centroshare_storage.job_records import JobRecord, result_file, task_file
-from centroshare_storage.records import new_id
+from centroshare_storage.jobs import Attempt, JobRecord, recover, result_file, task_file
+from centroshare_storage.records import clock, new_id
 from centroshare_storage.settings import Settings
+from centroshare_storage.stores import Stores
 from centroshare_worker.reconciler import reconcile, sweep
 from centroshare_worker.worker import JobWorker
 from tests.deployments import RedisServer
@@ -23,7 +21,7 @@ from tests.deployments import RedisServer
 @pytest.fixture
 def stores(tmp_path):
     with RedisServer(tmp_path) as redis:
-        deployment = Deployment(Settings(data_dir=tmp_path / "data", redis_url=redis.url))
+        deployment = Stores(Settings(data_dir=tmp_path / "data", redis_url=redis.url))
         deployment.check_identity()
         yield deployment
         deployment.redis.close()
@@ -155,4 +153,4 @@ def test_parts_that_do_not_belong_together_are_refused(stores, tmp_path):
             ({"redis_url": other.url}, "never seen it"),
         ):
             with pytest.raises(SetupError, match=cause):
-                Deployment(Settings(**same | change)).check_identity()
+                Stores(Settings(**same | change)).check_identity()

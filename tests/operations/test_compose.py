@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from centroshare import Client
-from centroshare_service.supervisor.private_redis import find_server
+from centroshare_service.supervisor import find_server
 from tests import samples
 from tests.deployments import Process, environment, eventually, free_port
 from tests.documents import PATH, ROOT, code_blocks, run_shell

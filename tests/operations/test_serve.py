@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from centroshare_service.supervisor.private_redis import find_server
+from centroshare_service.supervisor import find_server
 from centroshare_storage.errors import SetupError
 from tests import samples
 from tests.deployments import COMMAND, Org, Server, environment, eventually, is_alive

@@ -1,11 +1,11 @@
 """A worker that `centroshare serve` starts."""
 
-from centroshare_worker.lifetime import run_supervised
+from centroshare_worker.runtime import run_supervised
 
 
 def main() -> None:
     from centroshare_storage.settings import Settings
-    from centroshare_worker.process import run_worker
+    from centroshare_worker.worker import run_worker
 
     run_worker(Settings.load())
 

@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from centroshare_storage.attempts import recover
-from centroshare_storage.connection import key
-from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import OUTAGES
-from centroshare_storage.job_records import job_of, result_file
-from centroshare_worker.logs import event
-from centroshare_worker.patience import patiently
+from centroshare_storage.jobs import job_of, recover, result_file
+from centroshare_storage.records import key
+from centroshare_storage.stores import Stores
+from centroshare_worker.runtime import event, retry_outages
 
 ROUND_SECONDS = 1
 # After an outage every lease has lapsed. Workers that are alive get this long to renew theirs.
@@ -22,49 +20,49 @@ SWEEP_SECONDS = 600
 ORPHAN_AGE = timedelta(hours=1)
 
 
-def reconcile(deployment: Deployment) -> None:
-    for job_id in deployment.queue.lapsed():
-        recover(deployment.jobs, job_id)
-    deployment.queue.feed(deployment.redis)
-    deployment.jobs.expire()
+def reconcile(stores: Stores) -> None:
+    for job_id in stores.queue.lapsed():
+        recover(stores.jobs, job_id)
+    stores.queue.feed(stores.redis)
+    stores.jobs.expire()
 
 
-def sweep(deployment: Deployment) -> None:
+def sweep(stores: Stores) -> None:
     """Delete old files that no job refers to."""
-    for name, changed in list(deployment.files.list()):
-        if datetime.now(UTC) - changed > ORPHAN_AGE and _is_orphan(deployment, name):
-            deployment.files.delete([name])
+    for name, changed in list(stores.files.list()):
+        if datetime.now(UTC) - changed > ORPHAN_AGE and _is_orphan(stores, name):
+            stores.files.delete([name])
             event("file swept", file=name)
 
 
-def _is_orphan(deployment: Deployment, name: str) -> bool:
+def _is_orphan(stores: Stores, name: str) -> bool:
     if (job_id := job_of(name)) is None:
         return name.startswith("probe_")
-    job = deployment.jobs.get(job_id)
+    job = stores.jobs.get(job_id)
     if job is None:
         return True
     return not (job.unfinished or (job.has_result and name == result_file(job.id, job.attempts)))
 
 
-def _sweep_if_due(deployment: Deployment) -> None:
-    if deployment.redis.set(key("swept"), "", nx=True, ex=SWEEP_SECONDS):
-        deployment.check_identity()
-        sweep(deployment)
+def _sweep_if_due(stores: Stores) -> None:
+    if stores.redis.set(key("swept"), "", nx=True, ex=SWEEP_SECONDS):
+        stores.check_identity()
+        sweep(stores)
 
 
 @contextmanager
-def reconciling(deployment: Deployment) -> Iterator[None]:
+def reconciling(stores: Stores) -> Iterator[None]:
     """Sweeping has its own thread, so that a long listing never delays a recovery."""
     stop = threading.Event()
 
-    def repeat(duty: Callable[[Deployment], None], seconds: float) -> None:
+    def repeat(duty: Callable[[Stores], None], seconds: float) -> None:
         pause: float = GRACE_SECONDS
         while not stop.wait(pause):
             try:
-                duty(deployment)
+                duty(stores)
                 pause = seconds
             except OUTAGES:
-                patiently(deployment.check_redis_writable)
+                retry_outages(stores.check_redis_writable)
                 pause = GRACE_SECONDS
             except Exception:
                 event("reconciler failed", logging.ERROR)

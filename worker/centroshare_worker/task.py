@@ -9,13 +9,10 @@ from centroshare_core.errors import InputError
 from centroshare_core.result import Result
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.utils.serialization import write_bundle
-from centroshare_storage.attempts import Attempt
 from centroshare_storage.errors import OUTAGES, FileLost
-from centroshare_storage.job_records import result_file
+from centroshare_storage.jobs import Attempt, result_file
 from centroshare_storage.task_files import load_task
-from centroshare_worker.lifetime import cap_memory
-from centroshare_worker.logs import event
-from centroshare_worker.patience import patiently
+from centroshare_worker.runtime import cap_memory, event, retry_outages
 
 PROGRESS_SECONDS = 0.5
 
@@ -30,13 +27,13 @@ def run_job(job_id: str) -> None:
     jobs = attempt.jobs
     try:
         cap_memory(jobs.limits.job_memory_bytes)
-        result = patiently(lambda: load_task(jobs.files, job_id)).run(_reporter(attempt))
-        size = patiently(lambda: _store(attempt, result))
-        patiently(lambda: attempt.succeed(size))
+        result = retry_outages(lambda: load_task(jobs.files, job_id)).run(_reporter(attempt))
+        size = retry_outages(lambda: _store(attempt, result))
+        retry_outages(lambda: attempt.succeed(size))
     except Exception as error:
         reason = _explain(error, jobs.limits.job_memory_bytes)
         event("job failed", logging.ERROR, job_id=job_id)
-        patiently(lambda: attempt.fail(reason))
+        retry_outages(lambda: attempt.fail(reason))
     jobs.tidy(job_id, attempt.number)
 
 

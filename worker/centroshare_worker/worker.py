@@ -1,8 +1,12 @@
 """RQ's forking worker, made to keep our job records true."""
 
+import logging
+import multiprocessing
 import os
 import signal
+import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from types import FrameType
 
@@ -13,12 +17,21 @@ from rq.executions import Execution
 from rq.job import Job
 from rq.serializers import JSONSerializer
 
-from centroshare_storage.attempts import Attempt
-from centroshare_storage.jobs import Jobs
+from centroshare_storage.files.store import load_cipher
+from centroshare_storage.jobs import Attempt, Jobs
 from centroshare_storage.records import new_id
-from centroshare_worker.lifetime import exit_with_parent
-from centroshare_worker.logs import event
+from centroshare_storage.settings import Settings
+from centroshare_storage.stores import Stores
+from centroshare_worker.runtime import (
+    PAUSE_SECONDS,
+    configure_logging,
+    event,
+    exit_with_parent,
+    finish_starting,
+    retry_outages,
+)
 from centroshare_worker.task import current_attempt
+from centroshare_worker.warming import warm_up
 
 HEARTBEAT_SECONDS = 1
 # RQ waits on the queue for 15 s less than this, and then renews the worker's key.
@@ -101,3 +114,34 @@ class JobWorker(Worker):
 
     def subscribe(self) -> None:
         """RQ's commands are not used: the job's record says when to stop."""
+
+
+def run_worker(settings: Settings) -> None:
+    configure_logging()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    retry_outages(lambda: _check_in_a_child(settings))
+    warm_up()
+    load_cipher()
+    finish_starting()
+    stores = Stores(settings, redis_timeout=WORKER_TTL_SECONDS / 2)
+    while True:
+        # RQ gives up when Redis goes away in the middle of its bookkeeping.
+        worker = retry_outages(lambda: JobWorker(stores.jobs))
+        event("worker started", worker=worker.name)
+        with suppress(RedisError, StopRequested):
+            worker.work(logging_level=logging.getLevelName(logging.CRITICAL))
+        if worker.stopping:
+            return
+        event("worker interrupted", logging.WARNING, worker=worker.name)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        time.sleep(PAUSE_SECONDS)
+
+
+def _check_in_a_child(settings: Settings) -> None:
+    """The worker itself must not use the file store, or its forks could not."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        child.submit(_check, settings).result()
+
+
+def _check(settings: Settings) -> None:
+    Stores(settings).check_identity()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from centroshare_service.supervisor.serve import Started
+    from centroshare_service.supervisor import Started
 
 
 DataDir = Annotated[
@@ -41,7 +41,7 @@ def serve(
 ) -> None:
     """Run a deployment: Redis, the API and the workers."""
     flags = dict(locals())
-    from centroshare_service.supervisor import serve as supervisor
+    from centroshare_service import supervisor
     from centroshare_storage.settings import Settings
 
     supervisor.serve(Settings.load(**flags), _announce)
@@ -63,7 +63,7 @@ def worker(
         from centroshare_worker.health import check_worker
 
         return check_worker(settings)
-    from centroshare_worker.process import run_worker
+    from centroshare_worker.worker import run_worker
 
     return run_worker(settings)
 

@@ -1,8 +1,20 @@
 """What the deployment says about itself."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
 from fastapi import APIRouter, Depends
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from prometheus_client import generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from centroshare_core.estimators.registry import describe_algorithms
 from centroshare_core.result import SOFTWARE_VERSION
@@ -11,9 +23,10 @@ from centroshare_schemas.limits import PublishedLimits
 from centroshare_schemas.problems import Code
 from centroshare_schemas.service import Algorithm, Health, Readiness
 from centroshare_service.auth import identify, require_scraper
-from centroshare_service.dependencies import Stores
-from centroshare_service.metrics import DeploymentMetrics
+from centroshare_service.dependencies import StoresDep
 from centroshare_storage.errors import Refusal
+from centroshare_storage.jobs import BUCKET_SECONDS, read_statistics
+from centroshare_storage.stores import Stores
 
 router = APIRouter(tags=["deployment"])
 
@@ -30,7 +43,7 @@ async def health() -> Health:
 
 
 @router.get("/readyz")
-def readiness(stores: Stores) -> Readiness:
+def readiness(stores: StoresDep) -> Readiness:
     """Redis and the file store both take writes, and a server with workers can see one."""
     stores.check_writable()
     workers = len(stores.queue.live_workers())
@@ -45,12 +58,45 @@ async def algorithms() -> list[Algorithm]:
 
 
 @router.get("/limits", dependencies=[Depends(identify)])
-async def limits(stores: Stores) -> PublishedLimits:
+async def limits(stores: StoresDep) -> PublishedLimits:
     """Limits on input, each organisation's quotas, and the privacy policy."""
     return PublishedLimits(**stores.limits.model_dump(), sources=MOST_SOURCES, grid=MOST_TRIALS)
 
 
 @router.get("/metrics", dependencies=[Depends(require_scraper)], response_class=PlainTextResponse)
-def metrics(stores: Stores) -> bytes:
+def metrics(stores: StoresDep) -> bytes:
     """For Prometheus."""
     return generate_latest(DeploymentMetrics(stores))
+
+
+DURATIONS = {
+    "wait": "From submission to the first start.",
+    "run": "From the last start to the end.",
+}
+
+
+@dataclass
+class DeploymentMetrics(Collector):
+    stores: Stores
+
+    def collect(self) -> Iterator[Metric]:
+        counts = read_statistics(self.stores.redis)
+        workers = len(self.stores.queue.live_workers())
+        yield GaugeMetricFamily("centroshare_queue_depth", "Jobs that wait.", counts["queued"])
+        yield GaugeMetricFamily("centroshare_jobs_running", "Jobs that run.", counts["running"])
+        yield GaugeMetricFamily("centroshare_workers", "Workers with a heartbeat.", workers)
+        yield CounterMetricFamily(
+            "centroshare_worker_crashes", "Attempts on which a worker died.", counts["crashes"]
+        )
+        ended = CounterMetricFamily("centroshare_jobs_ended", "Jobs that ended.", labels=["status"])
+        for status in ("succeeded", "failed", "cancelled"):
+            ended.add_metric([status], counts[status])
+        yield ended
+        for name, meaning in DURATIONS.items():
+            totals = accumulate(counts[f"{name}:{bound}"] for bound in BUCKET_SECONDS)
+            yield HistogramMetricFamily(
+                f"centroshare_job_{name}_seconds",
+                meaning,
+                buckets=list(zip(map(floatToGoString, BUCKET_SECONDS), totals, strict=True)),
+                sum_value=counts[f"{name}:sum"],
+            )

@@ -7,11 +7,11 @@ from fastapi import APIRouter, Depends, Response
 from centroshare_schemas import knowledge as wire
 from centroshare_schemas.base import Page
 from centroshare_schemas.knowledge import KnowledgeFile, KnowledgeSummary, NewPublisher
-from centroshare_service import publishing
+from centroshare_service import knowledge
 from centroshare_service.auth import AnyMember, Publisher
 from centroshare_service.bodies import JSON, LargeJson, json_body
-from centroshare_service.dependencies import Paging, Stores
-from centroshare_service.offloading import Helpers
+from centroshare_service.dependencies import Paging, StoresDep
+from centroshare_service.helpers import Helpers
 from centroshare_service.openapi import takes
 
 router = APIRouter(tags=["exchange"])
@@ -20,9 +20,7 @@ router = APIRouter(tags=["exchange"])
 @router.get("/knowledge/{knowledge_id}/export", response_model=KnowledgeFile)
 async def export_knowledge(member: Publisher, helpers: Helpers, knowledge_id: str) -> Response:
     """A file signed with your organisation's key. Whoever holds it can use it."""
-    return Response(
-        await helpers.run(publishing.export_file, member, knowledge_id), media_type=JSON
-    )
+    return Response(await helpers.run(knowledge.export_file, member, knowledge_id), media_type=JSON)
 
 
 @router.post("/imports", status_code=201, openapi_extra=takes(KnowledgeFile))
@@ -30,13 +28,13 @@ async def import_knowledge(
     member: Publisher, helpers: Helpers, body: LargeJson
 ) -> KnowledgeSummary:
     """Take in an exported file, if it is unaltered and you trust its publisher."""
-    return await helpers.run(publishing.import_file, member, body)
+    return await helpers.run(knowledge.import_file, member, body)
 
 
 @router.post("/trust", status_code=201, openapi_extra=takes(NewPublisher))
 def trust_publisher(
     member: Publisher,
-    stores: Stores,
+    stores: StoresDep,
     body: Annotated[NewPublisher, Depends(json_body(NewPublisher))],
 ) -> wire.Publisher:
     added = stores.trust.add(member.actor, member.org.id, body.name, body.public_key)
@@ -44,12 +42,12 @@ def trust_publisher(
 
 
 @router.get("/trust")
-def list_publishers(member: AnyMember, stores: Stores, window: Paging) -> Page[wire.Publisher]:
+def list_publishers(member: AnyMember, stores: StoresDep, window: Paging) -> Page[wire.Publisher]:
     publishers, cursor = stores.trust.page(member.org.id, window)
     return Page(items=list(map(wire.Publisher.model_validate, publishers)), next_cursor=cursor)
 
 
 @router.delete("/trust/{name}", status_code=204)
-def distrust_publisher(member: Publisher, stores: Stores, name: str) -> None:
+def distrust_publisher(member: Publisher, stores: StoresDep, name: str) -> None:
     """What was imported already stays."""
     stores.trust.remove(member.actor, member.org.id, name)

@@ -8,11 +8,11 @@ from starlette.concurrency import run_in_threadpool
 from centroshare_schemas.base import Page
 from centroshare_schemas.jobs import Job
 from centroshare_service import uploads
-from centroshare_service.admission import admit
 from centroshare_service.auth import JobReader, Submitter
 from centroshare_service.bodies import check_size, declared_size
-from centroshare_service.dependencies import IdempotencyKey, Paging, Stores
-from centroshare_service.offloading import Helpers
+from centroshare_service.dependencies import IdempotencyKey, Paging, StoresDep
+from centroshare_service.helpers import Helpers
+from centroshare_service.jobs import admit
 from centroshare_service.openapi import takes_a_job
 from centroshare_service.waiting import WaitSeconds, awaited_job
 from centroshare_storage.errors import OUTAGES
@@ -26,7 +26,7 @@ router = APIRouter(tags=["jobs"])
 @router.post("/jobs", status_code=202, openapi_extra=takes_a_job())
 async def submit(
     member: Submitter,
-    stores: Stores,
+    stores: StoresDep,
     helpers: Helpers,
     request: Request,
     response: Response,
@@ -55,7 +55,7 @@ async def submit(
 
 
 @router.get("/jobs")
-def list_jobs(member: JobReader, stores: Stores, window: Paging) -> Page[Job]:
+def list_jobs(member: JobReader, stores: StoresDep, window: Paging) -> Page[Job]:
     jobs, cursor = stores.jobs.page(member.org.id, window)
     return Page(items=list(map(Job.model_validate, jobs)), next_cursor=cursor)
 
@@ -66,12 +66,12 @@ async def read_job(member: JobReader, request: Request, job_id: str, seconds: Wa
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel_job(member: Submitter, stores: Stores, job_id: str) -> Job:
+def cancel_job(member: Submitter, stores: StoresDep, job_id: str) -> Job:
     """Stop a job that waits or runs, and delete its rows."""
     return Job.model_validate(stores.jobs.cancel(member.actor, member.org.id, job_id))
 
 
 @router.delete("/jobs/{job_id}", status_code=204)
-def delete_job(member: Submitter, stores: Stores, job_id: str) -> None:
+def delete_job(member: Submitter, stores: StoresDep, job_id: str) -> None:
     """Stop the job if need be, and delete it with its rows and its result."""
     stores.jobs.delete(member.actor, member.org.id, job_id)

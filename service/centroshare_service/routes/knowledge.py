@@ -13,13 +13,13 @@ from centroshare_schemas.knowledge import (
     MembershipsRequest,
     NewKnowledge,
 )
-from centroshare_service import publishing, reading
+from centroshare_service import knowledge
 from centroshare_service.auth import AnyMember, Publisher, Submitter
 from centroshare_service.bodies import JSON, LargeJson, json_body
-from centroshare_service.dependencies import IdempotencyKey, Paging, Stores
-from centroshare_service.offloading import Helpers
+from centroshare_service.dependencies import IdempotencyKey, Paging, StoresDep
+from centroshare_service.helpers import Helpers
+from centroshare_service.knowledge import summarise
 from centroshare_service.openapi import KNOWLEDGE_EXAMPLE, MEMBERSHIPS_EXAMPLE, takes
-from centroshare_service.publishing import summarise
 
 router = APIRouter(tags=["knowledge"])
 
@@ -33,7 +33,7 @@ async def publish(
     token: IdempotencyKey = None,
 ) -> KnowledgeSummary:
     """Publish centroids. They never change: the same name again makes the next version."""
-    published = await helpers.run(publishing.publish, member, body, token)
+    published = await helpers.run(knowledge.publish, member, body, token)
     response.headers["Location"] = f"/knowledge/{published.id}"
     return published
 
@@ -41,7 +41,7 @@ async def publish(
 @router.get("/knowledge")
 def list_knowledge(
     member: AnyMember,
-    stores: Stores,
+    stores: StoresDep,
     window: Paging,
     reference: Annotated[
         str | None, Query(max_length=400, description="Find only `owner/name[@version]`.")
@@ -49,39 +49,39 @@ def list_knowledge(
 ) -> Page[KnowledgeSummary]:
     """Your own, and what is shared with you."""
     if reference is None:
-        records, cursor = stores.library.page(member.org.id, window)
+        records, cursor = stores.knowledge.page(member.org.id, window)
     else:
-        records, cursor = [stores.library.visible(member.org.id, reference)], None
+        records, cursor = [stores.knowledge.visible(member.org.id, reference)], None
     return Page(items=[summarise(stores, member, record) for record in records], next_cursor=cursor)
 
 
 @router.get("/knowledge/{knowledge_id}", response_model=KnowledgeDetail)
 async def read_knowledge(member: AnyMember, helpers: Helpers, knowledge_id: str) -> Response:
-    return Response(await helpers.run(reading.detail_json, member, knowledge_id), media_type=JSON)
+    return Response(await helpers.run(knowledge.detail_json, member, knowledge_id), media_type=JSON)
 
 
 @router.delete("/knowledge/{knowledge_id}", status_code=204)
-def delete_knowledge(member: Publisher, stores: Stores, knowledge_id: str) -> None:
+def delete_knowledge(member: Publisher, stores: StoresDep, knowledge_id: str) -> None:
     """Delete one version. Jobs that were accepted with it still run."""
-    stores.library.delete(member.actor, member.org.id, knowledge_id)
+    stores.knowledge.delete(member.actor, member.org.id, knowledge_id)
 
 
 @router.post("/knowledge/{knowledge_id}/grants", openapi_extra=takes(Grant, {"org": "*"}))
 def grant(
     member: Publisher,
-    stores: Stores,
+    stores: StoresDep,
     knowledge_id: str,
     body: Annotated[Grant, Depends(json_body(Grant))],
 ) -> KnowledgeSummary:
     """Share this version."""
-    record = stores.library.grant(member.actor, member.org.id, knowledge_id, body.org)
+    record = stores.knowledge.grant(member.actor, member.org.id, knowledge_id, body.org)
     return summarise(stores, member, record)
 
 
 @router.delete("/knowledge/{knowledge_id}/grants/{org}", status_code=204)
-def revoke(member: Publisher, stores: Stores, knowledge_id: str, org: str) -> None:
+def revoke(member: Publisher, stores: StoresDep, knowledge_id: str, org: str) -> None:
     """Stop sharing every version under this name, at once."""
-    stores.library.revoke(member.actor, member.org.id, knowledge_id, org)
+    stores.knowledge.revoke(member.actor, member.org.id, knowledge_id, org)
 
 
 @router.post(
@@ -93,5 +93,5 @@ async def memberships(
     member: Submitter, helpers: Helpers, knowledge_id: str, body: LargeJson
 ) -> Response:
     """Ũ: your rows' memberships in the source's centroids. The rows are not stored."""
-    reply = await helpers.run(reading.memberships_json, member, knowledge_id, body)
+    reply = await helpers.run(knowledge.memberships_json, member, knowledge_id, body)
     return Response(reply, media_type=JSON)

@@ -15,7 +15,7 @@ from centroshare_schemas.organisations import (
 )
 from centroshare_service.auth import require_admin
 from centroshare_service.bodies import json_body
-from centroshare_service.dependencies import Paging, Stores
+from centroshare_service.dependencies import Paging, StoresDep
 from centroshare_service.openapi import takes
 from centroshare_storage.audit import OPERATOR
 
@@ -23,32 +23,34 @@ router = APIRouter(tags=["organisations"], dependencies=[Depends(require_admin)]
 
 
 @router.post("/orgs", status_code=201, openapi_extra=takes(NewOrg, {"name": "clinic"}))
-def create_org(stores: Stores, body: Annotated[NewOrg, Depends(json_body(NewOrg))]) -> CreatedOrg:
+def create_org(
+    stores: StoresDep, body: Annotated[NewOrg, Depends(json_body(NewOrg))]
+) -> CreatedOrg:
     org, secret = stores.organisations.create(body.name)
     return CreatedOrg(**org.model_dump(), api_key=secret)
 
 
 @router.get("/orgs")
-def list_orgs(stores: Stores, window: Paging) -> Page[Org]:
+def list_orgs(stores: StoresDep, window: Paging) -> Page[Org]:
     orgs, cursor = stores.organisations.page(window)
     return Page(items=list(map(Org.model_validate, orgs)), next_cursor=cursor)
 
 
 @router.patch("/orgs/{name}", openapi_extra=takes(OrgChange, {"disabled": False}))
 def change_org(
-    stores: Stores, name: str, body: Annotated[OrgChange, Depends(json_body(OrgChange))]
+    stores: StoresDep, name: str, body: Annotated[OrgChange, Depends(json_body(OrgChange))]
 ) -> Org:
     return Org.model_validate(stores.organisations.set_disabled(name, body.disabled))
 
 
 @router.delete("/orgs/{name}", status_code=204)
-def remove_org(stores: Stores, name: str) -> None:
+def remove_org(stores: StoresDep, name: str) -> None:
     """Delete the organisation with its keys, knowledge, jobs and audit log."""
     stores.remove_organisation(name)
 
 
 @router.post("/orgs/{name}/keys", status_code=201)
-def issue_key(stores: Stores, name: str) -> CreatedKey:
+def issue_key(stores: StoresDep, name: str) -> CreatedKey:
     """For an organisation that has lost its keys. Its audit log shows that you did this."""
     org = stores.organisations.named(name)
     key, secret = stores.keys.create(OPERATOR, org.id, "issued by the operator", ALL_SCOPES)

@@ -12,12 +12,12 @@ from centroshare_schemas.problems import Code
 from centroshare_schemas.results import JobResult
 from centroshare_service.auth import JobReader
 from centroshare_service.bodies import JSON
-from centroshare_service.dependencies import Stores
+from centroshare_service.dependencies import StoresDep
 from centroshare_service.downloads import FORMATS, negotiate, stream_result
 from centroshare_service.waiting import WaitSeconds, awaited_job
 from centroshare_storage import audit
 from centroshare_storage.errors import FileLost, Refusal
-from centroshare_storage.job_records import JobRecord, result_file
+from centroshare_storage.jobs import JobRecord, result_file
 
 router = APIRouter(tags=["results"])
 
@@ -37,7 +37,7 @@ async def _succeeded(
 
 
 def _open_result(
-    member: JobReader, stores: Stores, job: Annotated[JobRecord, Depends(_succeeded)]
+    member: JobReader, stores: StoresDep, job: Annotated[JobRecord, Depends(_succeeded)]
 ) -> BinaryIO:
     if not job.has_result:
         raise Refusal(Code.EXPIRED, "The result has expired. Submit the rows again.")

@@ -1,7 +1,7 @@
 """Encrypted files: a versioned header, then a Cobblestone-256 stream bound to the file's name."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import chain
@@ -14,7 +14,6 @@ from cryptography.exceptions import InvalidTag
 from centroshare_storage.errors import FileLost, SetupError, StoreUnavailable
 from centroshare_storage.files.backend import CHUNK_BYTES, Backend, Sink
 from centroshare_storage.files.directory import Directory
-from centroshare_storage.files.reader import RewindingReader
 from centroshare_storage.settings import Settings
 
 HEADER = b"centroshare file 1\n"
@@ -101,3 +100,37 @@ def _translating_faults() -> Iterator[None]:
         yield
     except OSError as error:
         raise StoreUnavailable(f"The file store is unavailable: {error}") from error
+
+
+class RewindingReader(io.RawIOBase):
+    """Reading after a seek back costs a fresh start. That suits a header, not random access."""
+
+    def __init__(self, start: Callable[[], Iterator[bytes]], size: int) -> None:
+        self._start, self._size, self._position = start, size, 0
+        self._chunks, self._chunk, self._chunk_start = start(), memoryview(b""), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        bases = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}
+        self._position = bases[whence] + offset
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        if self._position < self._chunk_start:
+            self._chunks, self._chunk, self._chunk_start = self._start(), memoryview(b""), 0
+        while self._position >= self._chunk_start + len(self._chunk):
+            following = next(self._chunks, None)
+            if following is None:
+                return 0
+            self._chunk_start += len(self._chunk)
+            self._chunk = memoryview(following)
+        target = memoryview(buffer).cast("B")
+        piece = self._chunk[self._position - self._chunk_start :][: len(target)]
+        target[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)

@@ -11,14 +11,13 @@ from centroshare_schemas.jobs import JobOptions, NewJob, Source
 from centroshare_schemas.limits import Limits
 from centroshare_service.auth import Member
 from centroshare_service.bodies import parse
-from centroshare_service.forms import parse_form
-from centroshare_service.offloading import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, offload_if
-from centroshare_service.uploads import Upload
-from centroshare_storage.deployment import Deployment
+from centroshare_service.helpers import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, offload_if
+from centroshare_service.uploads import Upload, parse_form
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
-from centroshare_storage.job_records import JobRecord, task_file, upload_file
-from centroshare_storage.knowledge_records import KnowledgeRecord
+from centroshare_storage.jobs import JobRecord, task_file, upload_file
+from centroshare_storage.knowledge import KnowledgeRecord
+from centroshare_storage.stores import Stores
 from centroshare_storage.task_files import store_task
 
 NPY = b"\x93NUMPY"
@@ -29,7 +28,7 @@ RANDOM_ACCESS = (b"PAR1", b"PK")
 COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
 
 
-def admit(stores: Deployment, member: Member, upload: Upload, once: Idempotency) -> JobRecord:
+def admit(stores: Stores, member: Member, upload: Upload, once: Idempotency) -> JobRecord:
     offload_if(_is_slow_to_read(upload))
     job_id, org_id = upload.job_id, member.org.id
     own_files = [task_file(job_id), upload_file(job_id)]
@@ -64,7 +63,7 @@ def _table_limits(limits: Limits) -> tables.TableLimits:
 
 
 def _store_job(
-    stores: Deployment, org_id: str, upload: Upload
+    stores: Stores, org_id: str, upload: Upload
 ) -> tuple[JobRecord, list[KnowledgeRecord]]:
     table, options = _read(stores, upload)
     records = _find_sources(stores, org_id, options)
@@ -80,7 +79,7 @@ def _store_job(
     sources = [Source.model_validate(record) for record in records]
     task = Task.from_table(
         table,
-        [stores.library.content(record) for record in records],
+        [stores.knowledge.content(record) for record in records],
         options,
         [source.model_dump() for source in sources],
     )
@@ -107,7 +106,7 @@ def _store_job(
     return job, records
 
 
-def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions]:
+def _read(stores: Stores, upload: Upload) -> tuple[tables.Table, JobOptions]:
     limits = _table_limits(stores.limits)
     if upload.content is None:
         stream = stores.files.open(upload_file(upload.job_id), upload.size)
@@ -124,12 +123,12 @@ def _read(stores: Deployment, upload: Upload) -> tuple[tables.Table, JobOptions]
     return tables.as_table(table, options.features), options
 
 
-def _find_sources(stores: Deployment, org_id: str, options: JobOptions) -> list[KnowledgeRecord]:
+def _find_sources(stores: Stores, org_id: str, options: JobOptions) -> list[KnowledgeRecord]:
     if options.knowledge_id is not None and options.knowledge_ids is not None:
         raise InputError("knowledge_ids", "cannot go with knowledge_id. Give one of the two.")
     if len(options.references) > MOST_SOURCES:
         raise InputError("knowledge_ids", f"may name at most {MOST_SOURCES} sources.")
-    return [stores.library.usable(org_id, reference) for reference in options.references]
+    return [stores.knowledge.usable(org_id, reference) for reference in options.references]
 
 
 def _check_demand(demand: Demand, limits: Limits) -> None:

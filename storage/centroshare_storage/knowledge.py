@@ -1,24 +1,94 @@
-"""Published knowledge: its versions, and who may see it."""
+"""How published knowledge is stored. The content stands apart, so that lists stay light."""
 
+import hashlib
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
 
 from redis import Redis
 from redis.client import Pipeline
 
 from centroshare_core.knowledge import Knowledge
-from centroshare_schemas.knowledge import EVERYONE
+from centroshare_schemas.knowledge import EVERYONE, PrivacySpent
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
 from centroshare_storage import audit
+from centroshare_storage.accounts import Organisations, OrgRecord
 from centroshare_storage.audit import Actor
-from centroshare_storage.connection import transact
 from centroshare_storage.errors import Refusal, not_found, since_deleted
 from centroshare_storage.idempotency import Idempotency
-from centroshare_storage.knowledge_records import ContentRecord, KnowledgeRecord, SeriesRecord
-from centroshare_storage.organisations import Organisations, OrgRecord
-from centroshare_storage.records import Index, Window
+from centroshare_storage.records import Index, Record, Window, transact
 from centroshare_storage.usage import add_usage, check_knowledge_quota, usage_key
+
+
+class KnowledgeRecord(Record):
+    kind = "knowledge"
+
+    org_id: str
+    owner: str
+    name: str
+    version: int = 0
+    hash: str
+    description: str | None
+    n_clusters: int
+    n_features: int
+    privacy: dict[str, int | float] | None
+    readers: list[str]
+    """Organisation ids, or EVERYONE."""
+    expires_at: datetime | None
+    publication: dict[str, Any] | None = None
+    """For imported knowledge, the publisher's signed statement."""
+    size: int
+
+    @property
+    def reference(self) -> str:
+        return f"{self.owner}/{self.name}@{self.version}"
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= datetime.now(UTC)
+
+    def is_shared_with(self, org_id: str) -> bool:
+        return not self.expired and (org_id in self.readers or EVERYONE in self.readers)
+
+
+class ContentRecord(Record):
+    kind = "knowledge-content"
+
+    content: dict[str, Any]
+
+
+class SeriesRecord(Record):
+    """The versions under one name. It outlives them: deleting gives no number or budget back."""
+
+    kind = "knowledge-series"
+
+    versions: list[str] = []
+    budgets: dict[str, tuple[float, float] | None] = {}
+    """(ε, δ) by content hash; None for a release without differential privacy."""
+
+    @staticmethod
+    def id_of(org_id: str, name: str) -> str:
+        return f"{org_id}:{hashlib.sha256(name.encode()).hexdigest()}"
+
+    def with_release(self, record: KnowledgeRecord) -> "SeriesRecord":
+        privacy = record.privacy or {}
+        budget = (privacy["epsilon"], privacy.get("delta", 0.0)) if "epsilon" in privacy else None
+        return self.changed(
+            versions=[*self.versions, record.id], budgets=self.budgets | {record.hash: budget}
+        )
+
+    def spent(self) -> PrivacySpent | None:
+        budgets = [budget for budget in self.budgets.values() if budget]
+        if not budgets:
+            return None
+        return PrivacySpent(
+            epsilon=sum(epsilon for epsilon, _ in budgets),
+            delta=sum(delta for _, delta in budgets),
+            releases_without_guarantee=len(self.budgets) - len(budgets),
+        )
+
 
 VERSION_SUFFIX = re.compile(r"@[0-9]+$")
 REFERENCE = re.compile(r"(?P<owner>[^/]+)/(?P<name>.+?)(@(?P<version>[0-9]{1,9}))?")
@@ -29,7 +99,7 @@ def _listing(reader: str) -> Index:
 
 
 @dataclass(frozen=True)
-class Library:
+class KnowledgeStore:
     redis: Redis
     organisations: Organisations
     limits: Limits

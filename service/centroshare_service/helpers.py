@@ -21,11 +21,10 @@ from starlette.concurrency import run_in_threadpool
 
 from centroshare_schemas.problems import Code
 from centroshare_service.auth import Member
-from centroshare_storage.deployment import Deployment
 from centroshare_storage.errors import Refusal
 from centroshare_storage.settings import Settings
-from centroshare_worker.lifetime import cap_memory, exit_with_parent
-from centroshare_worker.logs import configure_logging
+from centroshare_storage.stores import Stores
+from centroshare_worker.runtime import cap_memory, configure_logging, exit_with_parent
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -46,15 +45,15 @@ def offload_if(heavy: bool) -> None:
         raise _Heavy
 
 
-class Offloader:
-    def __init__(self, stores: Deployment) -> None:
+class HelperPool:
+    def __init__(self, stores: Stores) -> None:
         self._stores = stores
         self._pool: ProcessPoolExecutor | None = None
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run(
         self,
-        work: Callable[Concatenate[Deployment, Member, Arguments], Result],
+        work: Callable[Concatenate[Stores, Member, Arguments], Result],
         member: Member,
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
@@ -80,12 +79,12 @@ class Offloader:
             self._pool.shutdown(cancel_futures=True)
 
 
-async def _offloader(request: Request) -> Offloader:
-    offloader: Offloader = request.app.state.offloader
-    return offloader
+async def _offloader(request: Request) -> HelperPool:
+    helpers: HelperPool = request.app.state.helpers
+    return helpers
 
 
-Helpers = Annotated[Offloader, Depends(_offloader)]
+Helpers = Annotated[HelperPool, Depends(_offloader)]
 
 
 def _prepare(parent: int) -> None:
@@ -96,8 +95,8 @@ def _prepare(parent: int) -> None:
 
 
 @cache
-def _own_stores() -> Deployment:
-    stores = Deployment(Settings.load())
+def _own_stores() -> Stores:
+    stores = Stores(Settings.load())
     cap_memory(stores.limits.job_memory_bytes)
     return stores
 

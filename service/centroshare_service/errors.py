@@ -1,6 +1,8 @@
 """Every error leaves as a problem document that names the fix and never quotes the data."""
 
 import logging
+import secrets
+import time
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -8,14 +10,16 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from centroshare_core.errors import InputError, LimitError
 from centroshare_schemas.base import explain_invalid
-from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, Code, Problem
+from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, Code, ProblemDocument
 from centroshare_storage.errors import OUTAGES, Refusal
-from centroshare_worker.logs import event
+from centroshare_worker.runtime import event, request_id
 
 HEADERS = {
     Code.UNAUTHENTICATED: {"WWW-Authenticate": "Bearer"},
@@ -26,7 +30,7 @@ HEADERS = {
 
 def problem_response(refusal: Refusal, headers: Mapping[str, str] | None = None) -> JSONResponse:
     code = refusal.code
-    problem = Problem(
+    problem = ProblemDocument(
         title=HTTPStatus(code.status).phrase,
         status=code.status,
         code=code,
@@ -76,3 +80,48 @@ def answer_with_problems(app: FastAPI) -> None:
     # These two have handlers by default. All other errors reach the middleware.
     for kind in (HTTPException, RequestValidationError):
         app.add_exception_handler(kind, handle)
+
+
+UNLOGGED = ("/healthz", "/readyz")
+
+
+class RequestMiddleware:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        identifier, started, status = secrets.token_hex(8), time.perf_counter(), None
+        request_id.set(identifier)
+
+        async def send_marked(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                headers = MutableHeaders(scope=message)
+                headers["X-Request-ID"] = identifier
+                headers["X-Content-Type-Options"] = "nosniff"
+                headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        try:
+            await self.app(scope, receive, send_marked)
+        except Exception as error:
+            response = problem_response(as_refusal(error), getattr(error, "headers", None))
+            # Otherwise the reply is left unfinished, and the caller sees the connection close.
+            if status is None:
+                await response(scope, receive, send_marked)
+        if scope["path"] not in UNLOGGED:
+            state = scope.get("state", {})
+            event(
+                "request",
+                method=scope["method"],
+                # The template, not the path: that and the query are the caller's own text.
+                route=getattr(scope.get("route"), "path", None),
+                status=status,
+                milliseconds=round(1000 * (time.perf_counter() - started), 1),
+                org_id=state.get("org_id"),
+                job_id=state.get("job_id"),
+            )
+        return None

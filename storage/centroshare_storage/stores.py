@@ -1,28 +1,37 @@
 """All of a deployment's stores, as one process sees them."""
 
 import hmac
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
-from centroshare_storage import api_keys
-from centroshare_storage.api_keys import ApiKeys
+from redis import Redis
+from redis.backoff import ExponentialBackoff
+from redis.retry import Retry
+
+from centroshare_storage import accounts
+from centroshare_storage.accounts import ApiKeys, Organisations, TrustedPublishers
 from centroshare_storage.audit import OPERATOR
-from centroshare_storage.connection import TIMEOUT_SECONDS, connect, key, text
 from centroshare_storage.errors import FileLost, SetupError
 from centroshare_storage.files import FileStore
-from centroshare_storage.job_records import job_of
-from centroshare_storage.jobs import Jobs
-from centroshare_storage.library import Library
-from centroshare_storage.organisations import Organisations
+from centroshare_storage.jobs import Jobs, job_of
+from centroshare_storage.knowledge import KnowledgeStore
 from centroshare_storage.queue import JobQueue
-from centroshare_storage.records import new_id
+from centroshare_storage.records import key, new_id, text
 from centroshare_storage.settings import Settings
-from centroshare_storage.store_key import StoreKey
-from centroshare_storage.trust import Trust
 from centroshare_storage.usage import usage_key
 
+TIMEOUT_SECONDS = 5
+# redis-py's default is too few for one connection a waiting caller.
+MOST_CONNECTIONS = 10_000
 IDENTITY, ADMIN_DIGEST = key("identity"), key("admin-digest")
 
 
-class Deployment:
+class Stores:
     def __init__(self, settings: Settings, redis_timeout: float = TIMEOUT_SECONDS) -> None:
         self.settings, self.limits = settings, settings.limits
         self.store_key = StoreKey(settings)
@@ -30,10 +39,10 @@ class Deployment:
         self.files = FileStore.configured(settings, self.store_key.derive("files"))
         self.organisations = Organisations(self.redis)
         self.keys = ApiKeys(self.redis)
-        self.trust = Trust(self.redis)
-        self.library = Library(self.redis, self.organisations, self.limits)
+        self.trust = TrustedPublishers(self.redis)
+        self.knowledge = KnowledgeStore(self.redis, self.organisations, self.limits)
         self.queue = JobQueue(self.redis)
-        self.jobs = Jobs(self.redis, self.files, self.queue, self.library, self.limits)
+        self.jobs = Jobs(self.redis, self.files, self.queue, self.knowledge, self.limits)
 
     def check_identity(self) -> None:
         """Refuse a Redis, a file store and a store key that do not belong together.
@@ -65,14 +74,14 @@ class Deployment:
 
     def is_admin_key(self, secret: str) -> bool:
         given = self.settings.admin_key
-        known = api_keys.digest(given.get_secret_value()) if given else self.redis.get(ADMIN_DIGEST)
-        return known is not None and hmac.compare_digest(text(known), api_keys.digest(secret))
+        known = accounts.digest(given.get_secret_value()) if given else self.redis.get(ADMIN_DIGEST)
+        return known is not None and hmac.compare_digest(text(known), accounts.digest(secret))
 
     def make_admin_key(self) -> str | None:
         """A new admin key, unless the deployment has one."""
-        secret = api_keys.new_secret()
+        secret = accounts.new_secret()
         if self.settings.admin_key or not self.redis.set(
-            ADMIN_DIGEST, api_keys.digest(secret), nx=True
+            ADMIN_DIGEST, accounts.digest(secret), nx=True
         ):
             return None
         return secret
@@ -82,7 +91,7 @@ class Deployment:
         org = self.organisations.set_disabled(name, True)
         self.keys.revoke_all(OPERATOR, org.id)
         self.jobs.delete_all(OPERATOR, org.id)
-        self.library.delete_all(OPERATOR, org.id)
+        self.knowledge.delete_all(OPERATOR, org.id)
         for publisher in self.trust.all(org.id):
             self.trust.remove(OPERATOR, org.id, publisher.name)
         self.organisations.erase(org, usage_key(org.id))
@@ -99,3 +108,53 @@ class Deployment:
         self.redis.set(IDENTITY, identity, nx=True)
         if text(self.redis.get(IDENTITY) or "") != identity:
             self.files.delete([identity])
+
+
+class StoreKey:
+    def __init__(self, settings: Settings) -> None:
+        given = settings.store_key
+        secret = given.get_secret_value() if given else _from_file(settings.data_dir / "store.key")
+        self._secret = secret.strip().encode()
+
+    def derive(self, purpose: str) -> bytes:
+        return hmac.digest(self._secret, purpose.encode(), "sha256")
+
+
+def _from_file(path: Path) -> str:
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Linked into place, so that processes which start together agree on one whole key.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_hex(32) + "\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text()
+
+
+def redis_url(settings: Settings) -> str:
+    if settings.redis_url:
+        return settings.redis_url.get_secret_value()
+    return f"unix://{quote(str(settings.private_socket))}"
+
+
+def connection_options(timeout: float = TIMEOUT_SECONDS) -> dict[str, Any]:
+    return {
+        "socket_timeout": timeout,
+        "socket_connect_timeout": TIMEOUT_SECONDS,
+        "max_connections": MOST_CONNECTIONS,
+        # Every work horse connects anew, and these two save it the handshake.
+        "protocol": 2,
+        "driver_info": None,
+    }
+
+
+def connect(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> Redis:
+    # Enough to replace a connection that a restart has closed. Longer outages are the caller's.
+    retry = Retry(ExponentialBackoff(cap=0.1), retries=1)
+    try:
+        return Redis.from_url(redis_url(settings), retry=retry, **connection_options(timeout))
+    except ValueError:
+        raise SetupError(
+            "CENTROSHARE_REDIS_URL must be a redis://, rediss:// or unix:// URL."
+        ) from None

@@ -7,33 +7,39 @@ from typing import Any
 
 from centroshare_core import signing
 from centroshare_core.errors import InputError, LimitError
+from centroshare_core.estimators.ktcm import source_memberships
 from centroshare_core.knowledge import FORMAT_VERSION, Knowledge
+from centroshare_core.preprocessing.units import unit_mismatches
+from centroshare_core.tables import as_table
+from centroshare_core.tables.features import aligned, as_features
 from centroshare_core.utils.serialization import canonical_json, readable_json
 from centroshare_schemas.knowledge import (
+    KnowledgeDetail,
     KnowledgeFile,
     KnowledgeSummary,
+    Memberships,
+    MembershipsRequest,
     NewKnowledge,
 )
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
 from centroshare_service.auth import Member
 from centroshare_service.bodies import parse
-from centroshare_service.offloading import LIGHT_BYTES, offload_if
-from centroshare_storage.deployment import Deployment
+from centroshare_service.helpers import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, offload_if
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
-from centroshare_storage.knowledge_records import KnowledgeRecord
-from centroshare_storage.library import VERSION_SUFFIX
+from centroshare_storage.knowledge import VERSION_SUFFIX, KnowledgeRecord
 from centroshare_storage.records import new_id
+from centroshare_storage.stores import Stores
 
 
-def publish(stores: Deployment, member: Member, sent: bytes, token: str | None) -> KnowledgeSummary:
+def publish(stores: Stores, member: Member, sent: bytes, token: str | None) -> KnowledgeSummary:
     offload_if(len(sent) > LIGHT_BYTES)
     body = parse(NewKnowledge, sent)
     digest = hashlib.sha256(body.model_dump_json().encode()).hexdigest()
     once = Idempotency(member.org.id, "knowledge", token, digest)
     if earlier := once.earlier(stores.redis):
-        return summarise(stores, member, stores.library.made_before(earlier))
+        return summarise(stores, member, stores.knowledge.made_before(earlier))
     if VERSION_SUFFIX.search(body.name):
         raise InputError("name", "must not end in @ and a number, which would read as a version.")
     if body.expires_at and not datetime.now(UTC) < body.expires_at < datetime(
@@ -41,12 +47,12 @@ def publish(stores: Deployment, member: Member, sent: bytes, token: str | None) 
     ):
         raise InputError("expires_at", "must be in the future. Leave it out for no expiry.")
     names = [body.shared_with] if isinstance(body.shared_with, str) else body.shared_with
-    readers = {stores.library.reader_id(name, "shared_with") for name in names} - {member.org.id}
+    readers = {stores.knowledge.reader_id(name, "shared_with") for name in names} - {member.org.id}
     details = body.model_dump(include={"name", "description", "expires_at"})
     return _add(stores, member, Knowledge(**body.content()), once, sorted(readers), **details)
 
 
-def import_file(stores: Deployment, member: Member, sent: bytes) -> KnowledgeSummary:
+def import_file(stores: Stores, member: Member, sent: bytes) -> KnowledgeSummary:
     offload_if(len(sent) > LIGHT_BYTES)
     file = parse(KnowledgeFile, sent)
     if file.publication is None:
@@ -71,9 +77,9 @@ def import_file(stores: Deployment, member: Member, sent: bytes) -> KnowledgeSum
     )
 
 
-def export_file(stores: Deployment, member: Member, knowledge_id: str) -> str:
+def export_file(stores: Stores, member: Member, knowledge_id: str) -> str:
     """Imported knowledge keeps the signature that it came with."""
-    record = stores.library.owned(member.org.id, knowledge_id)
+    record = stores.knowledge.owned(member.org.id, knowledge_id)
     offload_if(record.size > LIGHT_BYTES)
     statement = {
         "publisher": record.owner,
@@ -85,26 +91,26 @@ def export_file(stores: Deployment, member: Member, knowledge_id: str) -> str:
     publication = record.publication or signing.sign_publication(
         statement, record.hash, signing_secret(stores, record.org_id)
     )
-    content = stores.library.content(record).to_dict()
-    stores.library.log_reading(member.actor, "exported", record)
+    content = stores.knowledge.content(record).to_dict()
+    stores.knowledge.log_reading(member.actor, "exported", record)
     return (
         readable_json({"format_version": FORMAT_VERSION, **content, "publication": publication})
         + "\n"
     )
 
 
-def signing_secret(stores: Deployment, org_id: str) -> bytes:
+def signing_secret(stores: Stores, org_id: str) -> bytes:
     return stores.store_key.derive(f"signing {org_id}")
 
 
-def summarise(stores: Deployment, member: Member, record: KnowledgeRecord) -> KnowledgeSummary:
+def summarise(stores: Stores, member: Member, record: KnowledgeRecord) -> KnowledgeSummary:
     is_owner = record.org_id == member.org.id
     return KnowledgeSummary(
         **record.model_dump(),
         reference=record.reference,
-        privacy_spent=stores.library.series(record.org_id, record.name).spent(),
+        privacy_spent=stores.knowledge.series(record.org_id, record.name).spent(),
         signed_by=record.publication and signing.fingerprint(record.publication["public_key"]),
-        shared_with=stores.library.reader_names(record) if is_owner else None,
+        shared_with=stores.knowledge.reader_names(record) if is_owner else None,
     )
 
 
@@ -120,7 +126,7 @@ def _check_policy(privacy: Mapping[str, float], limits: Limits) -> None:
 
 
 def _add(
-    stores: Deployment,
+    stores: Stores,
     member: Member,
     knowledge: Knowledge,
     once: Idempotency,
@@ -146,4 +152,34 @@ def _add(
         size=len(canonical_json(knowledge.to_dict())),
         **details,
     )
-    return summarise(stores, member, stores.library.publish(member.actor, draft, knowledge, once))
+    return summarise(stores, member, stores.knowledge.publish(member.actor, draft, knowledge, once))
+
+
+def detail_json(stores: Stores, member: Member, knowledge_id: str) -> str:
+    record = stores.knowledge.visible(member.org.id, knowledge_id)
+    offload_if(record.size > LIGHT_BYTES)
+    content = stores.knowledge.content(record).to_dict()
+    stores.knowledge.log_reading(member.actor, "read", record)
+    return KnowledgeDetail(
+        **content | summarise(stores, member, record).model_dump()
+    ).model_dump_json()
+
+
+def memberships_json(stores: Stores, member: Member, knowledge_id: str, body: bytes) -> str:
+    record = stores.knowledge.usable(member.org.id, knowledge_id)
+    offload_if(len(body) + record.size > LIGHT_BYTES or record.n_features > LIGHT_COLUMNS)
+    asked, limit = parse(MembershipsRequest, body), stores.limits.membership_cells
+    cells = len(asked.data) * max(record.n_clusters, record.n_features)
+    if cells > limit:
+        raise LimitError("data", f"is past the limit of {limit:,} cells. Send the rows in batches.")
+    offload_if(cells > LIGHT_CELLS // 100)  # The reply is text, which is slow to write.
+    knowledge = stores.knowledge.content(record)
+    rows = as_features(as_table(asked.data, asked.features), knowledge)
+    shares = source_memberships(knowledge, rows, **asked.model_dump(exclude={"data", "features"}))
+    stores.knowledge.log_reading(member.actor, "used", record, " for memberships")
+    # Told, not refused: that verdict rests on all the rows, and a row's answer must not.
+    notes = [*rows.notes, *unit_mismatches(rows, aligned(knowledge, rows))]
+    names = list(knowledge.cluster_names)
+    return Memberships(
+        memberships=shares.tolist(), cluster_names=names, notes=notes
+    ).model_dump_json()

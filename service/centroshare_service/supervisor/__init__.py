@@ -1,1 +1,0 @@
-"""`centroshare serve`: start the parts of a deployment, and keep them running."""
