@@ -103,6 +103,7 @@ def test_a_file_with_no_names(content, values):
     ("content", "values"),
     [
         ("x\n1,5\n2,5\n", [[1.5], [2.5]]),
+        ("mass, g;depth, mm\n1,5;2,5\n3,5;4,5\n", [[1.5, 2.5], [3.5, 4.5]]),
         ("x,y\n1,2\n", [[1, 2]]),
         ("x,y\n12%,TRUE\n50%,false\n", [[0.12, 1], [0.5, 0]]),
         ("x,y\nNA,NA\n1,2\n", [[np.nan, np.nan], [1, 2]]),

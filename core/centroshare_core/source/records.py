@@ -18,7 +18,7 @@ from centroshare_core.tables import ColumnOptions, FeatureSpec, ReadOptions, Tab
 from centroshare_core.tables.cells import plain
 from centroshare_core.tables.features import Columns, Features
 from centroshare_core.tables.labels import UNLABELLED, as_labels
-from centroshare_core.tables.table import from_columns
+from centroshare_core.tables.table import as_table, from_columns
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.wording import list_names
 
@@ -168,7 +168,8 @@ class ParquetSource:
 
     def _table(self, arrow: pa.Table) -> Table:
         cells, names = [plain(column) for column in arrow.columns], arrow.column_names
-        return from_columns(cells, names, self.features, "file", None, self.read_options.decimal)
+        table = from_columns(cells, names, "file", self.read_options.decimal)
+        return as_table(table, self.features)
 
     def _select(
         self,

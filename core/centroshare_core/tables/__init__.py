@@ -1,26 +1,39 @@
-"""Users' tables: reading them, choosing their features, and writing results beside them."""
+"""Users' tables: reading them, choosing their features, and writing results beside them.
 
-from centroshare_core.tables.columns import name_key
-from centroshare_core.tables.features import Features, FeatureSpec, as_features, select
+`read` recognises a file's format and calls its reader: `delimited`, `excel`, `parquet` or `npy`.
+For text and sheets, `layout` finds the names and the data rows. The outcome is a `Table` of
+`cells`. `features` turns it into a matrix, with `columns` to match and judge the columns and
+`labels` to read groups and categories. `write` saves the table with the results.
+"""
+
+from centroshare_core.tables.columns import match_names, name_key
+from centroshare_core.tables.features import Features, FeatureSpec, aligned, as_features, select
+from centroshare_core.tables.labels import UNLABELLED, Labels, as_labels, true_groups
 from centroshare_core.tables.read import open_table, read_table
 from centroshare_core.tables.table import Table, TableLimits, as_table
 from centroshare_core.tables.write import check_writable, join, write_table
 from centroshare_schemas.options import ColumnOptions, ReadOptions
 
 __all__ = [
+    "UNLABELLED",
     "ColumnOptions",
     "FeatureSpec",
     "Features",
+    "Labels",
     "ReadOptions",
     "Table",
     "TableLimits",
+    "aligned",
     "as_features",
+    "as_labels",
     "as_table",
     "check_writable",
     "join",
+    "match_names",
     "name_key",
     "open_table",
     "read_table",
     "select",
+    "true_groups",
     "write_table",
 ]

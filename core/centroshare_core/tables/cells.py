@@ -24,30 +24,35 @@ MISSING_TEXT = frozenset(
 )
 MISSING_NUMBER = MISSING_TEXT | {"none", "nil", "#nv", "#n/d", "#null!"}
 
+SAMPLE_ROWS = 500
+SAMPLE_COLUMNS = 200
+MIN_CELLS_WITH_THOUSANDS = 20
+OTHER_MARK = {".": ",", ",": "."}
+SIGNS = "%$€£¥"
+
 
 def as_cells(values: Any) -> Cells:
     """A column of a frame, an array or a list. One of mixed types becomes text."""
     try:
-        cells = pa.array(values, from_pandas=True)
+        return pa.chunked_array(pa.array(values, from_pandas=True))
     except (pa.ArrowException, OverflowError, TypeError):
-        cells = _as_text(values)
-    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+        return _as_text(values)
 
 
-def _as_text(values: Iterable[Any]) -> pa.Array:
-    return pa.array([None if pd.isna(cell) is True else spell(cell) for cell in values], TEXT)
+def _as_text(values: Iterable[Any]) -> Cells:
+    texts = [None if pd.isna(cell) is True else spell(cell) for cell in values]
+    return pa.chunked_array([texts], TEXT)
 
 
 def spell(cell: object) -> str:
-    """A cell as text. A true 1.234 gains a zero, so that it never reads as a thousand and more."""
+    """A cell as text. The float 1.234 becomes 1.2340, so that it is never read as 1234."""
     text = str(cell)
-    return (
-        text + "0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
-    )
+    has_three_decimals = isinstance(cell, float) and text[-4:-3] == "." and "e" not in text
+    return text + "0" if has_three_decimals else text
 
 
 def plain(cells: Cells) -> Cells:
-    """The same cells in a type that Arrow's functions accept."""
+    """The cells without dictionary encoding or string views, which Arrow's functions refuse."""
     if pa.types.is_dictionary(cells.type):
         cells = pa.chunked_array(
             [plain(chunk.dictionary).take(chunk.indices) for chunk in cells.chunks] or [[]]
@@ -59,11 +64,15 @@ def is_text(cells: Cells) -> bool:
     return bool(pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type))
 
 
+def is_ascii(text: Cells) -> bool:
+    return bool(pc.all(pc.string_is_ascii(text), min_count=0).as_py())
+
+
 def to_text(cells: Cells) -> Cells:
     try:
         return cells.cast(TEXT)
     except pa.ArrowException:  # Lists, records and raw bytes have no cast.
-        return pa.chunked_array([_as_text(cells.to_pylist())])
+        return _as_text(cells.to_pylist())
 
 
 def without_missing(text: Cells, spellings: Iterable[str]) -> Cells:
@@ -74,26 +83,19 @@ def without_missing(text: Cells, spellings: Iterable[str]) -> Cells:
 
 
 def matches(text: Cells, pattern: str) -> Flags:
+    """Whether each cell matches a regular expression. A null does not."""
     found = pc.match_substring_regex(text, pattern).fill_null(False)
     return np.asarray(found, dtype=np.bool_)
 
 
-SAMPLE_ROWS = 500
-SAMPLE_COLUMNS = 200
-ENOUGH_TO_TELL_THOUSANDS = 20
-
-
 def _number_pattern(mark: str, grouping: str) -> str:
-    whole = (
-        rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping} '’][0-9]{{2,3}})*[{grouping} '’][0-9]{{3}})"
-    )
+    gap = f"[{grouping} '’]"
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{2,3}})*{gap}[0-9]{{3}})"
     digits = rf"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
     return rf"^[+-]?(?:{digits}(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))$"
 
 
 NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-OTHER_MARK = {".": ",", ",": "."}
-SIGNS = "%$€£¥"
 _ANY_NUMBER = re.compile("|".join(NUMBER.values()))
 
 
@@ -105,19 +107,22 @@ class Notation:
     declared: bool = False
     """The user gave the mark, so no column may use the other."""
     trusts_points: bool = True
-    """With no other sign, 1.234 is a fraction: those who write 1,5 do not separate by commas."""
+    """Whether 1.234 is a fraction when nothing else tells, as it is in a comma-separated file."""
 
 
 class Numbers(NamedTuple):
-    """A column's values (NaN if missing or unreadable), and what stands against using them."""
+    """A column's values, NaN where missing or unreadable, and any reason not to use them."""
 
     values: Floats
     is_numeric: bool = True
     stray_row: int | None = None
+    """The first cell that is neither a number nor missing."""
     ambiguous_row: int | None = None
+    """The first cell whose point or comma could mark decimals or thousands."""
 
 
 def is_number(cell: str) -> bool:
+    """Whether the text is a number under either decimal mark."""
     tidy = unicodedata.normalize("NFKC", cell).replace("−", "-").strip().strip(SIGNS + " ")
     return _ANY_NUMBER.match(tidy) is not None
 
@@ -125,6 +130,7 @@ def is_number(cell: str) -> bool:
 def find_notation(
     columns: Sequence[Cells], declared: str | None = None, trusts_points: bool = True
 ) -> Notation:
+    """Infer a table's decimal mark from a sample of its text, unless the user declared it."""
     if declared:
         return Notation(declared, declared=True)
     texts = [cells[:SAMPLE_ROWS] for cells in columns if is_text(cells)][:SAMPLE_COLUMNS]
@@ -142,14 +148,17 @@ def find_notation(
 def _groups_thousands(text: Cells, mark: str) -> bool:
     """Whether many cells are like 12,669 and others like 214, as no column of decimals is."""
     return bool(
-        matches(text, f"^-?[0-9]{{1,3}}[{mark}][0-9]{{3}}$").sum() >= ENOUGH_TO_TELL_THOUSANDS
+        matches(text, f"^-?[0-9]{{1,3}}[{mark}][0-9]{{3}}$").sum() >= MIN_CELLS_WITH_THOUSANDS
         and matches(text, "^-?[1-9][0-9]{2}$").any()
         and not matches(text, "[0-9]{4}").any()
     )
 
 
 def read_numbers(cells: Cells, notation: Notation, codes: Sequence[float | str] = ()) -> Numbers:
-    """`codes` are further spellings of a missing cell."""
+    """Read a column as people write numbers: 1,234.5 and 1.234,5 and 12% and TRUE.
+
+    `codes` are further values that mean missing.
+    """
     kind = cells.type
     if is_text(cells) or pa.types.is_decimal(kind):
         spellings = MISSING_NUMBER | {str(code).strip().lower() for code in codes}
@@ -162,16 +171,11 @@ def read_numbers(cells: Cells, notation: Notation, codes: Sequence[float | str] 
         numbers = Numbers(np.full(len(cells), np.nan), stray_row is None, stray_row)
     if not codes:
         return numbers
-    coded = _code_values(codes)
+    coded = [_parse(as_cells([str(code)]), Notation(), MISSING_NUMBER).values for code in codes]
     if pa.types.is_float32(kind):
         with np.errstate(over="ignore"):
-            coded = coded.astype(np.float32).astype(np.float64)
+            coded = [code.astype(np.float32) for code in coded]
     return numbers._replace(values=np.where(np.isin(numbers.values, coded), np.nan, numbers.values))
-
-
-def _code_values(codes: Sequence[float | str]) -> Floats:
-    texts = [pa.chunked_array([[str(code)]]) for code in codes]
-    return np.concatenate([_parse(text, Notation(), MISSING_NUMBER).values for text in texts])
 
 
 def _floats(cells: Cells) -> Floats:
@@ -193,7 +197,7 @@ def _parse(text: Cells, notation: Notation, spellings: frozenset[str]) -> Number
 
 def _tidy(text: Cells) -> Cells:
     text = pc.utf8_trim_whitespace(text)
-    if pc.all(pc.string_is_ascii(text)).as_py():
+    if is_ascii(text):
         return text
     return pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
 
@@ -210,8 +214,8 @@ def _parse_formatted(text: Cells, notation: Notation) -> Numbers:
     ambiguous_row = None
     if mark is None:
         mark = "."
-        doubtful = fits["."] & fits[","] & matches(text, "," if notation.trusts_points else "[.,]")
-        ambiguous_row = int(doubtful.argmax()) if doubtful.any() else None
+        ambiguous = fits["."] & fits[","] & matches(text, "," if notation.trusts_points else "[.,]")
+        ambiguous_row = int(ambiguous.argmax()) if ambiguous.any() else None
 
     digits = pc.if_else(fits[mark], text, None)
     digits = pc.replace_substring_regex(digits, f"[{OTHER_MARK[mark]} '’]", "")
@@ -224,8 +228,9 @@ def _parse_formatted(text: Cells, notation: Notation) -> Numbers:
         return Numbers(values, ambiguous_row=ambiguous_row)
     numeric = fits["."] | fits[","]
     words = present & ~numeric
-    # Counting kinds too keeps a measurement that is mostly "<0.1" from passing for text.
-    is_numeric = numeric.sum() >= words.sum() or _kinds(text, numeric) > _kinds(text, words)
+    # Counting distinct values too keeps a measurement that is mostly "<0.1" from passing for text.
+    n_numbers, n_words = (len(text.filter(rows).unique()) for rows in (numeric, words))
+    is_numeric = numeric.sum() >= words.sum() or n_numbers > n_words
     return Numbers(values, bool(is_numeric), int(stray.argmax()), ambiguous_row)
 
 
@@ -238,7 +243,3 @@ def _shared_sign(text: Cells) -> str | None:
             if not unsigned.any():
                 return sign
     return None
-
-
-def _kinds(text: Cells, rows: np.ndarray) -> int:
-    return int(pc.count_distinct(text.filter(rows)).as_py())

@@ -12,6 +12,33 @@ from centroshare_core.tables.cells import Cells, is_text
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.wording import list_names
 
+OUTCOMES = frozenset(
+    {"label", "labels", "class", "classes", "target", "outcome", "cluster", "group", "category"}
+    | {"diagnosis", "species", "truth"}
+)
+OUTCOME_ENDINGS = frozenset({"label", "labels", "class", "outcome"})
+RECORDS = frozenset(
+    {"sample", "patient", "subject", "participant", "respondent", "customer", "record", "row"}
+    | {"case", "specimen", "observation", "obs", "serial", "account", "order", "invoice", "site"}
+)
+IDENTIFIERS = RECORDS | {"index", "idx", "key", "no", "nr", "number", "#", "zip", "phone", "mrn"}
+ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "zipcode", "postcode"})
+NUMBERINGS = frozenset({"number", "no", "nr", "num", "code", "index", "key", "#"})
+NUMBERED = RECORDS | {"s", "sl", "sr", "line", "item", "product", "zip", "postal", "phone", "code"}
+DATE_WORDS = frozenset({"date", "datetime", "timestamp", "dob"})
+DATE_PARTS = frozenset({"day", "month", "year"})
+# What pandas writes for an index with no name.
+EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
+# What an earlier run joined to the table.
+RESULT = re.compile(r"membership[_ ].+|values_used|borderline|outlier")
+# A shorter run of whole numbers could be a measurement by chance.
+SHORTEST_COUNT_FROM_ONE = 10
+SHORTEST_COUNT = 30
+PEEK_ROWS = 100
+WITH_UNIT = re.compile(r"\s*-?[0-9][0-9.,]*\s+([^\W\d_][^\s]{0,7})\s*")
+# Fewer different values, such as "36 months" and "60 months", are categories.
+FEWEST_MEASURES = 5
+
 
 def name_key(name: str) -> str:
     """A name without its case, spacing and punctuation. Letters of every script stay."""
@@ -20,6 +47,7 @@ def name_key(name: str) -> str:
 
 
 def position_name(position: int) -> str:
+    """The name of a column that has no heading."""
     return f"column {position + 1}"
 
 
@@ -41,7 +69,11 @@ def distinct_names(headings: Sequence[str]) -> tuple[str, ...]:
 
 
 def match_names(wanted: Iterable[str], available: Mapping[int, str], field: str) -> dict[int, str]:
-    """The wanted name that each available column stands for. Exact matches are settled first."""
+    """Map the position of each available column to the wanted name that it stands for.
+
+    Exact matches come first. The rest ignore case, spacing and punctuation, and one that could be
+    made in two ways is an `InputError` on `field`.
+    """
     unmatched = dict.fromkeys(wanted)
     matches = {}
     for position, name in available.items():
@@ -72,41 +104,13 @@ def match_names(wanted: Iterable[str], available: Mapping[int, str], field: str)
     return matches
 
 
-OUTCOMES = frozenset(
-    {"label", "labels", "class", "classes", "target", "outcome", "cluster", "group", "category"}
-    | {"diagnosis", "species", "truth"}
-)
-OUTCOME_ENDINGS = frozenset({"label", "labels", "class", "outcome"})
-RECORDS = frozenset(
-    {"sample", "patient", "subject", "participant", "respondent", "customer", "record", "row"}
-    | {"case", "specimen", "observation", "obs", "serial", "account", "order", "invoice", "site"}
-)
-IDENTIFIERS = RECORDS | {"index", "idx", "key", "no", "nr", "number", "#", "zip", "phone", "mrn"}
-ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "zipcode", "postcode"})
-NUMBERINGS = frozenset({"number", "no", "nr", "num", "code", "index", "key", "#"})
-NUMBERED = RECORDS | {"s", "sl", "sr", "line", "item", "product", "zip", "postal", "phone", "code"}
-DATE_WORDS = frozenset({"date", "datetime", "timestamp", "dob"})
-DATE_PARTS = frozenset({"day", "month", "year"})
-# What pandas writes for an index with no name.
-EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
-# What an earlier run joined to the table.
-RESULT = re.compile(r"membership[_ ].+|values_used|borderline|outlier")
-
-# A shorter run of whole numbers could be a measurement by chance.
-SHORTEST_COUNT_FROM_ONE = 10
-SHORTEST_COUNT = 30
-PEEK_ROWS = 100
-WITH_UNIT = re.compile(r"\s*-?[0-9][0-9.,]*\s+([^\W\d_][^\s]{0,7})\s*")
-# Fewer different values, such as "36 months" and "60 months", are categories.
-FEWEST_MEASURES = 5
-
-
 def _words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W_]+|#", spaced.casefold())
 
 
 def is_identifier(name: str) -> bool:
+    """Whether a column's name is like `id`, `patientID` or `Sample No.`."""
     words = _words(name)
     if not words or name == "NO":  # Nitric oxide.
         return False
@@ -153,13 +157,12 @@ def is_row_number(values: Floats, is_unnamed_first: bool) -> bool:
     """Whether the values count the rows, in any order. An exported index may have gaps."""
     if not _are_distinct_integers(values[:PEEK_ROWS]):
         return False
-    if not is_unnamed_first:
-        lowest = float(values.min())
-        shortest = SHORTEST_COUNT_FROM_ONE if lowest in (0, 1) else SHORTEST_COUNT
-        if len(values) < shortest or float(values.max()) - lowest != len(values) - 1:
-            return False
-        return _are_distinct_integers(values)
-    return True
+    if is_unnamed_first:
+        return True
+    lowest = float(values.min())
+    shortest = SHORTEST_COUNT_FROM_ONE if lowest in (0, 1) else SHORTEST_COUNT
+    is_consecutive = float(values.max()) - lowest == len(values) - 1
+    return len(values) >= shortest and is_consecutive and _are_distinct_integers(values)
 
 
 def _are_distinct_integers(values: Floats) -> bool:

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from statistics import mode
 from typing import BinaryIO
 
@@ -27,6 +27,7 @@ LONG_LINE = 1 << 20
 
 
 def read_delimited(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
+    """Read text in rows, whose cells are separated by commas, semicolons, tabs, bars or spaces."""
     text, notes = _decode(stream, options.encoding)
     delimiter = options.delimiter or _find_delimiter(text)
     text.seek(0)
@@ -35,13 +36,14 @@ def read_delimited(stream: BinaryIO, options: ReadOptions, limits: TableLimits) 
 
 
 def _decode(stream: BinaryIO, encoding: str | None) -> tuple[io.TextIOWrapper, list[str]]:
-    # Among all code pages the library's guess is unreliable: a table has too few words.
+    # A table has too few words to tell code pages apart, so take the first encoding that decodes.
     match = charset_normalizer.from_bytes(
         stream.read(),
         cp_isolation=[encoding] if encoding else ENCODINGS,
         threshold=float("inf"),
         preemptive_behaviour=False,
     ).best()
+    # UTF-16 with no byte-order mark decodes as UTF-8, with a NUL beside each letter.
     if match is None or "\0" in str(match)[:4]:
         raise InputError(
             "file",
@@ -51,30 +53,29 @@ def _decode(stream: BinaryIO, encoding: str | None) -> tuple[io.TextIOWrapper, l
     notes = []
     if match.encoding == "cp1252" and not encoding:
         notes.append("Read as Western Windows text. If letters look wrong, give --encoding.")
-    return io.TextIOWrapper(io.BytesIO(str(match).encode()), "utf-8-sig", newline=""), notes
+    return io.TextIOWrapper(io.BytesIO(match.output()), "utf-8-sig", newline=""), notes
 
 
 def _find_delimiter(text: Iterable[str]) -> str:
-    """The one that leaves the most digits in whole numbers: 1,5;2,5 splits at the semicolon."""
+    """The delimiter that leaves the most digits inside cells that are numbers.
+
+    So `1,5;2,5` splits at the semicolon. A general detector, such as CleverCSV, favours the split
+    with the most cells, and reads that line as 1, "5;2" and 5 when the names have commas too.
+    """
     lines = [line[:SAMPLE_CHARACTERS] for line in islice(text, SAMPLE_LINES) if line.strip()]
     scores = {}
     for delimiter in DELIMITERS:
-        rows = _sample(lines, delimiter)
-        if rows and (width := mode(len(row) for row in reversed(rows))) > 1:
-            digits = sum(len(cell) for row in rows for cell in row if is_number(cell))
-            scores[delimiter] = (digits, width)
+        with suppress(csv.Error):
+            rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+            if rows and (width := mode(len(row) for row in reversed(rows))) > 1:
+                digits = sum(len(cell) for row in rows for cell in row if is_number(cell))
+                scores[delimiter] = (digits, width)
     if len(lines) > 1 and "," not in lines[0] and all(map(is_number, lines[1:])):
         return ";"  # One column, in which a comma is part of a number.
     if scores:
         return max(scores, key=scores.__getitem__)
     last = lines[-1].split() if lines else []
     return " " if sum(map(is_number, last)) > 1 and not is_number(lines[-1]) else ","
-
-
-def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
-    with suppress(csv.Error):
-        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-    return []
 
 
 def _records(text: Iterable[str], delimiter: str, limits: TableLimits) -> Iterator[Record]:
@@ -102,13 +103,9 @@ def _bounded(text: Iterable[str], delimiter: str, limits: TableLimits) -> Iterat
 
 def _columns(body: Body) -> list[Cells]:
     chunks: list[list[pa.Array]] = [[] for _ in range(body.width)]
-    rows = iter(body)
-    while True:
-        cells: list[str] = []
-        for row in islice(rows, max(BATCH_CELLS // body.width, 100)):
-            cells += row
-        if not cells:
-            return [pa.chunked_array(column, TEXT) for column in chunks]
+    rows, batch_rows = iter(body), max(BATCH_CELLS // body.width, 100)
+    while cells := list(chain.from_iterable(islice(rows, batch_rows))):
         batch = pa.array(cells, TEXT)
         for position, column in enumerate(chunks):
             column.append(batch.take(np.arange(position, len(cells), body.width)))
+    return [pa.chunked_array(column, TEXT) for column in chunks]

@@ -3,7 +3,6 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
 from functools import partial
 from typing import IO, Any, BinaryIO
 
@@ -19,27 +18,38 @@ from python_calamine import (
 from centroshare_core.errors import InputError
 from centroshare_core.tables.cells import Cells, as_cells, is_number, spell
 from centroshare_core.tables.columns import match_names
-from centroshare_core.tables.layout import HEAD_ROWS, Body, Record
+from centroshare_core.tables.layout import HEAD_ROWS, Body
 from centroshare_core.tables.table import Table, TableLimits
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ReadOptions
 
-# A sheet with this share of the fullest sheet's numbers is a table too, not a page of notes.
-RIVAL_SHARE = 0.1
+# A sheet with over this share of the fullest sheet's numbers is a table too, not a page of notes.
+MIN_TABLE_SHARE = 0.1
+
+NOT_A_WORKBOOK = "is a zip archive or a damaged workbook. Unpack it, or save it again as xlsx."
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, OSError)
+CHUNK_BYTES = 1 << 20
+LONGEST_TAG = 512
+# Rows above and below the data count towards a sheet's size, but not towards the table's.
+MARGIN_ROWS = 100
+DECLARED_END = re.compile(rb"<(?:\w+:)?dimension ref=.(?:\w+:)?([A-Z]{1,7})(\d{1,10})")
+FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*?\br=.([A-Za-z]{1,7})(\d{1,10})[^<>/]*>")
 
 
 def read_workbook(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
-    check_workbook_size(stream, limits)
-    stream.seek(0)
+    """Read the sheet that the options name, or else the one visible sheet that holds a table."""
     try:
+        _check_size(stream, limits)
+        stream.seek(0)
         with CalamineWorkbook.from_filelike(stream) as workbook:
             sheet = _choose_sheet(workbook, options.sheet)
             notes = [f"Read sheet {sheet.name!r}."] if len(workbook.sheet_names) > 1 else []
-    except CalamineError:
+    except (CalamineError, *ZIP_ERRORS):
         raise InputError("file", NOT_A_WORKBOOK) from None
-    rows = _rows(sheet)
+    rows = [list(map(_value, row)) for row in sheet.to_python(preserve_errors=True)]
     first_line = sheet.start[0] + 1 if sheet.start else 1
-    body = Body(_records(rows, first_line), options, limits, notes)
+    records = enumerate((list(map(str, row)) for row in rows), start=first_line)
+    body = Body(records, options, limits, notes)
     # The rows are chosen by their text, but the cells keep their types.
     data = [rows[body.lines[-1] - first_line] for _ in body]
     return body.to_table([_column([row[at] for row in data]) for at in range(body.width)])
@@ -62,7 +72,7 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | int | None) -> Calam
     if len(visible) > 1:
         counts = {name: _count_numbers(load(name)) for name in visible}
         most = max(counts.values())
-        visible = [name for name in visible if counts[name] > RIVAL_SHARE * most] or visible[:1]
+        visible = [name for name in visible if counts[name] > MIN_TABLE_SHARE * most] or visible[:1]
     if len(visible) > 1:
         raise InputError(
             "sheet", f"sheets {list_names(visible)} each hold a table. Choose one with --sheet."
@@ -74,18 +84,10 @@ def _count_numbers(sheet: CalamineSheet) -> int:
     return sum(is_number(str(cell)) for row in sheet.to_python(nrows=HEAD_ROWS) for cell in row)
 
 
-def _rows(sheet: CalamineSheet) -> list[list[Any]]:
-    return [list(map(_value, row)) for row in sheet.to_python(preserve_errors=True)]
-
-
 def _value(cell: Any) -> Any:
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() and abs(cell) < 1e18 else cell
     return cell.value if isinstance(cell, CellError) else cell
-
-
-def _records(rows: list[list[Any]], first_line: int) -> Iterator[Record]:
-    return enumerate((list(map(str, row)) for row in rows), start=first_line)
 
 
 def _column(cells: list[Any]) -> Cells:
@@ -96,27 +98,16 @@ def _column(cells: list[Any]) -> Cells:
     return as_cells([None if cell == "" else cell for cell in cells])
 
 
-NOT_A_WORKBOOK = "is a zip archive or a damaged workbook. Unpack it, or save it again as xlsx."
-CHUNK_BYTES = 1 << 20
-LONGEST_TAG = 512
-# Rows above and below the data count towards a sheet's size, but not towards the table's.
-MARGIN_ROWS = 100
-DECLARED_END = re.compile(rb"<(?:\w+:)?dimension ref=.(?:\w+:)?([A-Z]{1,7})(\d{1,10})")
-FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*?\br=.([A-Za-z]{1,7})(\d{1,10})[^<>/]*>")
-
-
-def check_workbook_size(stream: BinaryIO, limits: TableLimits) -> None:
-    try:
-        with zipfile.ZipFile(stream) as archive:
-            if "xl/workbook.xml" not in archive.namelist():
-                raise InputError("file", NOT_A_WORKBOOK)
-            limits.check_bytes(sum(part.file_size for part in archive.infolist()))
-            if limits != TableLimits():
-                for part in archive.infolist():
-                    with archive.open(part) as content:
-                        _check_part(content, limits)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, OSError):
-        raise InputError("file", NOT_A_WORKBOOK) from None
+def _check_size(stream: BinaryIO, limits: TableLimits) -> None:
+    """Measure a workbook before it is opened, as its reader holds a whole sheet in memory."""
+    with zipfile.ZipFile(stream) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError("file", NOT_A_WORKBOOK)
+        limits.check_bytes(sum(part.file_size for part in archive.infolist()))
+        if limits != TableLimits():
+            for part in archive.infolist():
+                with archive.open(part) as content:
+                    _check_part(content, limits)
 
 
 def _check_part(content: IO[bytes], limits: TableLimits) -> None:

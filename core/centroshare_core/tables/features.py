@@ -3,14 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.cells import Numbers
 from centroshare_core.tables.columns import (
     has_unit_in_cells,
     is_padded_code,
@@ -39,14 +38,14 @@ if TYPE_CHECKING:
 
 # Small enough to stay in the processor's cache between being written and being checked.
 BLOCK_CELLS = 1 << 16
-# More than an error would show: a note is the user's only account of these columns.
+# More than an error lists, since nothing else tells the user which columns were left out.
 NAMES_IN_A_NOTE = 40
 EMPTY = "empty"
 
 
 @dataclass(frozen=True)
 class FeatureSpec:
-    """Which features there are, and how they are read. Knowledge and models ask for theirs."""
+    """The features of a table, or those that knowledge or a saved model expects of one."""
 
     n_features: int
     names: tuple[str, ...] | None = None
@@ -57,11 +56,12 @@ class FeatureSpec:
 
     @classmethod
     def of(cls, knowledge: "Knowledge") -> Self:
+        """The features that the knowledge describes."""
         return cls(knowledge.n_features, knowledge.features, knowledge.categories)
 
     def describe(self, position: int) -> str:
         """A feature, as a message names it."""
-        return repr(self.names[position]) if self.names else f"column {position + 1}"
+        return repr(self.names[position]) if self.names else position_name(position)
 
     def select(self, positions: Integers) -> Self:
         """Some of the features, in that order."""
@@ -73,7 +73,7 @@ class FeatureSpec:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The matrix that is clustered, with an account of how it came from the table."""
+    """The matrix that is clustered, with notes on how it was taken from the table."""
 
     values: Floats
     """N×d and C-contiguous, with NaN for a missing value. It may be the caller's own array."""
@@ -88,9 +88,11 @@ class Features:
         return self.spec.names
 
     def noting(self, *notes: str) -> Self:
+        """A copy with further notes."""
         return replace(self, notes=(*self.notes, *notes))
 
     def select(self, positions: Integers) -> Self:
+        """A copy with some of the features, in that order."""
         return replace(
             self, values=self.values.take(positions, axis=1), spec=self.spec.select(positions)
         )
@@ -99,14 +101,27 @@ class Features:
 def as_features(
     data: Any, knowledge: "Knowledge | None" = None, options: ColumnOptions = ColumnOptions()
 ) -> Features:
-    """The features of a table, a frame or an array; with `knowledge`, those that it shares."""
+    """Take the features out of data in memory.
+
+    Parameters
+    ----------
+    data : Features, Table, data frame, array or list of rows
+        `Features` are returned as they are.
+    knowledge : Knowledge, optional
+        If given, only the features that it shares with the data are taken.
+    options : ColumnOptions, optional
+
+    Returns
+    -------
+    Features
+    """
     if isinstance(data, Features):
         return data
     return select(as_table(data), options, FeatureSpec.of(knowledge) if knowledge else None)
 
 
 def aligned(knowledge: "Knowledge", features: Features) -> "Knowledge":
-    """The knowledge about those features, in their order."""
+    """The knowledge, cut down to the given features and put in their order."""
     if features.names and knowledge.features:
         found = match_names(features.names, dict(enumerate(knowledge.features)), "features")
         position = {name: column for column, name in found.items()}
@@ -131,17 +146,39 @@ def select(
 ) -> Features:
     """Take the features out of a table. No row is dropped or moved.
 
-    `owner` is whoever expects them, for messages. `labels` names a column of existing groups.
+    Parameters
+    ----------
+    table : Table
+    options : ColumnOptions, optional
+        Which columns to use, ignore, rename or one-hot encode, and their missing value codes.
+    expected : FeatureSpec, optional
+        The features to look for: by name if both sides have names, and otherwise by position.
+        Without it, every numeric column that looks like a measurement is a feature.
+    owner : str, optional
+        What expects those features, as messages should call it.
+    labels : str, optional
+        The name of a column of existing groups.
+
+    Returns
+    -------
+    Features
+
+    Examples
+    --------
+    >>> features = select(as_table([[7, 1.5], [9, 2.5]], ["id", "mass"]))
+    >>> features.names, features.notes
+    (('mass',), ("Left out 'id': named like an identifier.",))
     """
     columns, has_names = Columns(table, options, labels), bool(table.named or options.rename)
     if expected is None:
-        plan = _plan_alone(columns)
+        plan = _plan_from_table(columns)
     elif expected.names and has_names:
         plan = _plan_by_name(columns, expected, owner, options.allow_partial)
     else:
         plan = _plan_by_position(columns, expected, owner)
 
-    names = plan.names() if has_names or plan.categories else None
+    origins, all_names = zip(*plan.features(), strict=True)
+    names = all_names if has_names or plan.categories else None
     categories = {plan.used[at]: kept for at, kept in sorted(plan.categories.items())}
     if names and len(set(names)) < len(names):
         raise InputError("categorical", "gives a feature the name of another column. Rename that.")
@@ -150,10 +187,10 @@ def select(
             raise InputError("categorical", "needs column names to match. Add a header row.")
         names = expected.names
 
-    values, encoding_notes = _gather(columns, plan)
+    values, encoding_notes = _gather(columns, plan, origins)
     codes = [
         (feature, float(code))
-        for feature, position in enumerate(plan.origins() if columns.codes else ())
+        for feature, position in enumerate(origins)
         for code in columns.codes.get(position, ())
         if position not in plan.categories and not isinstance(code, str)
     ]
@@ -169,20 +206,25 @@ def select(
 
 
 class Columns:
-    """Columns are known by their position in the table."""
+    """A table's columns with the user's options applied. Each is known by its position.
+
+    `offered` lists those that the options allow as features, and `requested` those that they name.
+    """
 
     def __init__(self, table: Table, options: ColumnOptions, labels: str | None = None) -> None:
         self.table = table
         self.names = list(table.names)
-        self._parsed: dict[int, Numbers] = {}
         renamed = {self._find(old, "rename"): new for old, new in options.rename.items()}
         self.names = [renamed.get(at, name) for at, name in enumerate(self.names)]
         if len(set(self.names)) < len(self.names):
             raise InputError("rename", "gives two columns the same name. Rename the other too.")
 
-        self.codes: dict[int, list[float | str]] = {}
-        for name, codes in options.missing.items():
-            self.codes.setdefault(self._find(name, "missing"), []).extend(codes)
+        codes: dict[int, list[float | str]] = {}
+        for name, values in options.missing.items():
+            codes.setdefault(self._find(name, "missing"), []).extend(values)
+        self.codes = codes
+        """The values that mean "missing" in each column."""
+        self._numbers = cache(lambda position: table.numbers(position, codes.get(position, ())))
         self.labels = None if labels is None else self._find(labels, "labels")
         self.truth = None if options.truth is None else self._find(options.truth, "truth")
         self.categorical = self._find_all(options.categorical, "categorical")
@@ -223,11 +265,6 @@ class Columns:
             fix = "Check its first line."
         raise InputError(field, f"the table has no column {name!r}. {fix}")
 
-    def _numbers(self, position: int) -> Numbers:
-        if position not in self._parsed:
-            self._parsed[position] = self.table.numbers(position, self.codes.get(position, ()))
-        return self._parsed[position]
-
     @cached_property
     def _reasons_by_name(self) -> list[str | None]:
         return reasons_by_name(self.names)
@@ -236,15 +273,14 @@ class Columns:
         """Why a column is left out when nobody asks for it; None if it is a feature."""
         if position in self.requested or position in self.categorical or self.table.is_bare_array:
             return None
-        numbers = self._numbers(position)
+        numbers, reason = self._numbers(position), self._reasons_by_name[position]
         if not numbers.is_numeric:
-            # A measurement, so reading it must fail with its line, and not leave it out as text.
-            if not self._reasons_by_name[position] and has_unit_in_cells(
-                self.table.cells(position)
-            ):
+            cells = self.table.cells(position)
+            # "3750 g" is a measurement: reading it must fail with its line, not skip it as text.
+            if not reason and has_unit_in_cells(cells):
                 return None
-            return "dates" if pa.types.is_temporal(self.table.cells(position).type) else "text"
-        if reason := self._reasons_by_name[position]:
+            return "dates" if pa.types.is_temporal(cells.type) else "text"
+        if reason:
             return reason
         if numbers.stray_row is not None:
             return None
@@ -252,17 +288,19 @@ class Columns:
             return "codes with leading zeros"
         if np.isnan(numbers.values[0]) and np.isnan(numbers.values).all():
             return EMPTY
-        # By name, so that it holds for our own output too, where the blank has been filled in.
+        # Judged by name, since a result file calls a blank heading "column 1".
         unnamed = [name == position_name(at) for at, name in enumerate(self.table.names[:2])]
         is_unnamed_first = position == 0 and unnamed == [True, False]
         return "row numbers" if is_row_number(numbers.values, is_unnamed_first) else None
 
     def locate(self, row: int, position: int) -> str:
+        """A cell's place, as a message gives it."""
         name, lines = self.names[position], self.table.lines
         column = name if name == position_name(position) else f"column {name!r}"
         return f"row {row + 1}, {column}" if lines is None else f"line {lines[row]}, {column}"
 
     def read_labels(self, position: int) -> Labels:
+        """A column as labels."""
         return read_labels(self.table, position, self.codes.get(position, ()))
 
     def values(self, position: int) -> Floats:
@@ -299,26 +337,23 @@ class _Plan:
     """The name that a column's features go by."""
     categories: dict[int, tuple[str, ...]] = field(default_factory=dict)
     left_out: dict[int, str] = field(default_factory=dict)
-    """The reason."""
+    """Why each unused column is left out."""
     notes: list[str] = field(default_factory=list)
 
-    def names(self) -> tuple[str, ...]:
-        return tuple(
-            name
-            for at, column in sorted(self.used.items())
-            for name in _feature_names(column, self.categories.get(at, ()))
-        )
-
-    def origins(self) -> list[int]:
-        """The column behind each feature."""
-        return [at for at in sorted(self.used) for _ in self.categories.get(at, [at])]
+    def features(self) -> list[tuple[int, str]]:
+        """Each feature's column and name, in the table's order."""
+        return [
+            (position, name)
+            for position, column in sorted(self.used.items())
+            for name in _feature_names(column, self.categories.get(position, ()))
+        ]
 
 
 def _feature_names(column: str, categories: Sequence[str]) -> list[str]:
     return [feature_name(column, category) for category in categories] or [column]
 
 
-def _plan_alone(columns: Columns) -> _Plan:
+def _plan_from_table(columns: Columns) -> _Plan:
     plan = _Plan(left_out=dict(columns.set_aside))
     for position in columns.offered:
         name = columns.names[position]
@@ -345,21 +380,21 @@ def _plan_alone(columns: Columns) -> _Plan:
 
 
 def _plan_by_position(columns: Columns, expected: FeatureSpec, owner: str) -> _Plan:
-    plan = _plan_alone(columns)
-    width = len(plan.names())
+    plan = _plan_from_table(columns)
+    n_features = len(plan.features())
     empty = [position for position, reason in plan.left_out.items() if reason == EMPTY]
-    if width + len(empty) == expected.n_features:
+    if n_features + len(empty) == expected.n_features:
         for position in empty:
             plan.used[position] = columns.names[position]
             del plan.left_out[position]
-    elif width != expected.n_features:
+    elif n_features != expected.n_features:
         table = columns.table
         advice = width_advice(table.n_rows, expected.n_features)
         if not table.is_bare_array:
             advice += " Without names on both sides, columns match by position: see --columns."
         raise InputError(
             table.field_name,
-            f"each row has {width} features, but {owner} has {expected.n_features}. {advice}",
+            f"each row has {n_features} features, but {owner} has {expected.n_features}. {advice}",
         )
     if not columns.table.is_bare_array:
         plan.notes.append(f"Matched the columns to {owner} by position, not by name.")
@@ -392,7 +427,7 @@ def _plan_by_name(
             spare.append(columns.names[position])
     _refuse_repeats(columns, plan)
 
-    found = set(plan.names())
+    found = {name for _, name in plan.features()}
     lacking = [
         name for name, values in sources.items() if found.isdisjoint(_feature_names(name, values))
     ]
@@ -434,6 +469,7 @@ def _source_columns(expected: FeatureSpec) -> dict[str, tuple[str, ...]]:
 
 
 def _refuse_repeats(columns: Columns, plan: _Plan) -> None:
+    """Refuse to guess which of two columns with the same heading is the expected feature."""
     headings, names = columns.table.headings, columns.table.names
     used = {headings[at]: names[at] for at in plan.used if columns.names[at] == headings[at]}
     for position in plan.left_out.keys() - columns.set_aside.keys():
@@ -445,8 +481,9 @@ def _refuse_repeats(columns: Columns, plan: _Plan) -> None:
             )
 
 
-def _gather(columns: Columns, plan: _Plan) -> tuple[Floats, list[str]]:
-    table, origins = columns.table, plan.origins()
+def _gather(columns: Columns, plan: _Plan, origins: Sequence[int]) -> tuple[Floats, list[str]]:
+    """The matrix of the planned features, and notes on their one-hot encoding."""
+    table = columns.table
     is_as_given = len(plan.used) == len(table.names) and not (plan.categories or columns.codes)
     if table.matrix is not None and is_as_given:
         _fill_and_check(table.matrix, [], columns, origins)
@@ -472,6 +509,7 @@ def _gather(columns: Columns, plan: _Plan) -> tuple[Floats, list[str]]:
 def _fill_and_check(
     values: Floats, sources: Sequence[Floats], columns: Columns, origins: Sequence[int]
 ) -> None:
+    """Copy `sources` into the columns of `values`, and refuse a value that is too large."""
     block_rows = max(BLOCK_CELLS // values.shape[1], 256)
     for start in range(0, len(values), block_rows):
         block = values[start : start + block_rows]

@@ -6,6 +6,7 @@ Values that differ only in case or spacing are one group, under their commonest 
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from centroshare_core.tables.table import Table
 from centroshare_core.utils.typing import Floats, Integers
 
 UNLABELLED = -1
-# A rarer value could point to a person.
+# A category with fewer rows could identify a person.
 SMALLEST_CATEGORY = 10
 MOST_CATEGORIES = 100
 
@@ -60,6 +61,7 @@ class Labels(NamedTuple):
 
 
 def label_key(value: object) -> str:
+    """A label without its case and extra spacing. Labels with the same key are one group."""
     # Punctuation counts here, unlike in column names: A+ is not A-.
     return " ".join(unicodedata.normalize("NFKC", _spell(value)).casefold().split())
 
@@ -71,7 +73,7 @@ def _spell(value: object) -> str:
 
 
 def read_labels(table: Table, position: int, missing_codes: Sequence[float | str]) -> Labels:
-    """From one of the table's columns."""
+    """The labels in one of the table's columns."""
     cells = table.typed_cells(position)
     if is_text(cells) or not pa.types.is_primitive(cells.type) or pa.types.is_temporal(cells.type):
         spellings = MISSING_TEXT | {_spell(code).lower() for code in missing_codes}
@@ -82,7 +84,7 @@ def read_labels(table: Table, position: int, missing_codes: Sequence[float | str
 
 
 def as_labels(given: Any, table: Table, field: str) -> Labels:
-    """From labels that were passed beside the table. They go with its rows by position."""
+    """Labels that were passed beside the table. They go with its rows by position."""
     if isinstance(given, pd.Series) and isinstance(table.original, pd.DataFrame):
         theirs, ours = given.index, table.original.index
         if not theirs.equals(ours) and len(theirs) == len(ours) and set(theirs) == set(ours):
@@ -92,13 +94,10 @@ def as_labels(given: Any, table: Table, field: str) -> Labels:
                 "them by index, or labels.to_numpy() to pair them by position.",
             )
     values = np.asarray(given, dtype=object)
-    advice = f"must be a flat list with one label for each of {table.n_rows} rows."
-    if values.shape != (table.n_rows,):
-        raise InputError(field, advice)
-    try:
-        return Labels.of(values)
-    except TypeError:
-        raise InputError(field, advice) from None
+    if values.shape == (table.n_rows,):
+        with suppress(TypeError):  # A label that is itself a list.
+            return Labels.of(values)
+    raise InputError(field, f"must be a flat list with one label for each of {table.n_rows} rows.")
 
 
 def true_groups(given: Any, column: Labels | None, table: Table) -> Integers | None:
@@ -132,6 +131,7 @@ def one_hot(labels: Labels, categories: Sequence[str]) -> Floats:
 
 
 def feature_name(column: str, category: str) -> str:
+    """The name of a category's one-hot feature."""
     return f"{column}={category}"
 
 

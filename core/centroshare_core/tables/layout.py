@@ -20,7 +20,7 @@ from centroshare_core.tables.cells import (
     is_text,
     to_text,
 )
-from centroshare_core.tables.table import Table, TableLimits
+from centroshare_core.tables.table import NO_ROWS, Table, TableLimits
 from centroshare_schemas.options import ReadOptions
 
 Record = tuple[int, list[str]]
@@ -33,6 +33,16 @@ VALUE = re.compile(r"[<>≤≥~]=?\s*[\d.,]+|#[A-Z/0]+[!?]|(?i:true|false)|\d[\d
 UNIT = re.compile(
     r"[-–—]?|[(\[].*[)\]]|\D{1,6}/\D{1,6}\d?|[%‰°$€£].?|[kcmµμnd]?(?:m|g|l|s|mol|hz|pa|w|v)[23²³]?"
     r"|mmhg|bpm|ppm|kcal|lbs?|in|ft|px|h|min|sec|y|yrs?|years?|months?|days?|usd|eur|count|units?",
+    re.IGNORECASE,
+)
+
+HEAD_ROWS = 100
+ROWS_BETWEEN_CHECKS = 64
+# A spreadsheet may export every one of its empty rows.
+SHEET_ROWS = 1 << 20
+LINES_IN_A_NOTE = 8
+SUMMARY = re.compile(
+    r"(?:grand |sub)?totals?|sum|summe|gesamt|totale?|totaal|average|mean|median|итого|合计|合計",
     re.IGNORECASE,
 )
 
@@ -201,17 +211,6 @@ def _is_a_scale(cells: Sequence[str]) -> bool:
     return len(steps) == 1 and min(steps) > 0 and (len(numbers) > 2 or steps == {1})
 
 
-HEAD_ROWS = 100
-ROWS_BETWEEN_CHECKS = 64
-# A spreadsheet may export every one of its empty rows.
-SHEET_ROWS = 1 << 20
-LINES_IN_A_NOTE = 8
-SUMMARY = re.compile(
-    r"(?:grand |sub)?totals?|sum|summe|gesamt|totale?|totaal|average|mean|median|итого|合计|合計",
-    re.IGNORECASE,
-)
-
-
 class Body:
     """Iterate once for the data rows, each `width` cells long; then call `to_table`."""
 
@@ -222,7 +221,7 @@ class Body:
         filled = self._filled(records)
         head = list(islice(filled, HEAD_ROWS))
         if not head:
-            raise InputError("file", "is empty. Give at least one row with at least one number.")
+            raise InputError("file", NO_ROWS)
         self._numeric = numeric_positions(head)
         self._header = find_header(head, self._numeric, options.header_line)
         data = head[self._header.first_data_row :]

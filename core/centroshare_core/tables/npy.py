@@ -15,6 +15,7 @@ DAMAGED = "is a damaged or incomplete npy file. Save it again with numpy.save."
 
 
 def read_npy(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
+    """Read an array, once its header shows that it is complete and within the limits."""
     try:
         _check_header(stream, limits)
         stream.seek(0)

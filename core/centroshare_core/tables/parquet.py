@@ -13,8 +13,11 @@ from centroshare_core.tables.table import Table, TableLimits, from_columns
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ReadOptions
 
+DAMAGED = "is a damaged or incomplete Parquet file. Save it again."
+
 
 def read_parquet(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
+    """Read a file, once its metadata shows that it is within the limits."""
     try:
         metadata = pq.read_metadata(stream)
         _check_metadata(metadata, limits)
@@ -30,9 +33,7 @@ def read_parquet(stream: BinaryIO, options: ReadOptions, limits: TableLimits) ->
         arrow.validate(full=True)
         columns, names = [plain(cells) for cells in arrow.columns], arrow.column_names
     except (pa.ArrowException, OSError, UnicodeError):
-        raise InputError(
-            "file", "is a damaged or incomplete Parquet file. Save it again."
-        ) from None
+        raise InputError("file", DAMAGED) from None
     table = from_columns(columns, names, field="file", decimal=options.decimal)
     notes = (f"Left out {list_names(unread)}: lists or records.",) if unread else ()
     return replace(table, notes=notes)

@@ -18,23 +18,23 @@ from centroshare_schemas.options import ReadOptions
 
 GZIP = b"\x1f\x8b"
 CHUNK_BYTES = 1 << 20
-READERS = {b"PK\x03\x04": read_workbook, b"PAR1\x15": read_parquet, b"\x93NUMPY": read_npy}
-UNSUPPORTED = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
-    b"%PDF": "a PDF",
-    b"\x89PNG": "a picture",
-    b"\xff\xd8\xff": "a picture",
-    b"\x80\x04": "a pickle",
-    b"\x80\x05": "a pickle",
-    b'{"': "JSON",
-    b"{\n": "JSON",
-    b"[{": "JSON",
-    b"[[": "JSON",
-    b"[\n": "JSON",
-    b"<!DOCTYPE": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
-    GZIP: "compressed twice",
+# Each binary format, by the bytes that its files start with. Any other file is delimited text.
+# To add a format, write its reader in a module beside this one, and list it here.
+READERS = {
+    b"PK\x03\x04": read_workbook,
+    b"PAR1\x15": read_parquet,
+    b"\x93NUMPY": read_npy,
+}
+# Files that people mistake for tables, so that the error can say what they are.
+UNSUPPORTED: dict[str, bytes | tuple[bytes, ...]] = {
+    "an old or password-protected Office file": b"\xd0\xcf\x11\xe0",
+    "a PDF": b"%PDF",
+    "a picture": (b"\x89PNG", b"\xff\xd8\xff"),
+    "a pickle": (b"\x80\x04", b"\x80\x05"),
+    "JSON": (b'{"', b"{\n", b"[{", b"[[", b"[\n"),
+    "a web page": (b"<!DOCTYPE", b"<html"),
+    "XML": b"<?xml",
+    "compressed twice": GZIP,
 }
 
 
@@ -43,41 +43,79 @@ def read_table(
     options: ReadOptions = ReadOptions(),
     limits: TableLimits = TableLimits(),
 ) -> Table:
-    """Read CSV, TSV, xlsx, Parquet or npy, gzipped or not, from a path or a seekable stream."""
+    """Read a CSV, TSV, xlsx, Parquet or npy file, gzipped or not.
+
+    The format is recognised from the file's content. Titles, units and totals are skipped, and
+    each such decision is listed in the table's `notes`.
+
+    Parameters
+    ----------
+    source : path or binary stream
+        A stream must be seekable.
+    options : ReadOptions, optional
+        The sheet, decimal mark, encoding, delimiter or header line, where the file is ambiguous.
+    limits : TableLimits, optional
+        By default there are none.
+
+    Returns
+    -------
+    Table
+
+    Raises
+    ------
+    InputError
+        If the file is unreadable or ambiguous, or (as `LimitError`) past a limit.
+
+    Examples
+    --------
+    >>> table = read_table(io.BytesIO(b"mass;depth\\n1,5;20\\n2,5;30\\n"))
+    >>> table.to_frame().to_dict("list")
+    {'mass': [1.5, 2.5], 'depth': [20, 30]}
+    """
     if not isinstance(source, str | os.PathLike):
-        return _read(source, options, limits)
+        try:
+            return _read(source, options, limits)
+        except InputError as error:
+            # `from None` only hides a library's error, which may hold the file's contents.
+            error.__context__ = None
+            raise
     try:
         stream = Path(source).expanduser().open("rb")
     except OSError as error:
         raise InputError("file", f"cannot open {source}: {error.strerror}.") from None
     with stream:
         # A pipe, such as /dev/stdin, cannot be read twice.
-        return _read(stream if stream.seekable() else io.BytesIO(stream.read()), options, limits)
+        seekable = stream if stream.seekable() else io.BytesIO(stream.read())
+        return read_table(seekable, options, limits)
 
 
 def open_table(
     data: Any, options: ReadOptions = ReadOptions(), features: Sequence[str] | None = None
 ) -> Table:
-    """The table of a path, a frame or an array. `features` replaces its columns' names."""
+    """Read a path with `read_table`, or wrap data in memory with `as_table`.
+
+    Parameters
+    ----------
+    data : path, Table, data frame, array or list of rows
+    options : ReadOptions, optional
+        How to read a path.
+    features : list of str, optional
+        A name for each column, in place of its own.
+
+    Returns
+    -------
+    Table
+    """
     is_path = isinstance(data, str | os.PathLike)
     return as_table(read_table(data, options) if is_path else data, features)
 
 
 def _read(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
-    try:
-        return _read_by_format(stream, options, limits)
-    except InputError as error:
-        # `from None` only hides a library's error, which may hold the file's contents.
-        error.__context__ = None
-        raise
-
-
-def _read_by_format(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     if _first_bytes(stream).startswith(GZIP):
         stream = _decompress(stream, limits)
     limits.check_bytes(stream.seek(0, os.SEEK_END))
     start = _first_bytes(stream)
-    for signature, kind in UNSUPPORTED.items():
+    for kind, signature in UNSUPPORTED.items():
         if start.startswith(signature):
             raise InputError("file", f"is {kind}. Save the table as CSV, xlsx, Parquet or npy.")
     reader = next((READERS[key] for key in READERS if start.startswith(key)), read_delimited)

@@ -1,4 +1,4 @@
-"""A user's table, as read: its cells, their names, and where each row came from."""
+"""A user's table: its cells, their names, where each row came from, and how large it may be."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,10 +28,17 @@ from centroshare_core.utils.validation import as_names
 # A leading zero or plus, or more digits than a float holds: the text is the value.
 WRITTEN_AS_A_CODE = r"^\s*(?:\+|-?0[0-9]|-?[0-9]{16,}\s*$)"
 
+NO_ROWS = "is empty. Give at least one row with at least one number."
+NOT_ROWS = "must be a list of rows, each a list of values: [[1, 2], [3, 4]]."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """Made by `read_table` or `as_table`. It holds either `columns` or a `matrix`."""
+    """A user's table, before any column is chosen as a feature.
+
+    `read_table` and `as_table` make one. An array of numbers is held whole, as `matrix`, so that it
+    is never copied. Any other table is held as Arrow `columns`.
+    """
 
     headings: tuple[str, ...]
     """The names as the user gave them; blank where there is none."""
@@ -39,9 +46,9 @@ class Table:
     columns: Sequence[Cells] = ()
     matrix: Floats | None = None
     original: pd.DataFrame | np.ndarray | None = None
-    """What the caller passed, to hand back in its own types."""
+    """The frame or array that the caller passed, so that `to_frame` keeps its types."""
     field_name: str = "data"
-    """The field that errors name."""
+    """The argument that an `InputError` about this table blames."""
     lines: Integers | None = None
     """Each row's line in a text file or a sheet."""
     notation: Notation = field(default_factory=Notation)
@@ -52,23 +59,27 @@ class Table:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The headings made distinct: a blank one is `column 3`, and a repeat is `mass (2)`."""
         return distinct_names(self.headings)
 
     @cached_property
     def named(self) -> bool:
+        """Whether any column has a heading."""
         return any(self.headings)
 
     @property
     def is_bare_array(self) -> bool:
-        """Neither named nor laid out by a person, so that every column is meant as a feature."""
+        """Whether it has no names and is not from text or a sheet, so every column is a feature."""
         return not self.named and self.lines is None
 
     def cells(self, position: int) -> Cells:
+        """A column as it was given."""
         if self.matrix is None:
             return plain(self.columns[position])
-        return pa.chunked_array([pa.array(self.matrix[:, position], from_pandas=True)])
+        return as_cells(self.matrix[:, position])
 
     def numbers(self, position: int, codes: Sequence[float | str] = ()) -> Numbers:
+        """A column as numbers. `codes` are further values that mean missing."""
         if self.matrix is not None and not codes:
             return Numbers(self.matrix[:, position])
         return read_numbers(self.cells(position), self.notation, codes)
@@ -89,7 +100,7 @@ class Table:
         if not len(values) or np.isinf(values).any():
             return cells
         is_whole = np.all((values == np.round(values)) & (np.abs(values) < 1e15))
-        typed = pa.chunked_array([pa.array(numbers.values, from_pandas=True)])
+        typed = as_cells(numbers.values)
         return typed.cast(pa.int64()) if is_whole else typed
 
     def to_frame(self) -> pd.DataFrame:
@@ -110,36 +121,64 @@ def _as_series(cells: Cells) -> pd.Series:
     return series
 
 
-NOT_ROWS = "must be a list of rows, each a list of values: [[1, 2], [3, 4]]."
-
-
 def as_table(data: Any, features: Sequence[str] | None = None) -> Table:
-    """`features` names the columns, in place of any names that a frame has."""
+    """Make a table of data in memory.
+
+    Parameters
+    ----------
+    data : Table, pandas or polars frame, array or list of rows
+        `None`, NaN and masked cells are missing values.
+    features : list of str, optional
+        A name for each column, in place of any that a frame has.
+
+    Returns
+    -------
+    Table
+
+    Examples
+    --------
+    >>> as_table([[1, 2], [3, None]]).names
+    ('column 1', 'column 2')
+    >>> as_table([[1, 2], [3, None]], ["mass", "depth"]).names
+    ('mass', 'depth')
+    """
+    table = _from_memory(data)
+    if features is None:
+        return table
+    names = as_names(features, "features")
+    if len(names) != len(table.headings):
+        raise InputError(
+            "features",
+            f"has {len(names)} names, but each row has {len(table.headings)} values. "
+            + width_advice(table.n_rows, len(names)),
+        )
+    return replace(table, headings=names)
+
+
+def _from_memory(data: Any) -> Table:
     if isinstance(data, Table):
-        headings = _headings(features, data.n_rows, len(data.headings))
-        return replace(data, headings=headings) if headings else data
+        return data
     if isinstance(data, pd.DataFrame):
         columns = [as_cells(column) for _, column in data.items()]
-        return from_columns(columns, list(data.columns), features, original=data)
+        return replace(from_columns(columns, list(data.columns)), original=data)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         arrow = pa.table(data)
-        return from_columns(arrow.columns, arrow.column_names, features)
+        return from_columns(arrow.columns, arrow.column_names)
     if hasattr(data, "toarray"):
         raise InputError("data", "is a sparse matrix. Make it dense with .toarray().")
-    return from_array(_as_array(data), features)
+    return from_array(_as_array(data))
 
 
-def from_array(
-    array: np.ndarray, features: Sequence[str] | None = None, field: str = "data"
-) -> Table:
+def from_array(array: np.ndarray, field: str = "data") -> Table:
+    """The table of a 2-D or structured array. Errors blame the argument `field`."""
     if array.dtype.names and array.ndim == 1:
         columns = [as_cells(array[name]) for name in array.dtype.names]
-        return from_columns(columns, array.dtype.names, features, field)
+        return from_columns(columns, array.dtype.names, field=field)
     if array.size == 0 and array.ndim == 2 and len(array):  # In scikit-learn's words.
         shape = f"0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
         raise InputError(field, f"is empty: it has {shape}")
     if array.size == 0:
-        raise _empty(field)
+        raise InputError(field, NO_ROWS)
     if array.ndim == 1:
         raise InputError(
             field, f"{NOT_ROWS} Reshape your data: [[1, 2]] is one record, [[1], [2]] two."
@@ -148,10 +187,10 @@ def from_array(
         raise InputError(field, f"has {array.ndim} dimensions, but {NOT_ROWS}")
     if array.dtype.kind in "OU":
         columns = [as_cells(column.tolist()) for column in array.T]
-        return from_columns(columns, range(len(columns)), features, field)
+        return from_columns(columns, range(len(columns)), field=field)
     if array.dtype.kind not in "biuf":
         raise InputError(field, "must hold real numbers. Complex data not supported, nor dates.")
-    headings = _headings(features, *array.shape) or ("",) * array.shape[1]
+    headings = ("",) * array.shape[1]
     matrix = np.require(array, np.float64, ("C", "A"))
     original = array if array.dtype.kind != "f" else matrix
     return Table(headings, len(array), matrix=matrix, original=original, field_name=field)
@@ -160,25 +199,17 @@ def from_array(
 def from_columns(
     columns: Sequence[Cells],
     names: Sequence[object],
-    features: Sequence[str] | None = None,
     field: str = "data",
-    original: pd.DataFrame | None = None,
     decimal: str | None = None,
 ) -> Table:
+    """The table of Arrow columns. `decimal` is the decimal mark of numbers held as text."""
     if not columns or not len(columns[0]):
-        raise _empty(field)
-    n_rows = len(columns[0])
+        raise InputError(field, NO_ROWS)
     # pandas and polars number the columns of a frame that was given no names.
     is_numbered = all(str(name) in (str(at), f"column_{at}") for at, name in enumerate(names))
-    own = tuple("" if is_numbered else str(name).strip() for name in names)
-    return Table(
-        _headings(features, n_rows, len(columns)) or own,
-        n_rows,
-        columns,
-        original=original,
-        field_name=field,
-        notation=find_notation(columns, decimal),
-    )
+    headings = tuple("" if is_numbered else str(name).strip() for name in names)
+    notation = find_notation(columns, decimal)
+    return Table(headings, len(columns[0]), columns, field_name=field, notation=notation)
 
 
 def _as_array(data: Any) -> np.ndarray:
@@ -205,32 +236,19 @@ def _as_array(data: Any) -> np.ndarray:
     return np.array(data) if kinds == {float} or kinds == {int} else array
 
 
-def _headings(features: Sequence[str] | None, n_rows: int, width: int) -> tuple[str, ...] | None:
-    if features is None:
-        return None
-    names = as_names(features, "features")
-    if len(names) != width:
-        raise InputError(
-            "features",
-            f"has {len(names)} names, but each row has {width} values. "
-            + width_advice(n_rows, len(names)),
-        )
-    return names
-
-
-def width_advice(n_rows: int, expected_width: int) -> str:
-    if n_rows == expected_width:
+def width_advice(n_rows: int, n_features: int) -> str:
+    """The likely fix for rows with the wrong number of values."""
+    if n_rows == n_features:
         return "The data looks transposed: give one row for each record."
     return "Give one value for each feature."
 
 
-def _empty(field: str) -> InputError:
-    return InputError(field, "is empty. Give at least one row with at least one number.")
-
-
 @dataclass(frozen=True)
 class TableLimits:
-    """None is unlimited."""
+    """The largest table that a reader accepts. A limit of None is no limit.
+
+    Each check raises a `LimitError` that names the limit and a fix.
+    """
 
     rows: int | None = None
     columns: int | None = None
@@ -240,10 +258,7 @@ class TableLimits:
     def check_shape(self, rows: int, columns: int) -> None:
         _check(rows, self.rows, "rows", "Use a sample, or split the table.")
         _check(columns, self.columns, "columns", "Remove the columns that are not needed.")
-        self.check_cells(rows * columns)
-
-    def check_cells(self, cells: int) -> None:
-        _check(cells, self.cells, "cells", "Use fewer rows or columns.")
+        _check(rows * columns, self.cells, "cells", "Use fewer rows or columns.")
 
     def check_bytes(self, size: int) -> None:
         _check(size, self.decompressed_bytes, "bytes uncompressed", "Use fewer rows or columns.")

@@ -22,14 +22,40 @@ import pyarrow.parquet
 import xlsxwriter
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.cells import Cells, as_cells, is_text, matches, plain, to_text
+from centroshare_core.tables.cells import (
+    Cells,
+    as_cells,
+    is_ascii,
+    is_text,
+    matches,
+    plain,
+    to_text,
+)
 from centroshare_core.tables.table import Table
+
+SHEET_ROWS = 1_048_575  # Below the header.
+SHEET_COLUMNS = 16_384
+CELL_CHARACTERS = 32_767
+SHEET_INTEGERS = 1_000_000_000_000_000  # Excel keeps 15 digits.
+BATCH_ROWS = 10_000
+FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+SIGNED_NUMBER_OR_DASHES = r"^ *(?:-+|[+-][$€£¥]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?) *$"
 
 
 def write_table(
     frame: pd.DataFrame, target: str | os.PathLike[str] | BinaryIO, format: str | None = None
 ) -> None:
-    """`format` is csv, tsv, xlsx, parquet or json; a path's suffix gives the default."""
+    """Write a frame so that no spreadsheet runs its text as a formula.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        Its index is written only if it has a name.
+    target : path or binary stream
+        An existing file is replaced only once the new one is complete, and keeps its permissions.
+    format : {"csv", "tsv", "xlsx", "parquet", "json"}, optional
+        The default is the path's suffix. A stream needs one.
+    """
     if not isinstance(target, str | os.PathLike):
         _writer(format)(_to_arrow(frame), target)
         return
@@ -52,9 +78,18 @@ def write_table(
 def check_writable(
     path: str | os.PathLike[str], format: str | None = None, *, n_rows: int = 0
 ) -> None:
-    """Raise now what `write_table` would raise after a long job."""
+    """Raise, before a long job, the `InputError` that `write_table` would raise after it.
+
+    Parameters
+    ----------
+    path : path
+    format : str, optional
+        As for `write_table`.
+    n_rows : int, optional
+        The number of rows to come, which an Excel sheet may be too small for.
+    """
     if _writer(format or Path(path).suffix) is WRITERS["xlsx"]:
-        check_fits_a_sheet(n_rows, 0)
+        _check_fits_a_sheet(n_rows, 0)
     file = Path(path).expanduser().resolve()
     if not os.access(file.parent, os.F_OK) or not file.parent.is_dir():
         fault = "its folder does not exist"
@@ -83,7 +118,24 @@ def _to_arrow(frame: pd.DataFrame) -> pa.Table:
 
 
 def join(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:
-    """The user's table, then `columns`. A user's `cluster` becomes `cluster (original)`."""
+    """Put result columns after the user's own.
+
+    Parameters
+    ----------
+    table : Table
+    columns : dict of str to array of shape (n_rows,)
+        They go with the table's rows by position. A user's column of the same name is renamed.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> from centroshare_core.tables import as_table
+    >>> list(join(as_table([[1.5, 7]], ["mass", "cluster"]), {"cluster": [0]}))
+    ['mass', 'cluster (original)', 'cluster']
+    """
     for name, values in columns.items():
         if len(values) != table.n_rows:
             raise InputError(
@@ -91,70 +143,56 @@ def join(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:
                 f"has {table.n_rows} rows, but the result's {name!r} has {len(values)}. "
                 "Give the table that was clustered.",
             )
-    frame = table.to_frame()
-    taken = {*table.names, *columns}
-    renamed = {}
-    for name in table.names:
-        if name in columns:
-            new_name = name
-            while new_name in taken:
-                new_name += " (original)"
-            taken.add(new_name)
-            renamed[name] = new_name
+    names = list(table.names)
+    for position, name in enumerate(names):
+        while name in columns or (name != names[position] and name in names):
+            name += " (original)"
+        names[position] = name
+    frame = table.to_frame().set_axis(names, axis="columns")
     # By position: a Series would be aligned with the user's index.
     by_position = {name: getattr(values, "array", values) for name, values in columns.items()}
     results = pd.DataFrame(by_position, index=frame.index)
-    return pd.concat([frame.rename(columns=renamed), results], axis="columns")
-
-
-SHEET_ROWS = 1_048_575  # Below the header.
-SHEET_COLUMNS = 16_384
-CELL_CHARACTERS = 32_767
-SHEET_INTEGERS = 1_000_000_000_000_000  # Excel keeps 15 digits.
-BATCH_ROWS = 10_000
-FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-HARMLESS = r"^ *(?:-+|[+-][$€£¥]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?) *$"
+    return pd.concat([frame, results], axis="columns")
 
 
 def write_delimited(
     table: pa.Table, stream: BinaryIO, delimiter: str = ",", header: bool = True
 ) -> None:
-    names = _defused(pa.chunked_array([table.column_names], pa.string()))
+    """Write UTF-8 text. With `header=False`, the rows continue an earlier part."""
+    names = _escape_formulas(pa.chunked_array([table.column_names], pa.string()))
     columns = [_printable(cells) for cells in table.columns]
     texts = [cells for cells in columns if is_text(cells)]
-    # Without the mark Excel garbles accents; with it, simple tools garble the first name.
-    if header and any(
-        pc.all(pc.string_is_ascii(cells)).as_py() is False for cells in [names, *texts]
-    ):
+    # Excel needs a byte-order mark to show accents, but simple tools take it for part of a name.
+    if header and not all(map(is_ascii, [names, *texts])):
         stream.write(codecs.BOM_UTF8)
-
-    def quoting(columns: list[Cells]) -> str:
-        # Semicolons too, since Excel splits at them in many countries.
-        is_needed = any(matches(cells, '[,;\t"\r\n]').any() for cells in columns)
-        return "needed" if is_needed else "none"
 
     options = pyarrow.csv.WriteOptions(
         include_header=header,
         delimiter=delimiter,
-        quoting_style=quoting(texts),
-        quoting_header=quoting([names]),
+        quoting_style=_quoting(texts),
+        quoting_header=_quoting([names]),
     )
     pyarrow.csv.write_csv(pa.table(columns, names=names.to_pylist()), stream, options)
+
+
+def _quoting(texts: list[Cells]) -> str:
+    # Semicolons too, since Excel splits at them in many countries.
+    return "needed" if any(matches(cells, '[,;\t"\r\n]').any() for cells in texts) else "none"
 
 
 def _printable(cells: Cells) -> Cells:
     if pa.types.is_timestamp(cells.type):
         with suppress(pa.ArrowInvalid):  # Excel shows a time with fractions as minutes only.
             return cells.cast(pa.timestamp("s", cells.type.tz))
-    return cells if pa.types.is_primitive(cells.type) else _defused(to_text(cells))
+    return cells if pa.types.is_primitive(cells.type) else _escape_formulas(to_text(cells))
 
 
-def _defused(text: Cells) -> Cells:
+def _escape_formulas(text: Cells) -> Cells:
     risky = matches(text, FORMULA)
     if not risky.any():
         return text
     quoted = pc.utf8_replace_slice(text, 0, 0, "'")
-    return pc.if_else(risky & ~matches(text, HARMLESS), quoted, text)
+    return pc.if_else(risky & ~matches(text, SIGNED_NUMBER_OR_DASHES), quoted, text)
 
 
 def _write_json(table: pa.Table, stream: BinaryIO) -> None:
@@ -172,7 +210,7 @@ def _write_json(table: pa.Table, stream: BinaryIO) -> None:
     stream.write(b"]\n")
 
 
-def check_fits_a_sheet(rows: int, columns: int) -> None:
+def _check_fits_a_sheet(rows: int, columns: int) -> None:
     if rows > SHEET_ROWS or columns > SHEET_COLUMNS:
         raise InputError(
             "output",
@@ -182,24 +220,22 @@ def check_fits_a_sheet(rows: int, columns: int) -> None:
 
 
 def _write_workbook(table: pa.Table, stream: BinaryIO) -> None:
-    check_fits_a_sheet(table.num_rows, table.num_columns)
+    _check_fits_a_sheet(table.num_rows, table.num_columns)
     workbook = xlsxwriter.Workbook(stream, {"in_memory": True, "remove_timezone": True})
     sheet = workbook.add_worksheet()
     sheet.freeze_panes(1, 0)
-    date_formats = {
-        datetime.date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
-        datetime.datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-    }
+    date_format = workbook.add_format({"num_format": "yyyy-mm-dd"})
+    time_format = workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
     for column, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
         # Excel shows #### for a date in a narrow column.
         sheet.set_column(column, column, 19 if pa.types.is_temporal(cells.type) else 12)
+        style = date_format if pa.types.is_date(cells.type) else time_format
         for row, cell in enumerate([name, *cells.to_pylist()]):
             if isinstance(cell, bool):
                 sheet.write_boolean(row, column, cell)
             elif _is_a_sheet_number(cell):
                 sheet.write_number(row, column, cell)
-            elif type(cell) in date_formats or isinstance(cell, datetime.datetime):
-                style = date_formats.get(type(cell), date_formats[datetime.datetime])
+            elif isinstance(cell, datetime.date):
                 sheet.write_datetime(row, column, cell, style)
             elif cell is not None:
                 _write_text(sheet, row, column, str(cell))
