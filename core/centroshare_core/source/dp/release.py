@@ -22,7 +22,8 @@ from centroshare_core.source.options import MIN_GROUP_SIZE, Request
 from centroshare_core.source.records import Records, regroup
 from centroshare_core.source.release import Notes, Release, Totals
 from centroshare_core.tables import ColumnOptions, Table
-from centroshare_core.tables.features import Columns, match_names, reasons_by_name, select
+from centroshare_core.tables.columns import match_names, reasons_by_name
+from centroshare_core.tables.features import Columns, select
 from centroshare_core.tables.labels import UNLABELLED, as_labels
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import LARGEST_VALUE, Number
