@@ -14,12 +14,12 @@ from rq import Queue
 import centroshare
 from benchmarks.speed.measuring import blobs, seconds, show, typical
 from centroshare import Knowledge
-from centroshare_core import bundle
+from centroshare_core.utils import serialization
 from tests.deployments import Org, Process, Server, environment, free_port
 
 ROOT = Path(__file__).parents[2]
 WAIT = {"Prefer": "wait=60"}
-BINARY = WAIT | {"Accept": bundle.MEDIA_TYPE}
+BINARY = WAIT | {"Accept": serialization.MEDIA_TYPE}
 
 
 def npy(rows: np.ndarray) -> bytes:

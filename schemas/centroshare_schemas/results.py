@@ -29,7 +29,7 @@ class Scores(Reply):
 
     dbi: float | None
     silhouette: float | None
-    """Measured to the groups' means. Near 1 they are far apart; near 0 they touch."""
+    """The simplified silhouette, from distances to the clusters' means. Near 0 they touch."""
     nmi: float | None = None
     ri: float | None = None
     ari: float | None = None
@@ -43,7 +43,7 @@ class Trial(Reply):
 
 class Search(Reply):
     ranked_by: Literal["silhouette", "nmi"]
-    """The value "nmi" means that the true labels chose the parameters."""
+    """The simplified silhouette, or "nmi" if the true labels chose the parameters."""
     table: list[Trial]
     """Best first."""
 

@@ -1,5 +1,9 @@
-"""The FastAPI application."""
+"""The FastAPI application, and the process that serves it.
 
+The supervisor binds the socket, so that callers wait in its backlog while this process restarts.
+"""
+
+import asyncio
 import socket
 import sys
 from collections.abc import AsyncIterator
@@ -7,27 +11,27 @@ from contextlib import asynccontextmanager
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
 
 from centroshare_core.result import SOFTWARE_VERSION
 from centroshare_service import openapi
 from centroshare_service.auth import RateLimiter
-from centroshare_service.errors import RequestMiddleware, answer_with_problems
+from centroshare_service.errors import RequestMiddleware, problem_response
 from centroshare_service.helpers import HelperPool
-from centroshare_service.routes import (
-    account,
-    deployment,
-    exchange,
-    jobs,
-    knowledge,
-    organisations,
-    results,
-)
+from centroshare_service.routes import SECTIONS
 from centroshare_service.waiting import Waiter
 from centroshare_storage.settings import Settings
 from centroshare_storage.stores import Stores
 from centroshare_worker.reconciler import reconciling
 from centroshare_worker.runtime import configure_logging, finish_starting
+
+DRAIN_SECONDS = 3
+# Python's thread switch interval. While an upload is read, other requests wait this long for the
+# interpreter lock after each call to Redis.
+SWITCH_SECONDS = 0.0002
+KEEP_ALIVE_SECONDS = 75  # Longer than most proxies keep a connection, so that they close it first.
 
 
 def create_app(stores: Stores) -> FastAPI:
@@ -35,9 +39,10 @@ def create_app(stores: Stores) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        listener = asyncio.create_task(waiter.listen())
         with reconciling(stores):
-            async with waiter.listening():
-                yield
+            yield
+        listener.cancel()
         helpers.close()
 
     app = FastAPIOffline(
@@ -50,19 +55,15 @@ def create_app(stores: Stores) -> FastAPI:
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.deployment, app.state.waiter, app.state.helpers = stores, waiter, helpers
+    app.state.stores, app.state.waiter, app.state.helpers = stores, waiter, helpers
     app.state.rate_limiter = RateLimiter(stores.redis, stores.limits.requests_per_minute)
     app.add_middleware(RequestMiddleware)
-    answer_with_problems(app)
-    for routes in (knowledge, jobs, results, exchange, account, organisations, deployment):
-        app.include_router(routes.router)
+    # FastAPI would answer these two itself. All other errors reach the middleware.
+    for kind in (HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, problem_response)
+    for section in SECTIONS:
+        app.include_router(section.router)
     return app
-
-
-DRAIN_SECONDS = 3
-# A request waits this long for the interpreter after each call to Redis, if an upload is busy.
-SWITCH_SECONDS = 0.0002
-KEEP_ALIVE_SECONDS = 75  # Longer than most proxies keep a connection, so that they close it first.
 
 
 def run_api(descriptor: int) -> None:

@@ -1,4 +1,4 @@
-"""Who is calling, and whether they may."""
+"""Who is calling, whether they may, and whether they are within their rate limit."""
 
 import hmac
 import threading
@@ -20,6 +20,9 @@ from centroshare_storage.errors import Refusal
 from centroshare_storage.records import key
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+WINDOW_SECONDS = 60
+# A replica draws a share of the allowance at a time, since every write to Redis waits for the disk.
+SHARES = 100
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,6 @@ class Member:
     @property
     def actor(self) -> Actor:
         return Actor(self.org.id, self.org.name, self.key.id)
-
-    @property
-    def has_all_scopes(self) -> bool:
-        return set(self.key.scopes) == set(ALL_SCOPES)
 
 
 def identify(request: Request, stores: StoresDep, bearer: Bearer) -> Member | None:
@@ -77,8 +76,8 @@ Reader = Annotated[Member, Depends(_with_any("read"))]
 
 
 async def _manager(member: AnyMember) -> Member:
-    # Or a narrow key could make itself a wider one.
-    if not member.has_all_scopes:
+    # Otherwise a key could create another with more scopes than its own.
+    if set(member.key.scopes) != set(ALL_SCOPES):
         raise Refusal(Code.FORBIDDEN, "Managing keys needs a key with every scope.")
     return member
 
@@ -94,16 +93,11 @@ async def require_admin(caller: Caller) -> None:
 def require_scraper(request: Request, stores: StoresDep, bearer: Bearer) -> None:
     """The metrics key, which opens nothing else, or the admin key."""
     known = stores.settings.metrics_key
-    if known and bearer:  # noqa: SIM102
-        if hmac.compare_digest(digest(known.get_secret_value()), digest(bearer.credentials)):
-            return
+    given = digest(bearer.credentials) if bearer else ""
+    if known and hmac.compare_digest(digest(known.get_secret_value()), given):
+        return
     if identify(request, stores, bearer) is not None:
         raise Refusal(Code.FORBIDDEN, "This needs the metrics key or the admin key.")
-
-
-WINDOW_SECONDS = 60
-# A replica draws a share of the allowance at a time, since every write to Redis waits for the disk.
-SHARES = 100
 
 
 class RateLimited(Refusal):
@@ -113,6 +107,8 @@ class RateLimited(Refusal):
 
 
 class RateLimiter:
+    """Each organisation's requests per minute, counted over all API replicas."""
+
     def __init__(self, redis: Redis, limit: int) -> None:
         self._redis, self._limit = redis, limit
         self._lock = threading.Lock()

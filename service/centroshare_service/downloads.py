@@ -1,38 +1,40 @@
 """Stream a stored result in the format that the caller accepts, a block of rows at a time."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 
+import mimeparse
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from fastapi import Request
 from pydantic_core import to_json
 
 from centroshare_core.assignment import Assignment
 from centroshare_core.tables.write import write_delimited
 from centroshare_core.utils import serialization
 from centroshare_schemas.problems import Code
-from centroshare_service.bodies import JSON
+from centroshare_service.dependencies import JSON
 from centroshare_storage.errors import Refusal
 
 CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
+PARQUET_ALIAS = re.compile(r"application/(x-)?parquet")
 # Small enough that formatting one never holds the interpreter for long.
 TEXT_BLOCK_BYTES = 256 << 10
 BINARY_BLOCK_BYTES = 4 << 20
 NUMBERS_AT_ONCE = 32_768
 
 
-def negotiate(accept: str | None) -> str:
-    def quality(offer: str) -> float:
-        weight = offer.replace(" ", "").partition(";q=")[2]
-        return -float(weight) if weight.replace(".", "", 1).isdecimal() else -1.0
-
-    for offer in sorted((accept or JSON).lower().split(","), key=quality):
-        name = offer.partition(";")[0].strip()
-        if quality(offer) and (chosen := ALIASES.get(name, name)) in FORMATS:
-            return chosen
+async def negotiate(request: Request) -> str:
+    """The format that the `Accept` header prefers. Among equals, the first in `FORMATS`."""
+    accept = PARQUET_ALIAS.sub(PARQUET, (request.headers.get("accept") or JSON).lower())
+    with suppress(mimeparse.MimeTypeParseException):
+        if chosen := mimeparse.best_match(reversed(FORMATS), accept):
+            return str(chosen)
     raise Refusal(Code.NOT_ACCEPTABLE, f"A result comes as {', '.join(FORMATS)}.", "Accept")
 
 
@@ -89,38 +91,17 @@ def _as_csv(file: BinaryIO) -> Iterator[bytes]:
         yield text.getvalue()
 
 
-class _Drain(io.RawIOBase):
-    """Takes Parquet's writes and hands them on. It must count, since the footer holds offsets."""
-
-    def __init__(self) -> None:
-        self._parts: list[bytes] = []
-        self._position = 0
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._parts.append(bytes(data))
-        self._position += len(data)
-        return len(data)
-
-    def tell(self) -> int:
-        return self._position
-
-    def take(self) -> bytes:
-        parts, self._parts = self._parts, []
-        return b"".join(parts)
-
-
 def _as_parquet(file: BinaryIO) -> Iterator[bytes]:
-    drain, parts = _Drain(), map(_arrow, _blocks(file, BINARY_BLOCK_BYTES)[1])
+    written, parts = io.BytesIO(), map(_arrow, _blocks(file, BINARY_BLOCK_BYTES)[1])
     first = next(parts)
-    with pq.ParquetWriter(drain, first.schema) as writer:
+    with pq.ParquetWriter(written, first.schema) as writer:
         writer.write_table(first)
         for part in parts:
-            yield drain.take()
+            yield written.getvalue()
+            written.seek(0)  # Arrow counts the bytes itself, so the footer's offsets stay right.
+            written.truncate()
             writer.write_table(part)
-    yield drain.take()
+    yield written.getvalue()
 
 
 def _arrow(block: Assignment) -> pa.Table:
@@ -132,11 +113,4 @@ FORMATS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {
     CSV: _as_csv,
     PARQUET: _as_parquet,
     serialization.MEDIA_TYPE: _as_stored,
-}
-ALIASES = {
-    "*/*": JSON,
-    "application/*": JSON,
-    "text/*": CSV,
-    "application/parquet": PARQUET,
-    "application/x-parquet": PARQUET,
 }

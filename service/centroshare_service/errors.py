@@ -1,13 +1,17 @@
-"""Every error leaves as a problem document that names the fix and never quotes the data."""
+"""Every error leaves as a problem document that names the fix and never quotes the data.
+
+The middleware that catches errors also gives each request the id under which it is logged.
+"""
 
 import logging
 import secrets
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures.process import BrokenProcessPool
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
@@ -26,9 +30,11 @@ HEADERS = {
     Code.UNAVAILABLE: {"Retry-After": "2"},
     Code.QUOTA: {"Retry-After": "10"},
 }
+UNLOGGED = ("/healthz", "/readyz")
 
 
-def problem_response(refusal: Refusal, headers: Mapping[str, str] | None = None) -> JSONResponse:
+async def problem_response(request: Request, error: Exception) -> JSONResponse:
+    refusal = as_refusal(error)
     code = refusal.code
     problem = ProblemDocument(
         title=HTTPStatus(code.status).phrase,
@@ -37,8 +43,8 @@ def problem_response(refusal: Refusal, headers: Mapping[str, str] | None = None)
         detail=f"{refusal.field}: {refusal.detail}" if refusal.field else refusal.detail,
         field=refusal.field,
     )
-    all_headers = {**HEADERS.get(code, {}), **(headers or {})}
-    return JSONResponse(problem.model_dump(), code.status, all_headers, PROBLEM_MEDIA_TYPE)
+    headers = HEADERS.get(code, {}) | (getattr(error, "headers", None) or {})
+    return JSONResponse(problem.model_dump(), code.status, headers, PROBLEM_MEDIA_TYPE)
 
 
 def describe_invalid(errors: Sequence[Mapping[str, Any]]) -> Refusal:
@@ -66,23 +72,13 @@ def as_refusal(error: Exception) -> Refusal:
         if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
             return Refusal(Code.METHOD_NOT_ALLOWED, "This path takes other methods. See /docs.")
         return Refusal(Code.NOT_FOUND, "There is no such path. See /docs.")
+    if isinstance(error, BrokenProcessPool):
+        return Refusal(Code.UNAVAILABLE, "The request was cut short. Try again.")
     if isinstance(error, OUTAGES):
         event("storage unavailable", logging.WARNING, reason=str(error)[:200])
         return Refusal(Code.UNAVAILABLE, "The deployment's storage is down or full. Try again.")
     event("request failed", logging.ERROR)
     return Refusal(Code.INTERNAL, "An internal error. Give the operator the X-Request-ID header.")
-
-
-def answer_with_problems(app: FastAPI) -> None:
-    async def handle(request: Request, error: Exception) -> JSONResponse:
-        return problem_response(as_refusal(error), getattr(error, "headers", None))
-
-    # These two have handlers by default. All other errors reach the middleware.
-    for kind in (HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, handle)
-
-
-UNLOGGED = ("/healthz", "/readyz")
 
 
 class RequestMiddleware:
@@ -108,8 +104,8 @@ class RequestMiddleware:
         try:
             await self.app(scope, receive, send_marked)
         except Exception as error:
-            response = problem_response(as_refusal(error), getattr(error, "headers", None))
-            # Otherwise the reply is left unfinished, and the caller sees the connection close.
+            response = await problem_response(Request(scope), error)
+            # A reply that has begun is left unfinished, so the caller sees the connection close.
             if status is None:
                 await response(scope, receive, send_marked)
         if scope["path"] not in UNLOGGED:
@@ -117,7 +113,7 @@ class RequestMiddleware:
             event(
                 "request",
                 method=scope["method"],
-                # The template, not the path: that and the query are the caller's own text.
+                # The route's template: the path and the query could hold a user's data.
                 route=getattr(scope.get("route"), "path", None),
                 status=status,
                 milliseconds=round(1000 * (time.perf_counter() - started), 1),

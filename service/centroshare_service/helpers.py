@@ -1,7 +1,6 @@
-"""Heavy requests run in helper processes, since parsing would hold up every other caller.
+"""Helper processes for heavy requests, whose parsing would hold up every other caller.
 
-A request starts on a thread. As soon as it learns that it is heavy, and before it has changed
-anything, it calls `offload_if`, and is run again from the start in a helper.
+Each route decides once, before its work starts, from the sizes and the format of its input.
 """
 
 import asyncio
@@ -12,37 +11,28 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
 from functools import cache, partial
-from typing import Annotated, Any, Concatenate, ParamSpec, TypeVar
+from typing import Annotated, Any, TypeVar, TypeVarTuple
 
-from fastapi import Depends, Request
 from starlette.concurrency import run_in_threadpool
 
 from centroshare_schemas.problems import Code
 from centroshare_service.auth import Member
+from centroshare_service.dependencies import shared
 from centroshare_storage.errors import Refusal
 from centroshare_storage.settings import Settings
 from centroshare_storage.stores import Stores
 from centroshare_worker.runtime import cap_memory, configure_logging, exit_with_parent
 
-Arguments = ParamSpec("Arguments")
+Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
 
 PROCESSES = 2
 NICENESS = 10
 LIGHT_BYTES = 256 << 10
 LIGHT_CELLS = 4_000_000
+LIGHT_TEXT_CELLS = 40_000  # Numbers in a JSON reply, which are slow to write.
 LIGHT_COLUMNS = 200
-
-
-class _Heavy(Exception):
-    pass
-
-
-def offload_if(heavy: bool) -> None:
-    if heavy and multiprocessing.parent_process() is None:
-        raise _Heavy
 
 
 class HelperPool:
@@ -53,24 +43,24 @@ class HelperPool:
 
     async def run(
         self,
-        work: Callable[Concatenate[Stores, Member, Arguments], Result],
+        heavy: bool,
+        work: Callable[[Stores, Member, *Args], Result],
         member: Member,
-        *args: Arguments.args,
-        **kwargs: Arguments.kwargs,
+        *args: *Args,
     ) -> Result:
-        with suppress(_Heavy):
-            return await run_in_threadpool(work, self._stores, member, *args, **kwargs)
+        """Call `work(stores, member, *args)`: in a helper if it is heavy, or else on a thread."""
+        if not heavy:
+            return await run_in_threadpool(partial(work, self._stores, member, *args))
         async with self._turns[member.org.id]:  # No organisation can hold all the helpers.
             pool = self._pool = self._pool or ProcessPoolExecutor(
                 PROCESSES, multiprocessing.get_context("spawn"), _prepare, (os.getpid(),)
             )
             try:
-                call = partial(_help, work, member, *args, **kwargs)
-                return await asyncio.wrap_future(pool.submit(call))
+                return await asyncio.wrap_future(pool.submit(_help, work, member, *args))
             except BrokenProcessPool:
                 if self._pool is pool:
                     self._pool = None
-                raise Refusal(Code.UNAVAILABLE, "The request was cut short. Try again.") from None
+                raise
 
     def close(self) -> None:
         if self._pool:
@@ -79,12 +69,7 @@ class HelperPool:
             self._pool.shutdown(cancel_futures=True)
 
 
-async def _offloader(request: Request) -> HelperPool:
-    helpers: HelperPool = request.app.state.helpers
-    return helpers
-
-
-Helpers = Annotated[HelperPool, Depends(_offloader)]
+Helpers = Annotated[HelperPool, shared("helpers")]
 
 
 def _prepare(parent: int) -> None:
@@ -101,8 +86,8 @@ def _own_stores() -> Stores:
     return stores
 
 
-def _help(work: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+def _help(work: Callable[..., Result], *args: Any) -> Result:
     try:
-        return work(_own_stores(), *args, **kwargs)
+        return work(_own_stores(), *args)
     except MemoryError:
         raise Refusal(Code.TOO_LARGE, "Reading it takes more memory than a job may use.") from None

@@ -1,8 +1,10 @@
 """Turn an upload into a queued job, or refuse it. What a worker would refuse is refused here."""
 
 import io
+from typing import NamedTuple
 
 from redis.exceptions import OutOfMemoryError
+from starlette.concurrency import run_in_threadpool
 
 from centroshare_core import tables
 from centroshare_core.errors import InputError, LimitError
@@ -10,8 +12,8 @@ from centroshare_core.task import MOST_SOURCES, Demand, Task
 from centroshare_schemas.jobs import JobOptions, NewJob, Source
 from centroshare_schemas.limits import Limits
 from centroshare_service.auth import Member
-from centroshare_service.bodies import parse
-from centroshare_service.helpers import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, offload_if
+from centroshare_service.dependencies import parse
+from centroshare_service.helpers import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, HelperPool
 from centroshare_service.uploads import Upload, parse_form
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
@@ -28,23 +30,50 @@ RANDOM_ACCESS = (b"PAR1", b"PK")
 COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
 
 
-def admit(stores: Stores, member: Member, upload: Upload, once: Idempotency) -> JobRecord:
-    offload_if(_is_slow_to_read(upload))
-    job_id, org_id = upload.job_id, member.org.id
-    own_files = [task_file(job_id), upload_file(job_id)]
+class Submission(NamedTuple):
+    """An upload once it has been read, with the knowledge that it names."""
+
+    table: tables.Table
+    options: JobOptions
+    sources: list[KnowledgeRecord]
+
+    @property
+    def width(self) -> int:
+        """The knowledge's categories can make a narrow table wide."""
+        return max([len(self.table.headings), *(source.n_features for source in self.sources)])
+
+
+async def admit(
+    stores: Stores, helpers: HelperPool, member: Member, upload: Upload, once: Idempotency
+) -> JobRecord:
+    """The job that was queued, or the earlier one if the request is a repeat."""
+    own_files = [task_file(upload.job_id), upload_file(upload.job_id)]
     try:
-        if earlier := once.earlier(stores.redis):
-            job = stores.jobs.made_before(earlier)
-        else:
-            job, sources = _store_job(stores, org_id, upload)
-            job = stores.jobs.submit(member.actor, job, sources, once)
+        job = await run_in_threadpool(once.earlier, stores.redis, JobRecord)
+        if job is None:
+            light = await run_in_threadpool(_read_if_light, stores, member, upload)
+            job = await helpers.run(light is None, _submit, member, upload, once, light)
     except (Refusal, InputError, MemoryError, OutOfMemoryError):
-        # Not after a lost connection, when the job may have been recorded. The sweep settles that.
-        stores.files.delete(own_files)
+        # After any other error the job may have been recorded. If not, the sweep deletes its files.
+        await run_in_threadpool(stores.files.delete, own_files)
         raise
-    if job.id != job_id:
-        stores.files.delete(own_files)
+    if job.id != upload.job_id:
+        await run_in_threadpool(stores.files.delete, own_files)
     return job
+
+
+def _read_if_light(stores: Stores, member: Member, upload: Upload) -> Submission | None:
+    """None if the job is for a helper process, by the size of its body, table or knowledge."""
+    if _is_slow_to_read(upload):
+        return None
+    read = _read(stores, member, upload)
+    heavy = (
+        read.table.n_rows * read.width > LIGHT_CELLS
+        or (read.table.named and read.width > LIGHT_COLUMNS)
+        or sum(source.size for source in read.sources) > LIGHT_BYTES
+        or read.options.categorical
+    )
+    return None if heavy else read
 
 
 def _is_slow_to_read(upload: Upload) -> bool:
@@ -62,20 +91,10 @@ def _table_limits(limits: Limits) -> tables.TableLimits:
     return tables.TableLimits(limits.rows, limits.columns, limits.cells, limits.decompressed_bytes)
 
 
-def _store_job(
-    stores: Stores, org_id: str, upload: Upload
-) -> tuple[JobRecord, list[KnowledgeRecord]]:
-    table, options = _read(stores, upload)
-    records = _find_sources(stores, org_id, options)
-    # The knowledge's categories can make a narrow table wide.
-    width = max([len(table.headings), *(record.n_features for record in records)])
-    _table_limits(stores.limits).check_shape(table.n_rows, width)
-    offload_if(
-        table.n_rows * width > LIGHT_CELLS
-        or (table.named and width > LIGHT_COLUMNS)
-        or sum(record.size for record in records) > LIGHT_BYTES
-        or bool(options.categorical)
-    )
+def _submit(
+    stores: Stores, member: Member, upload: Upload, once: Idempotency, read: Submission | None
+) -> JobRecord:
+    table, options, records = read or _read(stores, member, upload)
     sources = [Source.model_validate(record) for record in records]
     task = Task.from_table(
         table,
@@ -95,7 +114,7 @@ def _store_job(
     n_rows, n_features = task.features.values.shape
     job = JobRecord(
         id=upload.job_id,
-        org_id=org_id,
+        org_id=member.org.id,
         algorithm=options.algorithm,
         n_rows=n_rows,
         n_features=n_features,
@@ -103,10 +122,17 @@ def _store_job(
         sources=sources,
         size=max(size, n_rows * (8 * demand.n_clusters + 10)),  # Room for the result.
     )
-    return job, records
+    return stores.jobs.submit(member.actor, job, records, once)
 
 
-def _read(stores: Stores, upload: Upload) -> tuple[tables.Table, JobOptions]:
+def _read(stores: Stores, member: Member, upload: Upload) -> Submission:
+    table, options = _read_table(stores, upload)
+    read = Submission(table, options, _find_sources(stores, member.org.id, options))
+    _table_limits(stores.limits).check_shape(table.n_rows, read.width)
+    return read
+
+
+def _read_table(stores: Stores, upload: Upload) -> tuple[tables.Table, JobOptions]:
     limits = _table_limits(stores.limits)
     if upload.content is None:
         stream = stores.files.open(upload_file(upload.job_id), upload.size)

@@ -1,4 +1,4 @@
-"""Check knowledge on its way into a deployment, and sign it on its way out."""
+"""The work behind the knowledge routes: publishing, importing, exporting and reading."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -24,27 +24,26 @@ from centroshare_schemas.knowledge import (
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
 from centroshare_service.auth import Member
-from centroshare_service.bodies import parse
-from centroshare_service.helpers import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, offload_if
+from centroshare_service.dependencies import parse
+from centroshare_service.helpers import LIGHT_BYTES, LIGHT_COLUMNS, LIGHT_TEXT_CELLS
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.knowledge import VERSION_SUFFIX, KnowledgeRecord
 from centroshare_storage.records import new_id
 from centroshare_storage.stores import Stores
 
+LATEST_EXPIRY = datetime(9999, 1, 1, tzinfo=UTC)
+
 
 def publish(stores: Stores, member: Member, sent: bytes, token: str | None) -> KnowledgeSummary:
-    offload_if(len(sent) > LIGHT_BYTES)
     body = parse(NewKnowledge, sent)
     digest = hashlib.sha256(body.model_dump_json().encode()).hexdigest()
     once = Idempotency(member.org.id, "knowledge", token, digest)
-    if earlier := once.earlier(stores.redis):
-        return summarise(stores, member, stores.knowledge.made_before(earlier))
+    if earlier := once.earlier(stores.redis, KnowledgeRecord):
+        return summarise(stores, member, earlier)
     if VERSION_SUFFIX.search(body.name):
         raise InputError("name", "must not end in @ and a number, which would read as a version.")
-    if body.expires_at and not datetime.now(UTC) < body.expires_at < datetime(
-        9999, 1, 1, tzinfo=UTC
-    ):
+    if body.expires_at and not datetime.now(UTC) < body.expires_at < LATEST_EXPIRY:
         raise InputError("expires_at", "must be in the future. Leave it out for no expiry.")
     names = [body.shared_with] if isinstance(body.shared_with, str) else body.shared_with
     readers = {stores.knowledge.reader_id(name, "shared_with") for name in names} - {member.org.id}
@@ -53,7 +52,6 @@ def publish(stores: Stores, member: Member, sent: bytes, token: str | None) -> K
 
 
 def import_file(stores: Stores, member: Member, sent: bytes) -> KnowledgeSummary:
-    offload_if(len(sent) > LIGHT_BYTES)
     file = parse(KnowledgeFile, sent)
     if file.publication is None:
         raise Refusal(Code.UNTRUSTED, "The file is not signed. Ask its publisher to export it.")
@@ -69,7 +67,7 @@ def import_file(stores: Stores, member: Member, sent: bytes) -> KnowledgeSummary
         knowledge,
         Idempotency(member.org.id, "import", None),
         [],
-        # By the name that the importer gave the key: the file's own is only a claim.
+        # The importer's name for the publisher, since the name in the file is not verified.
         name=f"{publisher.name}/{file.publication.name}",
         description=file.publication.description,
         expires_at=signing.check_unexpired(publication),
@@ -77,10 +75,8 @@ def import_file(stores: Stores, member: Member, sent: bytes) -> KnowledgeSummary
     )
 
 
-def export_file(stores: Stores, member: Member, knowledge_id: str) -> str:
+def export_file(stores: Stores, member: Member, record: KnowledgeRecord) -> str:
     """Imported knowledge keeps the signature that it came with."""
-    record = stores.knowledge.owned(member.org.id, knowledge_id)
-    offload_if(record.size > LIGHT_BYTES)
     statement = {
         "publisher": record.owner,
         "name": record.name,
@@ -93,14 +89,12 @@ def export_file(stores: Stores, member: Member, knowledge_id: str) -> str:
     )
     content = stores.knowledge.content(record).to_dict()
     stores.knowledge.log_reading(member.actor, "exported", record)
-    return (
-        readable_json({"format_version": FORMAT_VERSION, **content, "publication": publication})
-        + "\n"
-    )
+    file = {"format_version": FORMAT_VERSION, **content, "publication": publication}
+    return readable_json(file) + "\n"
 
 
 def signing_secret(stores: Stores, org_id: str) -> bytes:
-    return stores.store_key.derive(f"signing {org_id}")
+    return stores.derive_key(f"signing {org_id}")
 
 
 def summarise(stores: Stores, member: Member, record: KnowledgeRecord) -> KnowledgeSummary:
@@ -155,29 +149,33 @@ def _add(
     return summarise(stores, member, stores.knowledge.publish(member.actor, draft, knowledge, once))
 
 
-def detail_json(stores: Stores, member: Member, knowledge_id: str) -> str:
-    record = stores.knowledge.visible(member.org.id, knowledge_id)
-    offload_if(record.size > LIGHT_BYTES)
+def detail_json(stores: Stores, member: Member, record: KnowledgeRecord) -> str:
     content = stores.knowledge.content(record).to_dict()
     stores.knowledge.log_reading(member.actor, "read", record)
-    return KnowledgeDetail(
-        **content | summarise(stores, member, record).model_dump()
-    ).model_dump_json()
+    summary = summarise(stores, member, record).model_dump()
+    return KnowledgeDetail(**content | summary).model_dump_json()
 
 
-def memberships_json(stores: Stores, member: Member, knowledge_id: str, body: bytes) -> str:
-    record = stores.knowledge.usable(member.org.id, knowledge_id)
-    offload_if(len(body) + record.size > LIGHT_BYTES or record.n_features > LIGHT_COLUMNS)
+def memberships_are_heavy(record: KnowledgeRecord, body: bytes) -> bool:
+    most_rows = body.count(b"[")
+    return (
+        len(body) + record.size > LIGHT_BYTES
+        or record.n_features > LIGHT_COLUMNS
+        or most_rows * max(record.n_clusters, record.n_features) > LIGHT_TEXT_CELLS
+    )
+
+
+def memberships_json(stores: Stores, member: Member, record: KnowledgeRecord, body: bytes) -> str:
     asked, limit = parse(MembershipsRequest, body), stores.limits.membership_cells
     cells = len(asked.data) * max(record.n_clusters, record.n_features)
     if cells > limit:
         raise LimitError("data", f"is past the limit of {limit:,} cells. Send the rows in batches.")
-    offload_if(cells > LIGHT_CELLS // 100)  # The reply is text, which is slow to write.
     knowledge = stores.knowledge.content(record)
     rows = as_features(as_table(asked.data, asked.features), knowledge)
     shares = source_memberships(knowledge, rows, **asked.model_dump(exclude={"data", "features"}))
     stores.knowledge.log_reading(member.actor, "used", record, " for memberships")
-    # Told, not refused: that verdict rests on all the rows, and a row's answer must not.
+    # A mismatch of units is only noted. It is judged from all the rows together, and whether a
+    # row gets an answer must not depend on the rows that were sent with it.
     notes = [*rows.notes, *unit_mismatches(rows, aligned(knowledge, rows))]
     names = list(knowledge.cluster_names)
     return Memberships(

@@ -8,7 +8,7 @@ from centroshare_core.estimators.parameters import PARAMETERS
 from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_schemas.jobs import NewJob, UploadOptions
 from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, ProblemDocument
-from centroshare_service.bodies import JSON
+from centroshare_service.dependencies import JSON
 from centroshare_service.uploads import MULTIPART
 
 Schema = dict[str, Any]

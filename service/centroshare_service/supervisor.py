@@ -1,4 +1,4 @@
-"""A process that is started again when it dies."""
+"""`centroshare serve`: start Redis, the API and the workers, restart any that dies, stop them."""
 
 import errno
 import fcntl
@@ -19,6 +19,7 @@ from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
 from redis import AuthenticationError, BusyLoadingError
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from centroshare_storage.errors import OUTAGES, SetupError
 from centroshare_storage.settings import Settings
@@ -27,9 +28,30 @@ from centroshare_worker.runtime import SETUP_FAILED, configure_logging, event
 
 LEAST_SECONDS_BETWEEN_STARTS = 1
 STOP_SECONDS = 8
+BACKLOG = 2048
+# The API of a `serve` that was just killed needs a moment to notice and let go of the port.
+BIND_SECONDS = 1.5
+LONGEST_SOCKET_PATH = 100
+REDIS_OPTIONS = {
+    "port": "0",
+    "unixsocket": "socket",
+    "unixsocketperm": "700",
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "maxmemory-policy": "noeviction",
+    "save": "",
+    "logfile": "log",
+    "loglevel": "warning",
+}
+POLL_SECONDS = 0.05
+STORAGE_SECONDS = 30
+FIRST_ORG = "default"
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Child:
+    """A process that is started again when it dies."""
+
     def __init__(self, name: str, command: Sequence[str], **options: Any) -> None:
         self.name, self._command, self._options = name, command, options
         self._start()
@@ -68,26 +90,25 @@ class Child:
                 child._process.wait()
 
 
-BACKLOG = 2048
-# The API of a `serve` that was just killed needs a moment to notice and let go of the port.
-BIND_SECONDS = 1.5
+_retry_binding = Retrying(
+    retry=retry_if_exception(lambda error: getattr(error, "errno", None) == errno.EADDRINUSE),
+    stop=stop_after_delay(BIND_SECONDS),
+    wait=wait_fixed(POLL_SECONDS),
+    reraise=True,
+)
 
 
 def listen(settings: Settings) -> tuple[socket.socket, str]:
     """The socket, and the URL at which it is reached from this machine."""
     _check_certificate(settings)
     host, is_v6 = settings.host, ":" in settings.host
-    family, deadline = socket.AF_INET6 if is_v6 else socket.AF_INET, time.monotonic() + BIND_SECONDS
-    while True:
-        try:
-            server = socket.create_server((host, settings.port), family=family, backlog=BACKLOG)
-            break
-        except OSError as error:
-            if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
-                raise SetupError(
-                    f"Cannot listen: {error.strerror}. See --host and --port."
-                ) from None
-            time.sleep(0.1)
+    family = socket.AF_INET6 if is_v6 else socket.AF_INET
+    try:
+        server = _retry_binding(
+            socket.create_server, (host, settings.port), family=family, backlog=BACKLOG
+        )
+    except OSError as error:
+        raise SetupError(f"Cannot listen: {error.strerror}. See --host and --port.") from None
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     scheme = "https" if settings.tls_cert else "http"
     return server, f"{scheme}://{f'[{host}]' if is_v6 else host}:{server.getsockname()[1]}"
@@ -102,20 +123,6 @@ def _check_certificate(settings: Settings) -> None:
             raise SetupError(
                 "--tls-cert and --tls-key must be a matching pair of PEM files."
             ) from None
-
-
-LONGEST_SOCKET_PATH = 100
-OPTIONS = {
-    "port": "0",
-    "unixsocket": "socket",
-    "unixsocketperm": "700",
-    "appendonly": "yes",
-    "appendfsync": "always",
-    "maxmemory-policy": "noeviction",
-    "save": "",
-    "logfile": "log",
-    "loglevel": "warning",
-}
 
 
 def find_server() -> str:
@@ -134,8 +141,11 @@ def find_server() -> str:
 
 @contextmanager
 def private_redis(folder: Path) -> Iterator[tuple[Child, str]]:
-    """Yields the process and its URL."""
-    command = [find_server(), *(word for name in OPTIONS for word in (f"--{name}", OPTIONS[name]))]
+    """Run a Redis on a unix socket in `folder`. Yields the process and its URL."""
+    command = [
+        find_server(),
+        *(word for name in REDIS_OPTIONS for word in (f"--{name}", REDIS_OPTIONS[name])),
+    ]
     folder.mkdir(mode=0o700, exist_ok=True)
     with ExitStack() as stack:
         if not _try_lock(stack.enter_context((folder / "serve.lock").open("a"))):
@@ -167,7 +177,10 @@ def _try_lock(file: IO[str]) -> bool:
 
 
 def _evict_survivor(lock: IO[str], pid_file: Path) -> None:
-    """Two servers on one append-only file would ruin it. All that it answered is on disk."""
+    """Kill a Redis that an earlier `serve` left, since two would corrupt the append-only file.
+
+    Nothing is lost: it synced every write before it answered.
+    """
     deadline = time.monotonic() + STOP_SECONDS
     while not _try_lock(lock):
         if time.monotonic() > deadline:
@@ -178,12 +191,6 @@ def _evict_survivor(lock: IO[str], pid_file: Path) -> None:
     pid_file.unlink(missing_ok=True)
 
 
-POLL_SECONDS = 0.05
-STORAGE_SECONDS = 30
-FIRST_ORG = "default"
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
 class Started(NamedTuple):
     url: str
     admin_key: str | None = None
@@ -192,7 +199,7 @@ class Started(NamedTuple):
 
 
 class _StopRequest:
-    """A flag, since an exception could strike between starting a child and noting it."""
+    """Set by a stop signal. Raising instead could lose track of a child that has just started."""
 
     def __init__(self) -> None:
         self.made = False

@@ -1,6 +1,6 @@
-"""Receive a job's body. Rows stay in memory or go to the file store encrypted, never to disk bare.
+"""Receive a job's body. Rows stay in memory, or go encrypted to the file store.
 
-Starlette's form parser is not used: it spools files to the temporary folder as they are.
+Starlette's form parser is not used: it writes files to the temporary folder unencrypted.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from starlette.concurrency import run_in_threadpool
 from centroshare_schemas.base import LONGEST_FIELD_NAME
 from centroshare_schemas.jobs import UploadOptions
 from centroshare_schemas.problems import Code
-from centroshare_service.bodies import JSON, check_size, limited_stream, media_type, parse
+from centroshare_service.dependencies import JSON, check_size, limited_stream, media_type, parse
 from centroshare_service.helpers import LIGHT_BYTES
 from centroshare_storage.errors import Refusal
 from centroshare_storage.files import FileWriter
@@ -47,6 +47,8 @@ class Upload:
 
 
 class Spool:
+    """Holds a small body in memory, and streams a larger one to the file store."""
+
     def __init__(self, stores: Stores, job_id: str, stack: ExitStack, hashed: bool) -> None:
         self._stack, self._opening = stack, stores.files.create(upload_file(job_id))
         self._file: FileWriter | None = None
@@ -168,7 +170,7 @@ async def receive(request: Request, stores: Stores, job_id: str, *, hashed: bool
     digest = ""
     if spool.hash:
         summary = spool.hash.digest() + repr(sorted(fields, key=lambda item: item[0])).encode()
-        digest = hmac.new(stores.store_key.derive("idempotency"), summary, "sha256").hexdigest()
+        digest = hmac.new(stores.derive_key("idempotency"), summary, "sha256").hexdigest()
     return Upload(
         job_id, None if is_json else fields, spool.content, spool.start, spool.size, digest
     )

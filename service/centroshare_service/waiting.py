@@ -2,17 +2,19 @@
 
 import asyncio
 import re
-from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+import time
+from contextlib import suppress
 from typing import Annotated
+from weakref import WeakValueDictionary
 
 from fastapi import Depends, Header, Request
 from redis import RedisError
 from redis.asyncio import Redis
 from starlette.concurrency import run_in_threadpool
+from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from centroshare_schemas.jobs import LONGEST_WAIT
+from centroshare_service.auth import JobReader
 from centroshare_storage.jobs import JobRecord, ending_channel
 from centroshare_storage.records import text
 from centroshare_storage.stores import Stores, connection_options, redis_url
@@ -26,48 +28,29 @@ class Waiter:
 
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
-        self._waiting: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._endings: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
 
     async def job(self, org_id: str, job_id: str, seconds: float) -> JobRecord:
         """The job once it has ended, or as it is after `seconds`."""
-        loop, channel, ended = asyncio.get_running_loop(), ending_channel(job_id), asyncio.Event()
-        deadline = loop.time() + seconds
-        self._waiting[channel].add(ended)
-        try:
-            while True:
-                job = await run_in_threadpool(self._stores.jobs.owned, org_id, job_id)
-                if not job.unfinished or loop.time() >= deadline:
-                    return job
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(ended.wait(), min(LOOK_SECONDS, deadline - loop.time()))
-                ended.clear()
-        finally:
-            self._waiting[channel].discard(ended)
-            if not self._waiting[channel]:
-                del self._waiting[channel]
-
-    @asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
-        listener = asyncio.create_task(self._listen())
-        try:
-            yield
-        finally:
-            listener.cancel()
-
-    async def _listen(self) -> None:
-        url = redis_url(self._stores.settings)
+        deadline = time.monotonic() + seconds
         while True:
-            with suppress(RedisError, OSError):
-                async with (
-                    Redis.from_url(url, **connection_options()) as redis,
-                    redis.pubsub() as sub,
-                ):
-                    await sub.psubscribe(ending_channel("*"))
-                    while True:
-                        if message := await sub.get_message(True, timeout=LOOK_SECONDS):
-                            for ended in self._waiting.get(text(message["channel"]), ()):
-                                ended.set()
-            await asyncio.sleep(LOOK_SECONDS)
+            ended = self._endings.setdefault(ending_channel(job_id), asyncio.Event())
+            job = await run_in_threadpool(self._stores.jobs.owned, org_id, job_id)
+            if not job.unfinished or (left := deadline - time.monotonic()) <= 0:
+                return job
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), min(LOOK_SECONDS, left))
+
+    @retry(retry=retry_if_exception_type((RedisError, OSError)), wait=wait_fixed(LOOK_SECONDS))
+    async def listen(self) -> None:
+        """Wake the callers of each job that ends, until this task is cancelled."""
+        url = redis_url(self._stores.settings)
+        async with Redis.from_url(url, **connection_options()) as redis, redis.pubsub() as sub:
+            await sub.psubscribe(ending_channel("*"))
+            while True:
+                message = await sub.get_message(True, timeout=LOOK_SECONDS)
+                if message and (ended := self._endings.pop(text(message["channel"]), None)):
+                    ended.set()
 
 
 async def _seconds(
@@ -83,8 +66,13 @@ async def _seconds(
 WaitSeconds = Annotated[float, Depends(_seconds)]
 
 
-async def awaited_job(request: Request, org_id: str, job_id: str, seconds: float) -> JobRecord:
+async def awaited_job(
+    request: Request, member: JobReader, job_id: str, seconds: WaitSeconds
+) -> JobRecord:
     waiter: Waiter = request.app.state.waiter
-    job = await waiter.job(org_id, job_id, seconds)
+    job = await waiter.job(member.org.id, job_id, seconds)
     request.state.job_id = job.id
     return job
+
+
+AwaitedJob = Annotated[JobRecord, Depends(awaited_job)]

@@ -1,4 +1,8 @@
-"""API keys. Only their hashes are stored; being random and long, they need no slow hash."""
+"""Organisations, their API keys, and the publishers whose signatures they trust.
+
+Everything refers to an organisation by its id, so a name that is used again inherits nothing.
+Only the hashes of keys are stored. The keys are long and random, so they need no slow hash.
+"""
 
 import hashlib
 import secrets
@@ -10,12 +14,13 @@ from redis import Redis
 from redis.client import Pipeline
 
 from centroshare_core.signing import fingerprint
+from centroshare_schemas.base import Page
 from centroshare_schemas.organisations import ALL_SCOPES, Scope
 from centroshare_schemas.problems import Code
 from centroshare_storage import audit
 from centroshare_storage.audit import OPERATOR, Actor
 from centroshare_storage.errors import Refusal, not_found
-from centroshare_storage.records import Index, Record, Window, key, new_id, text, transact
+from centroshare_storage.records import Index, Record, Window, key, new_id, transact
 
 
 class KeyRecord(Record):
@@ -35,10 +40,14 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def issue(
+IssuedKey = tuple[KeyRecord, str]
+"""A new key's record, and its secret."""
+
+
+def _issue(
     pipe: Pipeline, actor: Actor, org_id: str, name: str | None, scopes: Sequence[Scope]
-) -> tuple[KeyRecord, str]:
-    """Add a key in the caller's transaction; return it with its secret."""
+) -> IssuedKey:
+    """Add a key in the caller's transaction."""
     secret = new_secret()
     record = KeyRecord(
         id=new_id("key"),
@@ -49,7 +58,7 @@ def issue(
     )
     record.write(pipe)
     pipe.set(key("key-digest", record.digest), record.id)
-    Index("keys", org_id).add(pipe, record.id)
+    Index(KeyRecord, "keys", org_id).add(pipe, record)
     audit.record(pipe, actor, "key.created", record.id, org_id, ", ".join(record.scopes))
     return record, secret
 
@@ -59,25 +68,20 @@ class ApiKeys:
     redis: Redis
 
     def find(self, secret: str) -> KeyRecord | None:
-        key_id = self.redis.get(key("key-digest", digest(secret)))
-        return None if key_id is None else KeyRecord.read(self.redis, text(key_id))
+        return KeyRecord.look_up(self.redis, key("key-digest", digest(secret)))
 
     def create(
         self, actor: Actor, org_id: str, name: str | None, scopes: Sequence[Scope]
-    ) -> tuple[KeyRecord, str]:
-        with self.redis.pipeline() as pipe:
-            issued = issue(pipe, actor, org_id, name, scopes)
-            pipe.execute()
-        return issued
+    ) -> IssuedKey:
+        return transact(self.redis, lambda pipe: _issue(pipe, actor, org_id, name, scopes))
 
-    def page(self, org_id: str, window: Window) -> tuple[list[KeyRecord], str | None]:
-        ids, cursor = Index("keys", org_id).page(self.redis, window)
-        return KeyRecord.read_all(self.redis, ids), cursor
+    def page(self, org_id: str, window: Window) -> Page[KeyRecord]:
+        return Index(KeyRecord, "keys", org_id).page(self.redis, window)
 
-    def rotate(self, actor: Actor, org_id: str, key_id: str) -> tuple[KeyRecord, str]:
-        def replace(pipe: Pipeline) -> tuple[KeyRecord, str]:
+    def rotate(self, actor: Actor, org_id: str, key_id: str) -> IssuedKey:
+        def replace(pipe: Pipeline) -> IssuedKey:
             old = _withdraw(pipe, actor, org_id, key_id)
-            return issue(pipe, actor, org_id, old.name, old.scopes)
+            return _issue(pipe, actor, org_id, old.name, old.scopes)
 
         return transact(self.redis, replace, KeyRecord.key(key_id))
 
@@ -87,7 +91,7 @@ class ApiKeys:
         )
 
     def revoke_all(self, actor: Actor, org_id: str) -> None:
-        for key_id in Index("keys", org_id).scan(self.redis):
+        for key_id in Index(KeyRecord, "keys", org_id).ids(self.redis):
             self.revoke(actor, org_id, key_id)
 
 
@@ -98,12 +102,9 @@ def _withdraw(pipe: Pipeline, actor: Actor, org_id: str, key_id: str) -> KeyReco
     pipe.multi()
     record.erase(pipe)
     pipe.delete(key("key-digest", record.digest))
-    Index("keys", org_id).remove(pipe, key_id)
+    Index(KeyRecord, "keys", org_id).remove(pipe, record)
     audit.record(pipe, actor, "key.revoked", key_id, org_id)
     return record
-
-
-ALL = Index("orgs")
 
 
 class OrgRecord(Record):
@@ -111,6 +112,9 @@ class OrgRecord(Record):
 
     name: str
     disabled: bool = False
+
+
+ORGANISATIONS = Index(OrgRecord, "orgs")
 
 
 def _name_key(name: str) -> str:
@@ -132,8 +136,8 @@ class Organisations:
             org = OrgRecord(id=new_id("org"), name=name)
             org.write(pipe)
             pipe.set(_name_key(name), org.id)
-            ALL.add(pipe, org.id)
-            return org, issue(pipe, OPERATOR, org.id, None, ALL_SCOPES)[1]
+            ORGANISATIONS.add(pipe, org)
+            return org, _issue(pipe, OPERATOR, org.id, None, ALL_SCOPES)[1]
 
         return transact(self.redis, add, _name_key(name))
 
@@ -141,8 +145,7 @@ class Organisations:
         return OrgRecord.read(self.redis, org_id)
 
     def find(self, name: str) -> OrgRecord | None:
-        org_id = self.redis.get(_name_key(name))
-        return None if org_id is None else self.get(text(org_id))
+        return OrgRecord.look_up(self.redis, _name_key(name))
 
     def named(self, name: str) -> OrgRecord:
         if org := self.find(name):
@@ -150,14 +153,13 @@ class Organisations:
         raise not_found("organisation")
 
     def check_active(self, org_id: str) -> None:
-        """For a transaction that watches its record: a request can outlast its authentication."""
+        """Check again before writing: it may have been disabled since the request began."""
         org = self.get(org_id)
         if org is None or org.disabled:
             raise Refusal(Code.FORBIDDEN, "Your organisation is disabled. Ask the operator.")
 
-    def page(self, window: Window) -> tuple[list[OrgRecord], str | None]:
-        ids, cursor = ALL.page(self.redis, window)
-        return OrgRecord.read_all(self.redis, ids), cursor
+    def page(self, window: Window) -> Page[OrgRecord]:
+        return ORGANISATIONS.page(self.redis, window)
 
     def set_disabled(self, name: str, disabled: bool) -> OrgRecord:
         def change(pipe: Pipeline) -> OrgRecord:
@@ -173,7 +175,7 @@ class Organisations:
     def erase(self, org: OrgRecord, *other_keys: str) -> None:
         with self.redis.pipeline() as pipe:
             org.erase(pipe)
-            ALL.remove(pipe, org.id)
+            ORGANISATIONS.remove(pipe, org)
             pipe.delete(_name_key(org.name), audit.log_key(org.id), *other_keys)
             pipe.execute()
 
@@ -189,13 +191,15 @@ class PublisherRecord(Record):
         return fingerprint(self.public_key)
 
 
+def _publishers(org_id: str) -> Index[PublisherRecord]:
+    return Index(PublisherRecord, "publishers", org_id)
+
+
 @dataclass(frozen=True)
 class TrustedPublishers:
     redis: Redis
 
     def add(self, actor: Actor, org_id: str, name: str, public_key: str) -> PublisherRecord:
-        index = Index("publishers", org_id)
-
         def add(pipe: Pipeline) -> PublisherRecord:
             if any(name == old.name or public_key == old.public_key for old in self.all(org_id)):
                 raise Refusal(
@@ -204,18 +208,17 @@ class TrustedPublishers:
             pipe.multi()
             publisher = PublisherRecord(id=new_id("pub"), name=name, public_key=public_key)
             publisher.write(pipe)
-            index.add(pipe, publisher.id)
+            _publishers(org_id).add(pipe, publisher)
             audit.record(pipe, actor, "publisher.trusted", name, org_id, publisher.fingerprint)
             return publisher
 
-        return transact(self.redis, add, index.key)
+        return transact(self.redis, add, _publishers(org_id).key)
 
     def all(self, org_id: str) -> list[PublisherRecord]:
-        return PublisherRecord.read_all(self.redis, Index("publishers", org_id).scan(self.redis))
+        return _publishers(org_id).all(self.redis)
 
-    def page(self, org_id: str, window: Window) -> tuple[list[PublisherRecord], str | None]:
-        ids, cursor = Index("publishers", org_id).page(self.redis, window)
-        return PublisherRecord.read_all(self.redis, ids), cursor
+    def page(self, org_id: str, window: Window) -> Page[PublisherRecord]:
+        return _publishers(org_id).page(self.redis, window)
 
     def holder_of(self, org_id: str, public_key: str) -> PublisherRecord:
         for publisher in self.all(org_id):
@@ -233,6 +236,6 @@ class TrustedPublishers:
             raise not_found("publisher")
         with self.redis.pipeline() as pipe:
             publisher.erase(pipe)
-            Index("publishers", org_id).remove(pipe, publisher.id)
+            _publishers(org_id).remove(pipe, publisher)
             audit.record(pipe, actor, "publisher.removed", name, org_id, publisher.fingerprint)
             pipe.execute()

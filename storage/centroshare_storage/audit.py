@@ -39,7 +39,7 @@ def record(
 def record_reading(
     redis: Redis, actor: Actor, action: str, subject: str, owner: str, detail: str | None = None
 ) -> None:
-    """The same reading by the same key is noted once a minute, so that polling fills no log."""
+    """Log a read, at most once a minute for each key and subject, since callers poll."""
     noted = key("noted", str(actor.key_id), action, subject)
     if not redis.exists(noted):
         with redis.pipeline() as pipe:
@@ -49,10 +49,9 @@ def record_reading(
 
 
 def read(redis: Redis, org_id: str, window: Window) -> Page[AuditEntry]:
-    start = f"({window.cursor}" if window.cursor else "+"
-    found = redis.xrevrange(log_key(org_id), start, count=window.limit + 1) or []
+    found = redis.xrevrange(log_key(org_id), window.start, count=window.limit + 1) or []
     entries = [_entry(text(entry_id), fields) for entry_id, fields in found]
-    _, cursor = window.cut([entry.id for entry in entries])
+    cursor = window.next_cursor([entry.id for entry in entries])
     return Page(items=entries[: window.limit], next_cursor=cursor)
 
 

@@ -7,7 +7,7 @@ from centroshare_schemas.problems import Code
 
 
 class Refusal(CentroshareError):
-    """Becomes a problem document."""
+    """A request that is turned down. The API answers with a problem document."""
 
     def __init__(self, code: Code, detail: str, field: str | None = None) -> None:
         super().__init__(code, detail, field)
@@ -33,7 +33,3 @@ OUTAGES = (RedisError, StoreUnavailable)
 def not_found(what: str) -> Refusal:
     """The same words whether it is absent or another organisation's."""
     return Refusal(Code.NOT_FOUND, f"There is no such {what}, or it is not shared with you.")
-
-
-def since_deleted(what: str) -> Refusal:
-    return Refusal(Code.EXPIRED, f"The {what} that this Idempotency-Key made has been deleted.")

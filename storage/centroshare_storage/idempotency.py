@@ -8,7 +8,7 @@ from redis import Redis
 
 from centroshare_schemas.problems import Code
 from centroshare_storage.errors import Refusal
-from centroshare_storage.records import Record
+from centroshare_storage.records import AnyRecord, Record
 
 KEPT_FOR = timedelta(days=1)
 
@@ -27,7 +27,7 @@ class Idempotency:
     token: str | None
     """The header's value. With None, nothing is looked up or remembered."""
     body_digest: str = ""
-    """Keyed with the store key, so that Redis holds nothing to test guessed rows against."""
+    """For rows it is an HMAC, so that a reader of Redis cannot check a guess at them."""
 
     @property
     def _id(self) -> str:
@@ -41,8 +41,8 @@ class Idempotency:
     def is_known(self, redis: Redis) -> bool:
         return self.token is not None and bool(redis.exists(self.key))
 
-    def earlier(self, redis: Redis) -> str | None:
-        """The id of what this same request made before."""
+    def earlier(self, redis: Redis, kind: type[AnyRecord]) -> AnyRecord | None:
+        """What this same request made before, if it is a repeat."""
         receipt = None if self.token is None else Receipt.read(redis, self._id)
         if receipt is None:
             return None
@@ -50,7 +50,11 @@ class Idempotency:
             raise Refusal(
                 Code.KEY_REUSED, "was used with another body. Send a new key.", "Idempotency-Key"
             )
-        return receipt.made_id
+        if made := kind.read(redis, receipt.made_id):
+            return made
+        raise Refusal(
+            Code.EXPIRED, f"The {kind.kind} that this Idempotency-Key made has been deleted."
+        )
 
     def remember(self, redis: Redis, made_id: str) -> None:
         if self.token is not None:

@@ -1,4 +1,12 @@
-"""A job's record, which is the truth about it. It holds nothing of the rows but their count."""
+"""Jobs: their records, and every transition between their states.
+
+    queued -> running -> succeeded, failed or cancelled
+    queued -> cancelled
+    running -> queued, if the worker dies or is stopped
+
+Each transition is a compare-and-set on the record, so a job ends exactly once. The queue, the
+quotas and the statistics change in the same transaction. A record holds none of the rows.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -11,19 +19,24 @@ from typing import Self
 from redis import Redis
 from redis.client import Pipeline
 
+from centroshare_schemas.base import Page
 from centroshare_schemas.jobs import UNFINISHED, Source, Status
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
 from centroshare_storage import audit
 from centroshare_storage.accounts import OrgRecord
 from centroshare_storage.audit import Actor
-from centroshare_storage.errors import OUTAGES, Refusal, not_found, since_deleted
+from centroshare_storage.errors import OUTAGES, Refusal, not_found
 from centroshare_storage.files import FileStore
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.knowledge import KnowledgeRecord, KnowledgeStore
 from centroshare_storage.queue import LEASE_SECONDS, JobQueue
 from centroshare_storage.records import Index, Record, Window, clock, key, text, transact
 from centroshare_storage.usage import add_usage, check_quota, usage_key
+
+EXPIRIES = key("expiries")
+STATISTICS = key("statistics")
+BUCKET_SECONDS = (0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, float("inf"))
 
 
 class JobRecord(Record):
@@ -36,7 +49,7 @@ class JobRecord(Record):
     seed: int
     sources: list[Source]
     size: int
-    """Bytes in the file store: room for the rows or the result, and then the result."""
+    """Bytes counted against the quota: the larger of rows and result, and later the result."""
     status: Status = "queued"
     progress: float = 0.0
     error: str | None = None
@@ -80,8 +93,6 @@ def job_of(file: str) -> str | None:
     return file.partition(".")[0] if file.startswith("job_") else None
 
 
-EXPIRIES = key("expiries")
-
 Change = Callable[[JobRecord, datetime], JobRecord | None]
 """Given a record and the time, returns the new record, or None to delete it."""
 
@@ -105,8 +116,8 @@ class Jobs:
 
         def add(pipe: Pipeline) -> JobRecord:
             # It is there already if the connection broke between a commit and its reply.
-            if earlier := job.id if pipe.exists(JobRecord.key(job.id)) else once.earlier(pipe):
-                return self.made_before(earlier)
+            if earlier := JobRecord.read(pipe, job.id) or once.earlier(pipe, JobRecord):
+                return earlier
             self.knowledge.organisations.check_active(job.org_id)
             for source in sources:  # Access may have been revoked while the rows were read.
                 self.knowledge.usable(job.org_id, source.id)
@@ -126,20 +137,14 @@ class Jobs:
     def get(self, job_id: str) -> JobRecord | None:
         return JobRecord.read(self.redis, job_id)
 
-    def made_before(self, job_id: str) -> JobRecord:
-        if job := self.get(job_id):
-            return job
-        raise since_deleted("job")
-
     def owned(self, org_id: str, job_id: str) -> JobRecord:
         job = self.get(job_id)
         if job is None or job.org_id != org_id:
             raise not_found("job")
         return job
 
-    def page(self, org_id: str, window: Window) -> tuple[list[JobRecord], str | None]:
-        ids, cursor = Index("jobs", org_id).page(self.redis, window)
-        return JobRecord.read_all(self.redis, ids), cursor
+    def page(self, org_id: str, window: Window) -> Page[JobRecord]:
+        return Index(JobRecord, "jobs", org_id).page(self.redis, window)
 
     def cancel(self, actor: Actor, org_id: str, job_id: str) -> JobRecord:
         def cancel(job: JobRecord, now: datetime) -> JobRecord:
@@ -158,8 +163,9 @@ class Jobs:
         self.tidy(job_id, attempts)
 
     def delete_all(self, actor: Actor, org_id: str) -> None:
-        for job_id in Index("jobs", org_id).scan(self.redis):
-            self.delete(actor, org_id, job_id)
+        for job_id in Index(JobRecord, "jobs", org_id).ids(self.redis):
+            with suppress(Refusal):  # It has expired since it was listed.
+                self.delete(actor, org_id, job_id)
 
     def expire(self) -> None:
         """Delete results that are due, and later the records themselves."""
@@ -199,7 +205,7 @@ class Jobs:
 
         A deleted job has no record to tell its `attempts`.
         """
-        with suppress(*OUTAGES):  # Its lease stays, and brings the reconciler back to it.
+        with suppress(*OUTAGES):  # The lease then remains, so the reconciler will try again.
             job = self.get(job_id)
             if job is None or not job.unfinished:
                 last = job.attempts if job else max(attempts, self.limits.job_attempts)
@@ -209,56 +215,56 @@ class Jobs:
                 if self.queue.has_lapsed(job_id, clock(self.redis)):
                     self.queue.end_lease(job_id)
 
-    def result_deadline(self, now: datetime) -> datetime:
-        return now + timedelta(seconds=self.limits.result_seconds)
-
     def _write(
         self, pipe: Pipeline, before: JobRecord | None, after: JobRecord | None, now: datetime
     ) -> None:
-        """Store the change, and everything that is derived from job records."""
+        """Store a change, and all that derives from it. None stands for no record."""
         job = after or before
         assert job is not None
         if after is None:
             job.erase(pipe)
-            Index("jobs", job.org_id).remove(pipe, job.id)
+            Index(JobRecord, "jobs", job.org_id).remove(pipe, job)
+            pipe.zrem(EXPIRIES, job.id)
         else:
-            after.write(pipe)
+            job.write(pipe)
+            if job.has_result and job.expires_at:
+                pipe.zadd(EXPIRIES, {job.id: job.expires_at.timestamp()})
+            elif not job.unfinished:
+                pipe.zadd(EXPIRIES, {job.id: now.timestamp() + self.limits.record_seconds})
         for record, sign in ((before, -1), (after, 1)):
             if record is not None:
                 add_usage(pipe, job.org_id, jobs=sign * record.unfinished, size=sign * record.size)
-        if after and after.has_result and after.expires_at:
-            pipe.zadd(EXPIRIES, {job.id: after.expires_at.timestamp()})
-        elif after and not after.unfinished:
-            pipe.zadd(EXPIRIES, {job.id: now.timestamp() + self.limits.record_seconds})
-        elif after is None:
-            pipe.zrem(EXPIRIES, job.id)
         if before is None:
-            Index("jobs", job.org_id).add(pipe, job.id)
+            Index(JobRecord, "jobs", job.org_id).add(pipe, job)
             self.queue.add(pipe, job.org_id, job.id)
-        elif after and after.unfinished:
-            self.queue.lease(pipe, job.id, now)
-        else:  # Its files are due to go. A horse that is stopped may still write one, for a moment.
-            stopped = before.status == "running" and not (after and after.has_result)
-            self.queue.lease(pipe, job.id, now, LEASE_SECONDS if stopped else 0)
+        else:
+            self._update_queue(pipe, before, after, now)
         if (before and before.status) != (after and after.status):
-            count_change(pipe, before, after)
-            if before is not None:
-                self._move(pipe, before, after, now)
+            _count_change(pipe, before, after)
+            self.queue.feed(pipe)
 
-    def _move(
+    def _update_queue(
         self, pipe: Pipeline, before: JobRecord, after: JobRecord | None, now: datetime
     ) -> None:
         if after and after.status == "queued":
             self.queue.put_first(pipe, after.org_id, after.id, now)
-        elif not (after and after.unfinished):
+        elif after and after.status == "running":
+            self.queue.lease(pipe, after.id, now)
+        else:
+            # When the lease lapses, the reconciler deletes the files. That is at once, unless a
+            # work horse was interrupted and may still write one before it is killed.
+            interrupted = before.status == "running" and not (after and after.has_result)
+            self.queue.lease(pipe, before.id, now, LEASE_SECONDS if interrupted else 0)
             if before.status == "queued":
                 self.queue.withdraw(pipe, before.org_id, before.id)
-            pipe.publish(ending_channel(before.id), "")
-        self.queue.feed(pipe)
+            if before.unfinished:
+                pipe.publish(ending_channel(before.id), "")
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """One worker's try at a job. Once another attempt has begun, this one can change nothing."""
+
     jobs: Jobs
     job_id: str
     number: int
@@ -292,9 +298,10 @@ class Attempt:
         self._change(lambda job, now: job.changed(progress=progress))
 
     def succeed(self, size: int) -> None:
+        kept_for = timedelta(seconds=self.jobs.limits.result_seconds)
         self._change(
             lambda job, now: job.ended("succeeded", now).changed(
-                progress=1.0, size=size, expires_at=self.jobs.result_deadline(now)
+                progress=1.0, size=size, expires_at=now + kept_for
             )
         )
 
@@ -345,12 +352,8 @@ def _given_back(jobs: Jobs, job: JobRecord, now: datetime, crashed: bool) -> Job
     )
 
 
-STATISTICS = key("statistics")
-BUCKET_SECONDS = (0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, float("inf"))
-
-
-def count_change(redis: Redis, before: JobRecord | None, after: JobRecord | None) -> None:
-    """Count a change of status. Fields for unfinished statuses are levels; the rest only rise."""
+def _count_change(redis: Redis, before: JobRecord | None, after: JobRecord | None) -> None:
+    """Count a change of status. `queued` and `running` are gauges; the rest are counters."""
     if before and before.unfinished:
         redis.hincrby(STATISTICS, before.status, -1)
     if after is None:

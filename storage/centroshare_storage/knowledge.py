@@ -1,4 +1,7 @@
-"""How published knowledge is stored. The content stands apart, so that lists stay light."""
+"""The knowledge store: what is published, its versions, and who may see it.
+
+The centroids have a record of their own, so that listing knowledge does not read them.
+"""
 
 import hashlib
 import re
@@ -10,16 +13,20 @@ from redis import Redis
 from redis.client import Pipeline
 
 from centroshare_core.knowledge import Knowledge
+from centroshare_schemas.base import Page
 from centroshare_schemas.knowledge import EVERYONE, PrivacySpent
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
 from centroshare_storage import audit
 from centroshare_storage.accounts import Organisations, OrgRecord
 from centroshare_storage.audit import Actor
-from centroshare_storage.errors import Refusal, not_found, since_deleted
+from centroshare_storage.errors import Refusal, not_found
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.records import Index, Record, Window, transact
 from centroshare_storage.usage import add_usage, check_knowledge_quota, usage_key
+
+VERSION_SUFFIX = re.compile(r"@[0-9]+$")
+REFERENCE = re.compile(r"(?P<owner>[^/]+)/(?P<name>.+?)(@(?P<version>[0-9]{1,9}))?")
 
 
 class KnowledgeRecord(Record):
@@ -60,7 +67,10 @@ class ContentRecord(Record):
 
 
 class SeriesRecord(Record):
-    """The versions under one name. It outlives them: deleting gives no number or budget back."""
+    """The versions under one name.
+
+    It outlives them, so that deleting one frees neither its number nor its privacy budget.
+    """
 
     kind = "knowledge-series"
 
@@ -90,12 +100,8 @@ class SeriesRecord(Record):
         )
 
 
-VERSION_SUFFIX = re.compile(r"@[0-9]+$")
-REFERENCE = re.compile(r"(?P<owner>[^/]+)/(?P<name>.+?)(@(?P<version>[0-9]{1,9}))?")
-
-
-def _listing(reader: str) -> Index:
-    return Index("knowledge", reader)
+def _listing(reader: str) -> Index[KnowledgeRecord]:
+    return Index(KnowledgeRecord, "knowledge", reader)
 
 
 @dataclass(frozen=True)
@@ -111,10 +117,10 @@ class KnowledgeStore:
         series_id = SeriesRecord.id_of(draft.org_id, draft.name)
 
         def add(pipe: Pipeline) -> KnowledgeRecord:
-            series = SeriesRecord.read(pipe, series_id) or SeriesRecord(id=series_id)
             # It is there already if the connection broke between a commit and its reply.
-            if earlier := draft.id if draft.id in series.versions else once.earlier(pipe):
-                return self.made_before(earlier)
+            if earlier := draft.read(pipe, draft.id) or once.earlier(pipe, KnowledgeRecord):
+                return earlier
+            series = self.series(draft.org_id, draft.name)
             self.organisations.check_active(draft.org_id)
             check_knowledge_quota(pipe, draft.org_id, self.limits, draft.size)
             pipe.multi()
@@ -122,9 +128,9 @@ class KnowledgeStore:
             record.write(pipe)
             ContentRecord(id=record.id, content=knowledge.to_dict()).write(pipe)
             series.with_release(record).write(pipe)
-            Index("series", record.org_id).add(pipe, series_id)
+            Index(SeriesRecord, "series", record.org_id).add(pipe, series)
             for reader in (record.org_id, *record.readers):
-                _listing(reader).add(pipe, record.id)
+                _listing(reader).add(pipe, record)
             add_usage(pipe, record.org_id, knowledge=record.size)
             once.remember(pipe, record.id)
             self.log(pipe, actor, "imported" if record.publication else "published", record)
@@ -135,14 +141,9 @@ class KnowledgeStore:
         watched = (SeriesRecord.key(series_id), once.key, usage_key(draft.org_id))
         return transact(self.redis, add, *watched, OrgRecord.key(draft.org_id))
 
-    def made_before(self, knowledge_id: str) -> KnowledgeRecord:
-        if record := KnowledgeRecord.read(self.redis, knowledge_id):
-            return record
-        raise since_deleted("knowledge")
-
     def visible(self, org_id: str, reference: str) -> KnowledgeRecord:
         """By id or `owner/name[@version]`. With no version, the newest open to the caller."""
-        # Only its owner sees expired knowledge, and even they prefer a version that is not.
+        # Expired versions come last. Only their owner may see them.
         for record in sorted(self._candidates(reference), key=lambda record: record.expired):
             if self._may_see(org_id, record):
                 return record
@@ -169,14 +170,10 @@ class KnowledgeStore:
         series_id = SeriesRecord.id_of(org_id, name)
         return SeriesRecord.read(self.redis, series_id) or SeriesRecord(id=series_id)
 
-    def page(self, org_id: str, window: Window) -> tuple[list[KnowledgeRecord], str | None]:
-        ids = {
-            *_listing(org_id).ids(self.redis, window),
-            *_listing(EVERYONE).ids(self.redis, window),
-        }
-        page, cursor = window.cut(sorted(ids, reverse=True))
-        records = KnowledgeRecord.read_all(self.redis, page)
-        return [record for record in records if self._may_see(org_id, record)], cursor
+    def page(self, org_id: str, window: Window) -> Page[KnowledgeRecord]:
+        page = _listing(org_id).page(self.redis, window, _listing(EVERYONE))
+        visible = [record for record in page.items if self._may_see(org_id, record)]
+        return Page(items=visible, next_cursor=page.next_cursor)
 
     def reader_id(self, name: str, field: str) -> str:
         if name == EVERYONE:
@@ -196,14 +193,14 @@ class KnowledgeStore:
                 pipe.multi()
                 record = record.changed(readers=[*record.readers, reader])
                 record.write(pipe)
-                _listing(reader).add(pipe, record.id)
+                _listing(reader).add(pipe, record)
                 self.log(pipe, actor, "granted", record, f" to {name}")
             return record
 
         return transact(self.redis, change, KnowledgeRecord.key(knowledge_id))
 
     def revoke(self, actor: Actor, org_id: str, knowledge_id: str, name: str) -> None:
-        """From every version under the name, or the reader would fall back to an older one."""
+        """Revoke every version under the name, or the reader would fall back to an older one."""
         series = self.series(org_id, self.owned(org_id, knowledge_id).name)
         reader = self.reader_id(name, "org")
 
@@ -215,7 +212,7 @@ class KnowledgeStore:
             for record in records:
                 if reader in record.readers and reader != org_id:
                     record.changed(readers=[r for r in record.readers if r != reader]).write(pipe)
-                    _listing(reader).remove(pipe, record.id)
+                    _listing(reader).remove(pipe, record)
                     self.log(pipe, actor, "revoked", record, f" from {name}")
 
         transact(self.redis, change, *map(KnowledgeRecord.key, series.versions))
@@ -226,15 +223,15 @@ class KnowledgeStore:
             pipe.multi()
             pipe.delete(KnowledgeRecord.key(record.id), ContentRecord.key(record.id))
             for reader in (org_id, *record.readers):
-                _listing(reader).remove(pipe, record.id)
+                _listing(reader).remove(pipe, record)
             add_usage(pipe, org_id, knowledge=-record.size)
             self.log(pipe, actor, "deleted", record)
 
         transact(self.redis, remove, KnowledgeRecord.key(knowledge_id))
 
     def delete_all(self, actor: Actor, org_id: str) -> None:
-        index = Index("series", org_id)
-        for series in SeriesRecord.read_all(self.redis, index.scan(self.redis)):
+        index = Index(SeriesRecord, "series", org_id)
+        for series in index.all(self.redis):
             for record in KnowledgeRecord.read_all(self.redis, series.versions):
                 self.delete(actor, org_id, record.id)
             series.erase(self.redis)
@@ -262,6 +259,6 @@ class KnowledgeStore:
     def _may_see(self, org_id: str, record: KnowledgeRecord) -> bool:
         if record.org_id == org_id:
             return True
-        # A disabled owner cannot revoke, so nothing of theirs stays open.
+        # A disabled owner cannot revoke access, so their knowledge is hidden from others.
         owner = record.is_shared_with(org_id) and self.organisations.get(record.org_id)
         return bool(owner and not owner.disabled)

@@ -19,7 +19,8 @@ TASK = "centroshare_worker.task.run_job"
 TURNS, LEASES, WAITING = key("turns"), key("leases"), key("waiting", "")
 RQ_FAILURE_SECONDS = 3600
 
-# Holding one job keeps idle workers busy, and lets a newcomer wait behind no more than that.
+# Moves one job to RQ's queue if that is empty, from the organisation served longest ago. One job
+# is enough to keep workers busy, and another organisation's job waits behind no more than that.
 FEED = """
 local turns, queue, leases = KEYS[1], KEYS[2], KEYS[3]
 local time = redis.call('TIME')
@@ -47,8 +48,7 @@ class JobQueue:
     def add(self, pipe: Pipeline, org_id: str, job_id: str) -> None:
         self._stage(pipe, job_id)
         pipe.rpush(WAITING + org_id, job_id)
-        pipe.zadd(TURNS, {org_id: 0}, nx=True)  # One that was not waiting goes next.
-        self.feed(pipe)
+        pipe.zadd(TURNS, {org_id: 0}, nx=True)  # An idle organisation goes next.
 
     def put_first(self, pipe: Pipeline, org_id: str, job_id: str, now: datetime) -> None:
         self.withdraw(pipe, org_id, job_id)

@@ -2,19 +2,25 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 from redis import Redis
 from redis.client import Pipeline
 
+from centroshare_schemas.base import Page
+
 Result = TypeVar("Result")
+SCAN_BATCH = 200
 
 
 def key(*parts: str) -> str:
-    """Prefixed, since the Redis may serve others too. Users' text may only be the last part."""
+    """A key with our prefix, since the Redis may be shared.
+
+    A user's text may only be the last part, where a colon in it cannot make another's key.
+    """
     return ":".join(("centroshare", *parts))
 
 
@@ -31,9 +37,6 @@ def transact(redis: Redis, body: Callable[[Pipeline], Result], *watched: str) ->
 
 def text(reply: object) -> str:
     return reply.decode() if isinstance(reply, bytes) else str(reply)
-
-
-SCAN_BATCH = 200
 
 
 def new_id(kind: str) -> str:
@@ -58,8 +61,13 @@ class Record(BaseModel):
 
     @classmethod
     def read(cls, redis: Redis, record_id: str) -> Self | None:
-        stored = redis.get(cls.key(record_id))
-        return None if stored is None else cls.model_validate_json(stored)
+        return next(iter(cls.read_all(redis, [record_id])), None)
+
+    @classmethod
+    def look_up(cls, redis: Redis, pointer: str) -> Self | None:
+        """The record whose id is stored under the key `pointer`."""
+        record_id = redis.get(pointer)
+        return None if record_id is None else cls.read(redis, text(record_id))
 
     @classmethod
     def read_all(cls, redis: Redis, ids: Iterable[str]) -> list[Self]:
@@ -77,42 +85,53 @@ class Record(BaseModel):
         return self.model_copy(update=fields)
 
 
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
 class Window(NamedTuple):
     """Which page of a list is wanted."""
 
     limit: int
     cursor: str | None = None
 
-    def cut(self, ids: list[str]) -> tuple[list[str], str | None]:
-        """The page's ids and the next cursor, given one id more than the page holds."""
-        return ids[: self.limit], ids[self.limit - 1] if len(ids) > self.limit else None
+    @property
+    def start(self) -> str:
+        """In Redis's notation: just past the cursor, or else the newest entry."""
+        return f"({self.cursor}" if self.cursor else "+"
+
+    def next_cursor(self, ids: list[str]) -> str | None:
+        """`ids` has more entries than the page holds if another page follows."""
+        return ids[self.limit - 1] if len(ids) > self.limit else None
 
 
-class Index:
-    """A set of ids that lists newest first."""
+class Index(Generic[AnyRecord]):
+    """A set of records of one kind, listed newest first."""
 
-    def __init__(self, *name: str) -> None:
-        self.key = key("index", *name)
+    def __init__(self, kind: type[AnyRecord], *name: str) -> None:
+        self.kind, self.key = kind, key("index", *name)
 
-    def add(self, redis: Redis, record_id: str) -> None:
-        redis.zadd(self.key, {record_id: 0})
+    def add(self, redis: Redis, record: AnyRecord) -> None:
+        redis.zadd(self.key, {record.id: 0})
 
-    def remove(self, redis: Redis, record_id: str) -> None:
-        redis.zrem(self.key, record_id)
+    def remove(self, redis: Redis, record: AnyRecord) -> None:
+        redis.zrem(self.key, record.id)
 
-    def ids(self, redis: Redis, window: Window) -> list[str]:
-        start = f"({window.cursor}" if window.cursor else "+"
-        return [
-            text(found) for found in redis.zrevrangebylex(self.key, start, "-", 0, window.limit + 1)
-        ]
+    def page(self, redis: Redis, window: Window, *others: Self) -> Page[AnyRecord]:
+        """One page of this index, merged with any `others`."""
+        ids = _newest_first(
+            record_id
+            for index in (self, *others)
+            for record_id in redis.zrevrangebylex(index.key, window.start, "-", 0, window.limit + 1)
+        )
+        records = self.kind.read_all(redis, ids[: window.limit])
+        return Page(items=records, next_cursor=window.next_cursor(ids))
 
-    def page(self, redis: Redis, window: Window) -> tuple[list[str], str | None]:
-        return window.cut(self.ids(redis, window))
+    def ids(self, redis: Redis) -> list[str]:
+        return _newest_first(found for found, _ in redis.zscan_iter(self.key, count=SCAN_BATCH))
 
-    def scan(self, redis: Redis) -> Iterator[str]:
-        cursor = None
-        while True:
-            ids, cursor = self.page(redis, Window(SCAN_BATCH, cursor))
-            yield from ids
-            if cursor is None:
-                return
+    def all(self, redis: Redis) -> list[AnyRecord]:
+        return self.kind.read_all(redis, self.ids(redis))
+
+
+def _newest_first(ids: Iterable[object]) -> list[str]:
+    return sorted(set(map(text, ids)), reverse=True)

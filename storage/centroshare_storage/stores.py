@@ -1,11 +1,10 @@
-"""All of a deployment's stores, as one process sees them."""
+"""All of a deployment's stores as one process sees them: Redis, the file store and their key."""
 
 import hmac
 import os
 import secrets
 import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -26,7 +25,7 @@ from centroshare_storage.settings import Settings
 from centroshare_storage.usage import usage_key
 
 TIMEOUT_SECONDS = 5
-# redis-py's default is too few for one connection a waiting caller.
+# Each waiting caller may hold a connection, and redis-py's default allows too few.
 MOST_CONNECTIONS = 10_000
 IDENTITY, ADMIN_DIGEST = key("identity"), key("admin-digest")
 
@@ -34,15 +33,19 @@ IDENTITY, ADMIN_DIGEST = key("identity"), key("admin-digest")
 class Stores:
     def __init__(self, settings: Settings, redis_timeout: float = TIMEOUT_SECONDS) -> None:
         self.settings, self.limits = settings, settings.limits
-        self.store_key = StoreKey(settings)
+        self._store_key = _store_key(settings).strip().encode()
         self.redis = connect(settings, redis_timeout)
-        self.files = FileStore.configured(settings, self.store_key.derive("files"))
+        self.files = FileStore(settings, self.derive_key("files"))
         self.organisations = Organisations(self.redis)
         self.keys = ApiKeys(self.redis)
         self.trust = TrustedPublishers(self.redis)
         self.knowledge = KnowledgeStore(self.redis, self.organisations, self.limits)
         self.queue = JobQueue(self.redis)
         self.jobs = Jobs(self.redis, self.files, self.queue, self.knowledge, self.limits)
+
+    def derive_key(self, purpose: str) -> bytes:
+        """A key for one purpose, from the deployment's one secret."""
+        return hmac.digest(self._store_key, purpose.encode(), "sha256")
 
     def check_identity(self) -> None:
         """Refuse a Redis, a file store and a store key that do not belong together.
@@ -51,7 +54,7 @@ class Stores:
         seem to have no job, and be swept.
         """
         if not self.redis.exists(IDENTITY):
-            self._found()
+            self._create_identity()
         try:
             b"".join(self.files.chunks(text(self.redis.get(IDENTITY) or "")))
         except FileLost as error:
@@ -80,11 +83,9 @@ class Stores:
     def make_admin_key(self) -> str | None:
         """A new admin key, unless the deployment has one."""
         secret = accounts.new_secret()
-        if self.settings.admin_key or not self.redis.set(
-            ADMIN_DIGEST, accounts.digest(secret), nx=True
-        ):
+        if self.settings.admin_key:
             return None
-        return secret
+        return secret if self.redis.set(ADMIN_DIGEST, accounts.digest(secret), nx=True) else None
 
     def remove_organisation(self, name: str) -> None:
         """Disabled first and erased last, so that an interrupted removal can be repeated."""
@@ -96,7 +97,7 @@ class Stores:
             self.trust.remove(OPERATOR, org.id, publisher.name)
         self.organisations.erase(org, usage_key(org.id))
 
-    def _found(self) -> None:
+    def _create_identity(self) -> None:
         if any(job_of(name) for name, _ in self.files.list()):
             raise SetupError(
                 "The file store holds jobs, but this Redis has never seen it. "
@@ -110,17 +111,10 @@ class Stores:
             self.files.delete([identity])
 
 
-class StoreKey:
-    def __init__(self, settings: Settings) -> None:
-        given = settings.store_key
-        secret = given.get_secret_value() if given else _from_file(settings.data_dir / "store.key")
-        self._secret = secret.strip().encode()
-
-    def derive(self, purpose: str) -> bytes:
-        return hmac.digest(self._secret, purpose.encode(), "sha256")
-
-
-def _from_file(path: Path) -> str:
+def _store_key(settings: Settings) -> str:
+    if settings.store_key:
+        return settings.store_key.get_secret_value()
+    path = settings.data_dir / "store.key"
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Linked into place, so that processes which start together agree on one whole key.
@@ -150,7 +144,7 @@ def connection_options(timeout: float = TIMEOUT_SECONDS) -> dict[str, Any]:
 
 
 def connect(settings: Settings, timeout: float = TIMEOUT_SECONDS) -> Redis:
-    # Enough to replace a connection that a restart has closed. Longer outages are the caller's.
+    # One retry replaces a connection that a restart has closed. Callers handle longer outages.
     retry = Retry(ExponentialBackoff(cap=0.1), retries=1)
     try:
         return Redis.from_url(redis_url(settings), retry=retry, **connection_options(timeout))

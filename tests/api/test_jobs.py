@@ -9,7 +9,9 @@ import pytest
 
 from centroshare import Knowledge, Model
 from centroshare_core.estimators.registry import ALGORITHMS
+from centroshare_core.utils import serialization
 from centroshare_schemas.results import JobResult
+from centroshare_service import downloads
 from tests import samples
 from tests.deployments import eventually
 from tests.samples import problem
@@ -142,6 +144,35 @@ def test_a_large_result_is_the_same_in_every_format(org):
         assert np.flatnonzero(table["outlier"]).tolist() == whole["outliers"]
     assert csv["cluster_name"][:2].tolist() == ["'=1+1", "south, or not"]
     assert org.http.get(path, headers={"Accept": "image/png"}).status_code == 406
+
+
+def test_accept_is_honoured_with_its_weights(org):
+    path = f"/jobs/{samples.submit(org)}/result"
+    for accept, expected in {
+        "application/json;q=0, */*": "text/csv",
+        "text/csv;q=0, text/*": "application/problem+json",
+        "text/csv;q=0.5, application/*": "application/json",
+        "Application/X-Parquet": "application/vnd.apache.parquet",
+        "nonsense": "application/problem+json",
+    }.items():
+        reply = org.http.get(path, headers={"Accept": accept, "Prefer": "wait=60"})
+        assert reply.headers["Content-Type"].partition(";")[0] == expected, accept
+        assert reply.status_code == (406 if "problem" in expected else 200)
+
+
+def test_parquet_written_in_several_blocks_reads_whole(org, monkeypatch):
+    headers = {"Accept": serialization.MEDIA_TYPE, "Prefer": "wait=60"}
+    stored = org.http.get(f"/jobs/{samples.submit(org)}/result", headers=headers).content
+
+    def parts():
+        return list(downloads.stream_result(io.BytesIO(stored), downloads.PARQUET))
+
+    (whole,) = parts()
+    monkeypatch.setattr(downloads, "BINARY_BLOCK_BYTES", 200)
+    assert len(parts()) > 2
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(io.BytesIO(b"".join(parts()))), pd.read_parquet(io.BytesIO(whole))
+    )
 
 
 def test_an_uploaded_table_is_matched_by_name(org):

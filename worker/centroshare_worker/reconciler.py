@@ -1,4 +1,4 @@
-"""Puts right what a dead process left undone. Safe to run in every API replica at once."""
+"""Recovers the jobs and files that a dead process left. Every API replica runs it."""
 
 import logging
 import threading

@@ -1,4 +1,4 @@
-"""JSON logs, one object a line, on standard error."""
+"""What the API and the workers share as processes: logging, retries, start-up and limits."""
 
 import gc
 import json
@@ -13,15 +13,24 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_fixed
 
 from centroshare_storage.errors import OUTAGES, SetupError
 
 log = logging.getLogger("centroshare")
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+PAUSE_SECONDS = 0.5
+PAUSES_BETWEEN_WARNINGS = 20
+POLL_SECONDS = 0.2
+SETUP_FAILED = 78
+"""The exit status that tells the supervisor that a restart will not help."""
 
 
 class JsonFormatter(logging.Formatter):
+    """One JSON object on each line."""
+
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -53,28 +62,17 @@ def event(message: str, level: int = logging.INFO, **fields: Any) -> None:
     log.log(level, message, exc_info=level >= logging.ERROR, extra={"fields": fields})
 
 
-Result = TypeVar("Result")
-
-PAUSE_SECONDS = 0.5
-PAUSES_BETWEEN_WARNINGS = 20
-
-
-def retry_outages(action: Callable[[], Result]) -> Result:
-    """Repeat `action` until the outage is over."""
-    failures = 0
-    while True:
-        try:
-            return action()
-        except OUTAGES as error:
-            if failures % PAUSES_BETWEEN_WARNINGS == 0:
-                event("waiting for storage", logging.WARNING, reason=str(error))
-            failures += 1
-            time.sleep(PAUSE_SECONDS)
+def _warn_of_outage(state: RetryCallState) -> None:
+    if state.outcome and state.attempt_number % PAUSES_BETWEEN_WARNINGS == 1:
+        event("waiting for storage", logging.WARNING, reason=str(state.outcome.exception()))
 
 
-POLL_SECONDS = 0.2
-SETUP_FAILED = 78
-"""The exit status that tells the supervisor that a restart will not help."""
+retry_outages = Retrying(
+    retry=retry_if_exception_type(OUTAGES),
+    wait=wait_fixed(PAUSE_SECONDS),
+    before_sleep=_warn_of_outage,
+)
+"""`retry_outages(function, *arguments)` calls it until Redis and the file store are back."""
 
 
 def exit_with_parent(parent: int) -> None:
@@ -100,13 +98,16 @@ def run_supervised(main: Callable[[], None]) -> None:
 
 
 def finish_starting() -> None:
-    """Hide the libraries from the collector, which would pause callers and copy a fork's pages."""
+    """Exempt all that is loaded so far from garbage collection.
+
+    Scanning it would pause requests, and make a forked process copy its parent's memory.
+    """
     gc.freeze()
     gc.enable()
 
 
 def cap_memory(cap: int) -> None:
-    """On top of what the process holds already. Only Linux enforces it."""
+    """Allow `cap` bytes more than the process holds now. Only Linux enforces it."""
     usage = Path("/proc/self/statm")
     if usage.exists():
         held = int(usage.read_text().split()[5]) * resource.getpagesize()

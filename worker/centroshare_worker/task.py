@@ -27,13 +27,13 @@ def run_job(job_id: str) -> None:
     jobs = attempt.jobs
     try:
         cap_memory(jobs.limits.job_memory_bytes)
-        result = retry_outages(lambda: load_task(jobs.files, job_id)).run(_reporter(attempt))
-        size = retry_outages(lambda: _store(attempt, result))
-        retry_outages(lambda: attempt.succeed(size))
+        result = retry_outages(load_task, jobs.files, job_id).run(_reporter(attempt))
+        size = retry_outages(_store, attempt, result)
+        retry_outages(attempt.succeed, size)
     except Exception as error:
         reason = _explain(error, jobs.limits.job_memory_bytes)
         event("job failed", logging.ERROR, job_id=job_id)
-        retry_outages(lambda: attempt.fail(reason))
+        retry_outages(attempt.fail, reason)
     jobs.tidy(job_id, attempt.number)
 
 

@@ -1,4 +1,7 @@
-"""RQ's forking worker, made to keep our job records true."""
+"""The worker process: RQ's forking worker, extended to keep our job records up to date.
+
+For each job it forks a child, which RQ calls a work horse.
+"""
 
 import logging
 import multiprocessing
@@ -100,7 +103,7 @@ class JobWorker(Worker):
         super().main_work_horse(job, queue)
 
     def kill_horse(self, sig: signal.Signals = signal.SIGKILL) -> None:
-        # Not its process group, as in RQ: just after the fork that is still our own.
+        # RQ kills the horse's process group, but just after the fork that is still the worker's.
         if self.horse_pid:
             with suppress(ProcessLookupError):
                 os.kill(self.horse_pid, sig)
@@ -119,14 +122,14 @@ class JobWorker(Worker):
 def run_worker(settings: Settings) -> None:
     configure_logging()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    retry_outages(lambda: _check_in_a_child(settings))
+    retry_outages(_check_in_a_child, settings)
     warm_up()
     load_cipher()
     finish_starting()
     stores = Stores(settings, redis_timeout=WORKER_TTL_SECONDS / 2)
     while True:
         # RQ gives up when Redis goes away in the middle of its bookkeeping.
-        worker = retry_outages(lambda: JobWorker(stores.jobs))
+        worker = retry_outages(JobWorker, stores.jobs)
         event("worker started", worker=worker.name)
         with suppress(RedisError, StopRequested):
             worker.work(logging_level=logging.getLevelName(logging.CRITICAL))
@@ -138,7 +141,7 @@ def run_worker(settings: Settings) -> None:
 
 
 def _check_in_a_child(settings: Settings) -> None:
-    """The worker itself must not use the file store, or its forks could not."""
+    """Check in a fork: an S3 client that was used here would not work in later forks."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
         child.submit(_check, settings).result()
 

@@ -2,14 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Query
 
 from centroshare_core import signing
 from centroshare_schemas.base import Page
 from centroshare_schemas.organisations import AuditEntry, CreatedKey, Identity, Key, NewKey
 from centroshare_service.auth import Caller, Manager, Reader
-from centroshare_service.bodies import json_body
-from centroshare_service.dependencies import DEFAULT_PAGE_SIZE, PageSize, Paging, StoresDep
+from centroshare_service.dependencies import (
+    DEFAULT_PAGE_SIZE,
+    PageSize,
+    Paging,
+    StoresDep,
+    json_body,
+)
 from centroshare_service.knowledge import signing_secret
 from centroshare_service.openapi import takes
 from centroshare_storage import audit
@@ -37,7 +42,7 @@ def whoami(caller: Caller, stores: StoresDep) -> Identity:
     "/keys", status_code=201, openapi_extra=takes(NewKey, {"name": "nightly", "scopes": ["jobs"]})
 )
 def create_key(
-    member: Manager, stores: StoresDep, body: Annotated[NewKey, Depends(json_body(NewKey))]
+    member: Manager, stores: StoresDep, body: Annotated[NewKey, json_body(NewKey)]
 ) -> CreatedKey:
     key, secret = stores.keys.create(member.actor, member.org.id, body.name, body.scopes)
     return CreatedKey(**key.model_dump(), api_key=secret)
@@ -45,8 +50,7 @@ def create_key(
 
 @router.get("/keys")
 def list_keys(member: Manager, stores: StoresDep, window: Paging) -> Page[Key]:
-    keys, cursor = stores.keys.page(member.org.id, window)
-    return Page(items=list(map(Key.model_validate, keys)), next_cursor=cursor)
+    return Page[Key].model_validate(stores.keys.page(member.org.id, window))
 
 
 @router.post("/keys/{key_id}/rotate", status_code=201)

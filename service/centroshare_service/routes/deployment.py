@@ -29,6 +29,10 @@ from centroshare_storage.jobs import BUCKET_SECONDS, read_statistics
 from centroshare_storage.stores import Stores
 
 router = APIRouter(tags=["deployment"])
+DURATIONS = {
+    "wait": "From submission to the first start.",
+    "run": "From the last start to the end.",
+}
 
 
 @router.get("/", include_in_schema=False)
@@ -69,14 +73,10 @@ def metrics(stores: StoresDep) -> bytes:
     return generate_latest(DeploymentMetrics(stores))
 
 
-DURATIONS = {
-    "wait": "From submission to the first start.",
-    "run": "From the last start to the end.",
-}
-
-
 @dataclass
 class DeploymentMetrics(Collector):
+    """Read from Redis, so that every replica reports the whole deployment."""
+
     stores: Stores
 
     def collect(self) -> Iterator[Metric]:

@@ -2,25 +2,29 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Response
+from fastapi import APIRouter, Response
+from starlette.concurrency import run_in_threadpool
 
 from centroshare_schemas import knowledge as wire
 from centroshare_schemas.base import Page
 from centroshare_schemas.knowledge import KnowledgeFile, KnowledgeSummary, NewPublisher
 from centroshare_service import knowledge
 from centroshare_service.auth import AnyMember, Publisher
-from centroshare_service.bodies import JSON, LargeJson, json_body
-from centroshare_service.dependencies import Paging, StoresDep
-from centroshare_service.helpers import Helpers
+from centroshare_service.dependencies import JSON, LargeJson, Paging, StoresDep, json_body
+from centroshare_service.helpers import LIGHT_BYTES, Helpers
 from centroshare_service.openapi import takes
 
 router = APIRouter(tags=["exchange"])
 
 
 @router.get("/knowledge/{knowledge_id}/export", response_model=KnowledgeFile)
-async def export_knowledge(member: Publisher, helpers: Helpers, knowledge_id: str) -> Response:
+async def export_knowledge(
+    member: Publisher, stores: StoresDep, helpers: Helpers, knowledge_id: str
+) -> Response:
     """A file signed with your organisation's key. Whoever holds it can use it."""
-    return Response(await helpers.run(knowledge.export_file, member, knowledge_id), media_type=JSON)
+    record = await run_in_threadpool(stores.knowledge.owned, member.org.id, knowledge_id)
+    reply = await helpers.run(record.size > LIGHT_BYTES, knowledge.export_file, member, record)
+    return Response(reply, media_type=JSON)
 
 
 @router.post("/imports", status_code=201, openapi_extra=takes(KnowledgeFile))
@@ -28,14 +32,12 @@ async def import_knowledge(
     member: Publisher, helpers: Helpers, body: LargeJson
 ) -> KnowledgeSummary:
     """Take in an exported file, if it is unaltered and you trust its publisher."""
-    return await helpers.run(knowledge.import_file, member, body)
+    return await helpers.run(len(body) > LIGHT_BYTES, knowledge.import_file, member, body)
 
 
 @router.post("/trust", status_code=201, openapi_extra=takes(NewPublisher))
 def trust_publisher(
-    member: Publisher,
-    stores: StoresDep,
-    body: Annotated[NewPublisher, Depends(json_body(NewPublisher))],
+    member: Publisher, stores: StoresDep, body: Annotated[NewPublisher, json_body(NewPublisher)]
 ) -> wire.Publisher:
     added = stores.trust.add(member.actor, member.org.id, body.name, body.public_key)
     return wire.Publisher.model_validate(added)
@@ -43,8 +45,7 @@ def trust_publisher(
 
 @router.get("/trust")
 def list_publishers(member: AnyMember, stores: StoresDep, window: Paging) -> Page[wire.Publisher]:
-    publishers, cursor = stores.trust.page(member.org.id, window)
-    return Page(items=list(map(wire.Publisher.model_validate, publishers)), next_cursor=cursor)
+    return Page[wire.Publisher].model_validate(stores.trust.page(member.org.id, window))
 
 
 @router.delete("/trust/{name}", status_code=204)

@@ -9,12 +9,17 @@ from centroshare_schemas.base import Page
 from centroshare_schemas.jobs import Job
 from centroshare_service import uploads
 from centroshare_service.auth import JobReader, Submitter
-from centroshare_service.bodies import check_size, declared_size
-from centroshare_service.dependencies import IdempotencyKey, Paging, StoresDep
+from centroshare_service.dependencies import (
+    IdempotencyKey,
+    Paging,
+    StoresDep,
+    check_size,
+    declared_size,
+)
 from centroshare_service.helpers import Helpers
 from centroshare_service.jobs import admit
 from centroshare_service.openapi import takes_a_job
-from centroshare_service.waiting import WaitSeconds, awaited_job
+from centroshare_service.waiting import AwaitedJob, WaitSeconds, awaited_job
 from centroshare_storage.errors import OUTAGES
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.records import new_id
@@ -45,24 +50,23 @@ async def submit(
     await run_in_threadpool(check_room)
     upload = await uploads.receive(request, stores, new_id("job"), hashed=token is not None)
     once = Idempotency(org_id, "jobs", token, upload.digest)
-    job = await helpers.run(admit, member, upload, once)
+    job = await admit(stores, helpers, member, upload, once)
     request.state.job_id = job.id
     response.headers["Location"] = f"/jobs/{job.id}"
     if seconds:
         with suppress(*OUTAGES):  # The job is accepted, whatever becomes of the wait.
-            job = await awaited_job(request, org_id, job.id, seconds)
+            job = await awaited_job(request, member, job.id, seconds)
     return Job.model_validate(job)
 
 
 @router.get("/jobs")
 def list_jobs(member: JobReader, stores: StoresDep, window: Paging) -> Page[Job]:
-    jobs, cursor = stores.jobs.page(member.org.id, window)
-    return Page(items=list(map(Job.model_validate, jobs)), next_cursor=cursor)
+    return Page[Job].model_validate(stores.jobs.page(member.org.id, window))
 
 
 @router.get("/jobs/{job_id}")
-async def read_job(member: JobReader, request: Request, job_id: str, seconds: WaitSeconds) -> Job:
-    return Job.model_validate(await awaited_job(request, member.org.id, job_id, seconds))
+async def read_job(job: AwaitedJob) -> Job:
+    return Job.model_validate(job)
 
 
 @router.post("/jobs/{job_id}/cancel")

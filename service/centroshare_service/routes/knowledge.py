@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
+from starlette.concurrency import run_in_threadpool
 
 from centroshare_schemas.base import Page
 from centroshare_schemas.knowledge import (
@@ -15,9 +16,15 @@ from centroshare_schemas.knowledge import (
 )
 from centroshare_service import knowledge
 from centroshare_service.auth import AnyMember, Publisher, Submitter
-from centroshare_service.bodies import JSON, LargeJson, json_body
-from centroshare_service.dependencies import IdempotencyKey, Paging, StoresDep
-from centroshare_service.helpers import Helpers
+from centroshare_service.dependencies import (
+    JSON,
+    IdempotencyKey,
+    LargeJson,
+    Paging,
+    StoresDep,
+    json_body,
+)
+from centroshare_service.helpers import LIGHT_BYTES, Helpers
 from centroshare_service.knowledge import summarise
 from centroshare_service.openapi import KNOWLEDGE_EXAMPLE, MEMBERSHIPS_EXAMPLE, takes
 
@@ -33,7 +40,7 @@ async def publish(
     token: IdempotencyKey = None,
 ) -> KnowledgeSummary:
     """Publish centroids. They never change: the same name again makes the next version."""
-    published = await helpers.run(knowledge.publish, member, body, token)
+    published = await helpers.run(len(body) > LIGHT_BYTES, knowledge.publish, member, body, token)
     response.headers["Location"] = f"/knowledge/{published.id}"
     return published
 
@@ -49,15 +56,20 @@ def list_knowledge(
 ) -> Page[KnowledgeSummary]:
     """Your own, and what is shared with you."""
     if reference is None:
-        records, cursor = stores.knowledge.page(member.org.id, window)
+        page = stores.knowledge.page(member.org.id, window)
     else:
-        records, cursor = [stores.knowledge.visible(member.org.id, reference)], None
-    return Page(items=[summarise(stores, member, record) for record in records], next_cursor=cursor)
+        page = Page(items=[stores.knowledge.visible(member.org.id, reference)])
+    items = [summarise(stores, member, record) for record in page.items]
+    return Page(items=items, next_cursor=page.next_cursor)
 
 
 @router.get("/knowledge/{knowledge_id}", response_model=KnowledgeDetail)
-async def read_knowledge(member: AnyMember, helpers: Helpers, knowledge_id: str) -> Response:
-    return Response(await helpers.run(knowledge.detail_json, member, knowledge_id), media_type=JSON)
+async def read_knowledge(
+    member: AnyMember, stores: StoresDep, helpers: Helpers, knowledge_id: str
+) -> Response:
+    record = await run_in_threadpool(stores.knowledge.visible, member.org.id, knowledge_id)
+    reply = await helpers.run(record.size > LIGHT_BYTES, knowledge.detail_json, member, record)
+    return Response(reply, media_type=JSON)
 
 
 @router.delete("/knowledge/{knowledge_id}", status_code=204)
@@ -71,7 +83,7 @@ def grant(
     member: Publisher,
     stores: StoresDep,
     knowledge_id: str,
-    body: Annotated[Grant, Depends(json_body(Grant))],
+    body: Annotated[Grant, json_body(Grant)],
 ) -> KnowledgeSummary:
     """Share this version."""
     record = stores.knowledge.grant(member.actor, member.org.id, knowledge_id, body.org)
@@ -90,8 +102,10 @@ def revoke(member: Publisher, stores: StoresDep, knowledge_id: str, org: str) ->
     openapi_extra=takes(MembershipsRequest, MEMBERSHIPS_EXAMPLE),
 )
 async def memberships(
-    member: Submitter, helpers: Helpers, knowledge_id: str, body: LargeJson
+    member: Submitter, stores: StoresDep, helpers: Helpers, knowledge_id: str, body: LargeJson
 ) -> Response:
     """Ũ: your rows' memberships in the source's centroids. The rows are not stored."""
-    reply = await helpers.run(knowledge.memberships_json, member, knowledge_id, body)
+    record = await run_in_threadpool(stores.knowledge.usable, member.org.id, knowledge_id)
+    heavy = knowledge.memberships_are_heavy(record, body)
+    reply = await helpers.run(heavy, knowledge.memberships_json, member, record, body)
     return Response(reply, media_type=JSON)

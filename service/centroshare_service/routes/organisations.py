@@ -14,8 +14,7 @@ from centroshare_schemas.organisations import (
     OrgChange,
 )
 from centroshare_service.auth import require_admin
-from centroshare_service.bodies import json_body
-from centroshare_service.dependencies import Paging, StoresDep
+from centroshare_service.dependencies import Paging, StoresDep, json_body
 from centroshare_service.openapi import takes
 from centroshare_storage.audit import OPERATOR
 
@@ -23,22 +22,19 @@ router = APIRouter(tags=["organisations"], dependencies=[Depends(require_admin)]
 
 
 @router.post("/orgs", status_code=201, openapi_extra=takes(NewOrg, {"name": "clinic"}))
-def create_org(
-    stores: StoresDep, body: Annotated[NewOrg, Depends(json_body(NewOrg))]
-) -> CreatedOrg:
+def create_org(stores: StoresDep, body: Annotated[NewOrg, json_body(NewOrg)]) -> CreatedOrg:
     org, secret = stores.organisations.create(body.name)
     return CreatedOrg(**org.model_dump(), api_key=secret)
 
 
 @router.get("/orgs")
 def list_orgs(stores: StoresDep, window: Paging) -> Page[Org]:
-    orgs, cursor = stores.organisations.page(window)
-    return Page(items=list(map(Org.model_validate, orgs)), next_cursor=cursor)
+    return Page[Org].model_validate(stores.organisations.page(window))
 
 
 @router.patch("/orgs/{name}", openapi_extra=takes(OrgChange, {"disabled": False}))
 def change_org(
-    stores: StoresDep, name: str, body: Annotated[OrgChange, Depends(json_body(OrgChange))]
+    stores: StoresDep, name: str, body: Annotated[OrgChange, json_body(OrgChange)]
 ) -> Org:
     return Org.model_validate(stores.organisations.set_disabled(name, body.disabled))
 

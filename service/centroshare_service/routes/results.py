@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, BinaryIO
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from centroshare_core.report import render_report
@@ -11,34 +11,24 @@ from centroshare_core.utils.serialization import readable_json
 from centroshare_schemas.problems import Code
 from centroshare_schemas.results import JobResult
 from centroshare_service.auth import JobReader
-from centroshare_service.bodies import JSON
-from centroshare_service.dependencies import StoresDep
+from centroshare_service.dependencies import JSON, StoresDep
 from centroshare_service.downloads import FORMATS, negotiate, stream_result
-from centroshare_service.waiting import WaitSeconds, awaited_job
+from centroshare_service.waiting import AwaitedJob
 from centroshare_storage import audit
 from centroshare_storage.errors import FileLost, Refusal
-from centroshare_storage.jobs import JobRecord, result_file
+from centroshare_storage.jobs import result_file
 
 router = APIRouter(tags=["results"])
 
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-async def _succeeded(
-    member: JobReader, request: Request, job_id: str, seconds: WaitSeconds
-) -> JobRecord:
-    job = await awaited_job(request, member.org.id, job_id, seconds)
+def _open_result(member: JobReader, stores: StoresDep, job: AwaitedJob) -> BinaryIO:
     if job.unfinished:
         raise Refusal(Code.NO_RESULT, f"The job is {job.status}. Ask with `Prefer: wait=30`.")
     if job.status != "succeeded":
         ending = f"failed. {job.error}" if job.error else "was cancelled."
         raise Refusal(Code.NO_RESULT, f"The job {ending}")
-    return job
-
-
-def _open_result(
-    member: JobReader, stores: StoresDep, job: Annotated[JobRecord, Depends(_succeeded)]
-) -> BinaryIO:
     if not job.has_result:
         raise Refusal(Code.EXPIRED, "The result has expired. Submit the rows again.")
     file = stores.files.open(result_file(job.id, job.attempts))
@@ -52,10 +42,6 @@ def _open_result(
 
 
 ResultFile = Annotated[BinaryIO, Depends(_open_result)]
-
-
-async def _accepted(request: Request) -> str:
-    return negotiate(request.headers.get("accept"))
 
 
 def _stored_facts(file: ResultFile) -> dict[str, Any]:
@@ -72,7 +58,7 @@ StoredFacts = Annotated[dict[str, Any], Depends(_stored_facts)]
     responses={200: {"content": {name: {} for name in FORMATS if name != JSON}}},
 )
 async def read_result(
-    member: JobReader, media_type: Annotated[str, Depends(_accepted)], file: ResultFile
+    member: JobReader, media_type: Annotated[str, Depends(negotiate)], file: ResultFile
 ) -> Response:
     """409 until the job has succeeded. `Accept` chooses JSON, or a table of the rows' results."""
     return StreamingResponse(stream_result(file, media_type), media_type=media_type)

@@ -1,21 +1,18 @@
 """What the file store needs from the place that holds its bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from typing import Protocol
 
 CHUNK_BYTES = 1 << 20
-
-
-class Sink(Protocol):
-    def write(self, data: bytes, /) -> object: ...
+Write = Callable[[bytes], object]
 
 
 class Backend(Protocol):
     """Faults surface as OSError; a missing file as FileNotFoundError."""
 
-    def create(self, name: str) -> AbstractContextManager[Sink]:
+    def create(self, name: str) -> AbstractContextManager[Write]:
         """The file is durable once the context has been left without an error."""
 
     def chunks(self, name: str) -> Iterator[bytes]: ...

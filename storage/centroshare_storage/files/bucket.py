@@ -8,7 +8,7 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from centroshare_storage.files.backend import CHUNK_BYTES, Sink
+from centroshare_storage.files.backend import CHUNK_BYTES, Write
 
 
 class Bucket:
@@ -26,10 +26,10 @@ class Bucket:
             )
 
     @contextmanager
-    def create(self, name: str) -> Iterator[Sink]:
+    def create(self, name: str) -> Iterator[Write]:
         with _as_os_errors():
             writer = obstore.open_writer(self._store, name, max_concurrency=2)
-            yield writer
+            yield writer.write
             writer.close()
 
     def chunks(self, name: str) -> Iterator[bytes]:

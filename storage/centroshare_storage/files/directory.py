@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import BinaryIO
 
-from centroshare_storage.files.backend import CHUNK_BYTES, Sink
+from centroshare_storage.files.backend import CHUNK_BYTES, Write
 
 # One huge sync at the end would hold up Redis's own syncs on the same disk.
 SYNC_EVERY_BYTES = 16 << 20
@@ -19,11 +18,20 @@ class Directory:
         self.path = path
 
     @contextmanager
-    def create(self, name: str) -> Iterator[Sink]:
+    def create(self, name: str) -> Iterator[Write]:
         with (self.path / name).open("wb") as file:
-            sink = _SyncingSink(file)
-            yield sink
-            sink.sync()
+
+            def sync() -> None:
+                file.flush()
+                os.fsync(file.fileno())
+
+            def write(data: bytes) -> None:
+                file.write(data)
+                if file.tell() % SYNC_EVERY_BYTES < len(data):  # It has just passed a multiple.
+                    sync()
+
+            yield write
+            sync()
         folder = os.open(self.path, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -31,7 +39,7 @@ class Directory:
             os.close(folder)
 
     def chunks(self, name: str) -> Iterator[bytes]:
-        if not self.path.is_dir():  # A share that is not mounted has lost no file.
+        if not self.path.is_dir():  # An unmounted share is an outage, not a lost file.
             raise NotADirectoryError(self.path)
         with (self.path / name).open("rb", buffering=0) as file:
             while chunk := file.read(CHUNK_BYTES):
@@ -45,18 +53,3 @@ class Directory:
         for path in self.path.iterdir():
             with suppress(FileNotFoundError):
                 yield path.name, datetime.fromtimestamp(path.stat().st_mtime, UTC)
-
-
-class _SyncingSink:
-    def __init__(self, file: BinaryIO) -> None:
-        self._file, self._unsynced = file, 0
-
-    def write(self, data: bytes) -> None:
-        self._unsynced += self._file.write(data)
-        if self._unsynced >= SYNC_EVERY_BYTES:
-            self.sync()
-
-    def sync(self) -> None:
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self._unsynced = 0

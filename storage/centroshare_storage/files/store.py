@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO
 
 from cryptography.cobblestone import Cobblestone256Decryptor, Cobblestone256Encryptor
 from cryptography.exceptions import InvalidTag
 
 from centroshare_storage.errors import FileLost, SetupError, StoreUnavailable
-from centroshare_storage.files.backend import CHUNK_BYTES, Backend, Sink
+from centroshare_storage.files.backend import CHUNK_BYTES, Backend, Write
 from centroshare_storage.files.directory import Directory
 from centroshare_storage.settings import Settings
 
@@ -20,41 +20,30 @@ HEADER = b"centroshare file 1\n"
 
 
 class FileWriter:
-    def __init__(self, sink: Sink, encryptor: Cobblestone256Encryptor) -> None:
-        self._sink, self._encryptor = sink, encryptor
+    def __init__(self, write: Write, encryptor: Cobblestone256Encryptor) -> None:
+        self._write, self._encryptor = write, encryptor
         self.size = 0
 
     def write(self, data: Any) -> None:
         view = memoryview(data).cast("B")
         for start in range(0, len(view), CHUNK_BYTES):
-            self._sink.write(self._encryptor.update(view[start : start + CHUNK_BYTES]))
+            self._write(self._encryptor.update(view[start : start + CHUNK_BYTES]))
         self.size += len(view)
 
 
 class FileStore:
-    def __init__(self, backend: Backend, key: bytes) -> None:
-        self._backend, self._key = backend, key
-
-    @classmethod
-    def configured(cls, settings: Settings, key: bytes) -> Self:
-        url = settings.store_url
-        if url is None or "://" not in url:
-            return cls(Directory(Path(url) if url else settings.data_dir / "files"), key)
-        if not url.startswith("s3://"):
-            raise SetupError("CENTROSHARE_STORE_URL must be a directory or s3://bucket/prefix.")
-        from centroshare_storage.files.bucket import Bucket
-
-        return cls(Bucket(url), key)
+    def __init__(self, settings: Settings, key: bytes) -> None:
+        self._backend, self._key = _backend(settings), key
 
     @contextmanager
     def create(self, name: str) -> Iterator[FileWriter]:
         """The file is durable when the context ends, and is removed if it ends in an error."""
         encryptor = Cobblestone256Encryptor(self._key, name.encode())
         try:
-            with _translating_faults(), self._backend.create(name) as sink:
-                sink.write(HEADER)
-                yield FileWriter(sink, encryptor)
-                sink.write(encryptor.finalize())
+            with _translating_faults(), self._backend.create(name) as write:
+                write(HEADER)
+                yield FileWriter(write, encryptor)
+                write(encryptor.finalize())
         except BaseException:
             with suppress(StoreUnavailable):
                 self.delete([name])
@@ -89,6 +78,17 @@ class FileStore:
             yield from self._backend.list()
 
 
+def _backend(settings: Settings) -> Backend:
+    url = settings.store_url or str(settings.data_dir / "files")
+    if "://" not in url:
+        return Directory(Path(url))
+    if not url.startswith("s3://"):
+        raise SetupError("CENTROSHARE_STORE_URL must be a directory or s3://bucket/prefix.")
+    from centroshare_storage.files.bucket import Bucket
+
+    return Bucket(url)
+
+
 def load_cipher() -> None:
     """OpenSSL takes milliseconds over a cipher's first use, which a fork would pay every time."""
     Cobblestone256Encryptor(bytes(32), b"").finalize()
@@ -103,7 +103,10 @@ def _translating_faults() -> Iterator[None]:
 
 
 class RewindingReader(io.RawIOBase):
-    """Reading after a seek back costs a fresh start. That suits a header, not random access."""
+    """A seekable file over a stream of chunks.
+
+    Seeking back restarts the stream, which suits reading a header twice but not random access.
+    """
 
     def __init__(self, start: Callable[[], Iterator[bytes]], size: int) -> None:
         self._start, self._size, self._position = start, size, 0
