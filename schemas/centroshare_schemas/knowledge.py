@@ -29,10 +29,10 @@ class KnowledgeContent(RequestBody):
     """K×d, in the data's own units."""
     features: Headings | None = None
     scale: Numbers | None = None
-    """The source's spread in each feature, after any transform; 0 if it did not vary."""
+    """The source's scale for each feature, after any transform; 0 if it did not vary."""
     cluster_names: Headings | None = None
     log_knees: Numbers | None = None
-    """For each feature, k of the transform asinh(x / k); 0 for none."""
+    """For each feature, the cofactor k of the transform asinh(x / k); 0 for none."""
     categories: dict[Heading, Headings] | None = None
     """For each categorical column, its values. Each is a feature named `column=value`."""
     privacy: Privacy | None = None
@@ -77,7 +77,7 @@ class PrivacySpent(Reply):
     epsilon: float
     delta: float
     releases_without_guarantee: int
-    """If not 0, the sums bound nothing."""
+    """Releases without differential privacy. If there are any, the sums guarantee nothing."""
 
 
 class KnowledgeSummary(Reply):

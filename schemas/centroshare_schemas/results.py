@@ -15,7 +15,7 @@ class Cluster(Reply):
     name: str
     size: int
     status: Literal["present", "absent", "new"]
-    """Is "absent" for a source group with no rows here, and "new" if tied to no source group."""
+    """A source group with no rows here is "absent". A cluster with no source group is "new"."""
     source_cluster: int | None
     """Its position among the centroids of the source with the largest weight."""
     weight: float
@@ -29,7 +29,10 @@ class Scores(Reply):
 
     dbi: float | None
     silhouette: float | None
-    """The simplified silhouette, from distances to the clusters' means. Near 0 they touch."""
+    """The simplified silhouette, measured to the clusters' means.
+
+    Near 1 the clusters are far apart, and near 0 they touch.
+    """
     nmi: float | None = None
     ri: float | None = None
     ari: float | None = None

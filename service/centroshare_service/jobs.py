@@ -80,10 +80,10 @@ def _is_slow_to_read(upload: Upload) -> bool:
     if sum(len(value) for _, value in upload.fields or ()) > LIGHT_BYTES:
         return True
     if upload.start.startswith(NPY) and upload.fields is not None:
-        return upload.size > LIGHT_NPY_BYTES  # It needs no parsing, and NumPy frees other threads.
-    if upload.content is None or upload.start.startswith(COMPRESSED):
+        return upload.size > LIGHT_NPY_BYTES  # NumPy reads it without holding the GIL.
+    if upload.stored or upload.start.startswith(COMPRESSED):
         return True
-    lines = upload.content.splitlines() if upload.fields is not None else ()
+    lines = upload.start.splitlines() if upload.fields is not None else ()
     return max(map(len, lines), default=0) > LIGHT_LINE_BYTES
 
 
@@ -106,10 +106,9 @@ def _submit(
     demand = task.demand()
     _check_demand(demand, stores.limits)
     # A large matrix that is used as it came is not written a second time.
-    is_stored_npy = upload.content is None and upload.start.startswith(NPY)
-    reused = is_stored_npy and task.features.values is table.matrix
+    reused = upload.stored and upload.start.startswith(NPY) and task.features.values is table.matrix
     size = store_task(stores.files, upload.job_id, task, upload.size if reused else None)
-    if upload.content is None and not reused:
+    if upload.stored and not reused:
         stores.files.delete([upload_file(upload.job_id)])
     n_rows, n_features = task.features.values.shape
     job = JobRecord(
@@ -134,10 +133,10 @@ def _read(stores: Stores, member: Member, upload: Upload) -> Submission:
 
 def _read_table(stores: Stores, upload: Upload) -> tuple[tables.Table, JobOptions]:
     limits = _table_limits(stores.limits)
-    if upload.content is None:
+    if upload.stored:
         stream = stores.files.open(upload_file(upload.job_id), upload.size)
     else:
-        stream = io.BytesIO(upload.content)
+        stream = io.BytesIO(upload.start)
     with stream:
         if upload.fields is None:
             job = parse(NewJob, stream.read())

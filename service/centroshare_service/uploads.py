@@ -16,6 +16,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.concurrency import run_in_threadpool
 
+from centroshare_core.errors import InputError
 from centroshare_schemas.base import LONGEST_FIELD_NAME
 from centroshare_schemas.jobs import UploadOptions
 from centroshare_schemas.problems import Code
@@ -30,6 +31,10 @@ MULTIPART = "multipart/form-data"
 START_BYTES = 8
 BATCH_BYTES = 256 << 10
 MOST_FIELDS = 25_000
+FIELD_TYPES = {
+    name: schema.get("anyOf", [schema])[0]["type"]
+    for name, schema in UploadOptions.model_json_schema()["properties"].items()
+}
 
 
 @dataclass
@@ -37,13 +42,16 @@ class Upload:
     job_id: str
     fields: list[tuple[str, bytes]] | None
     """A multipart body's other fields. None if the content is a JSON body."""
-    content: bytes | None
-    """None if it is in the file store."""
     start: bytes
-    """The first bytes, which tell the format."""
+    """All of the content if it is small. Otherwise its first bytes, which tell the format."""
     size: int
     digest: str
     """Of the content and the fields, so that a new multipart boundary does not change it."""
+
+    @property
+    def stored(self) -> bool:
+        """Whether the content went to the file store."""
+        return self.size > LIGHT_BYTES
 
 
 class Spool:
@@ -52,29 +60,21 @@ class Spool:
     def __init__(self, stores: Stores, job_id: str, stack: ExitStack, hashed: bool) -> None:
         self._stack, self._opening = stack, stores.files.create(upload_file(job_id))
         self._file: FileWriter | None = None
-        self._memory, self.size = bytearray(), 0
+        self.start, self.size = bytearray(), 0
         self.hash = hashlib.sha256() if hashed else None
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
         if self.hash:
             self.hash.update(data)
-        if self._file is None and self.size > LIGHT_BYTES:
-            self._file = self._stack.enter_context(self._opening)
-            self._file.write(self._memory)
-            self._memory += data[:START_BYTES]
+        if self.size <= LIGHT_BYTES:
+            self.start += data
+            return
         if self._file is None:
-            self._memory += data
-        else:
-            self._file.write(data)
-
-    @property
-    def start(self) -> bytes:
-        return bytes(self._memory[:START_BYTES])
-
-    @property
-    def content(self) -> bytes | None:
-        return None if self._file else bytes(self._memory)
+            self._file = self._stack.enter_context(self._opening)
+            self._file.write(self.start)
+            self.start = (self.start + data)[:START_BYTES]
+        self._file.write(data)
 
 
 @dataclass
@@ -171,30 +171,21 @@ async def receive(request: Request, stores: Stores, job_id: str, *, hashed: bool
     if spool.hash:
         summary = spool.hash.digest() + repr(sorted(fields, key=lambda item: item[0])).encode()
         digest = hmac.new(stores.derive_key("idempotency"), summary, "sha256").hexdigest()
-    return Upload(
-        job_id, None if is_json else fields, spool.content, spool.start, spool.size, digest
-    )
-
-
-def _json_type(schema: dict[str, Any]) -> str:
-    return str(schema.get("anyOf", [schema])[0]["type"])
-
-
-FIELD_TYPES = {
-    name: _json_type(schema)
-    for name, schema in UploadOptions.model_json_schema()["properties"].items()
-}
+    return Upload(job_id, None if is_json else fields, bytes(spool.start), spool.size, digest)
 
 
 def parse_form(fields: list[tuple[str, bytes]]) -> UploadOptions:
-    """Text stands as it is; a list is JSON or a repeated field; the rest is JSON."""
+    """Read a multipart job's fields as the JSON body's fields of the same names.
+
+    A string is taken as it is. A list is JSON or a repeated field, and anything else is JSON.
+    """
     document: dict[str, Any] = {}
     for name, value in fields:
-        kind = FIELD_TYPES.get(name, "string")
+        kind, shown = FIELD_TYPES.get(name, "string"), name[:LONGEST_FIELD_NAME]
         if not value:
             continue  # As a form in a browser sends a field that was left empty.
         if name in document and not (kind == "array" and isinstance(document[name], list)):
-            raise _invalid(name, "was sent twice.")
+            raise InputError(shown, "was sent twice.")
         try:
             if kind == "string":
                 document[name] = value.decode()
@@ -206,9 +197,5 @@ def parse_form(fields: list[tuple[str, bytes]]) -> UploadOptions:
                     from_json(value) if is_json else [value.decode()]
                 )
         except ValueError:
-            raise _invalid(name, f"must be a JSON {kind}, in UTF-8.") from None
+            raise InputError(shown, f"must be a JSON {kind}, in UTF-8.") from None
     return parse(UploadOptions, to_json(document))
-
-
-def _invalid(name: str, detail: str) -> Refusal:
-    return Refusal(Code.INVALID_INPUT, detail, name[:LONGEST_FIELD_NAME])
