@@ -10,8 +10,9 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use: scikit-learn and Numba would make `centroshare --help` take seconds.
     import centroshare.public
 
-    if name == "__all__" or name in centroshare.public.__all__:
-        return getattr(centroshare.public, name)
+    public = {key: value for key, value in vars(centroshare.public).items() if key[0] != "_"}
+    if name == "__all__" or name in public:
+        return public.get(name, list(public))
     raise AttributeError(f"module 'centroshare' has no attribute {name!r}")
 
 

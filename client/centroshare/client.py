@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import tenacity
 
 from centroshare.errors import JobFailed, Unreachable, WaitTimeout
 from centroshare.profiles import find_login
@@ -49,119 +50,433 @@ POLL_SECONDS = 20
 LONGEST_OUTAGE = 600
 
 
-@dataclass(frozen=True)
-class Orgs:
-    """For the admin key."""
-
-    _transport: Transport
-
-    def create(self, name: str) -> CreatedOrg:
-        return self._transport.call(CreatedOrg, "POST", "/orgs", json={"name": name})
-
-    def list(self) -> Iterator[Org]:
-        return self._transport.list(Org, "/orgs")
-
-    def set_disabled(self, name: str, disabled: bool) -> Org:
-        path, body = f"/orgs/{segment(name)}", {"disabled": disabled}
-        return self._transport.call(Org, "PATCH", path, json=body, repeatable=True)
-
-    def remove(self, name: str) -> None:
-        """With all its keys, knowledge and jobs."""
-        self._transport.send("DELETE", f"/orgs/{segment(name)}")
-
-    def issue_key(self, name: str) -> CreatedKey:
-        return self._transport.call(CreatedKey, "POST", f"/orgs/{segment(name)}/keys")
-
-
-@dataclass(frozen=True)
-class Keys:
-    _transport: Transport
-
-    def create(self, name: str | None = None, scopes: Sequence[str] = ALL_SCOPES) -> CreatedKey:
-        body = {"name": name, "scopes": [*scopes]}
-        return self._transport.call(CreatedKey, "POST", "/keys", json=body)
-
-    def list(self) -> Iterator[Key]:
-        return self._transport.list(Key, "/keys")
-
-    def rotate(self, key_id: str) -> CreatedKey:
-        return self._transport.call(CreatedKey, "POST", f"/keys/{segment(key_id)}/rotate")
-
-    def revoke(self, key_id: str) -> None:
-        self._transport.send("DELETE", f"/keys/{segment(key_id)}")
-
-
-@dataclass(frozen=True)
-class Trust:
-    """The publishers whose exported knowledge may be imported."""
-
-    _transport: Transport
-
-    def add(self, name: str, public_key: str) -> Publisher:
-        body = {"name": name, "public_key": public_key}
-        return self._transport.call(Publisher, "POST", "/trust", json=body)
-
-    def list(self) -> Iterator[Publisher]:
-        return self._transport.list(Publisher, "/trust")
-
-    def remove(self, name: str) -> None:
-        self._transport.send("DELETE", f"/trust/{segment(name)}")
-
-
-@dataclass(frozen=True)
-class Submission:
-    table: Table
-    """It stays here."""
-    rows: Features
-    fields: dict[str, Any]
-
-    @classmethod
-    def of(
-        cls, table: Table, ids: Sequence[str], lead: Knowledge | None, options: ClusterOptions
-    ) -> Self:
-        rows = as_features(table, lead, options)
-        truth = true_groups(options.true_labels, rows.truth, table)
-        missing: dict[str, list[float]] = {}
-        for column, code in rows.spec.missing_codes:  # So that the job's model knows them too.
-            name = rows.names[column] if rows.names else position_name(column)
-            missing.setdefault(name, []).append(code)
-        fields = {name: getattr(options, name) for name in FitOptions.model_fields} | {
-            "knowledge_ids": list(ids),
-            "features": rows.names,
-            "columns": rows.names,  # They are chosen already, whatever they are called.
-            "missing": missing or None,
-            "true_labels": None
-            if truth is None
-            else [None if n == UNLABELLED else n for n in truth.tolist()],
-        }
-        return cls(table, rows, fields)
-
-    def multipart(self) -> dict[str, Any]:
-        """The arguments for httpx."""
-        file = io.BytesIO()
-        np.save(file, self.rows.values)
-        data = {
-            name: value if isinstance(value, str) else json.dumps(value, default=_plain)
-            for name, value in self.fields.items()
-            if value is not None
-        }
-        return {"data": data, "files": {"file": ("rows.npy", file)}}
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else list(value)
-
-
 Reference = str | KnowledgeSummary
 """An id, `owner/name[@version]`, or what `publish` returned."""
 
 
-def as_knowledge(detail: KnowledgeDetail) -> Knowledge:
-    return Knowledge(**detail.model_dump(include=set(KnowledgeContent.model_fields)))
+References = Reference | Sequence[Reference] | None
+Watch = Callable[[Job], None]
 
 
-class Catalogue:
-    _transport: Transport
+class Submission(NamedTuple):
+    """A job that is ready to send. Only the features leave this machine, and labels as numbers.
+
+    Attributes
+    ----------
+    table : Table
+        The whole table, which stays here.
+    features : Features
+        The columns that are sent.
+    fields : dict
+        The job's other fields, as they are sent.
+    """
+
+    table: Table
+    features: Features
+    fields: dict[str, Any]
+
+
+class Client:
+    """A connection to one deployment, with one API key.
+
+    Parameters
+    ----------
+    url, api_key : str, optional
+        The defaults are CENTROSHARE_URL and CENTROSHARE_API_KEY, or else a saved profile's.
+    profile : str, optional
+        A login saved by `centroshare login`. It takes the place of those two variables.
+    timeout : float, default=300
+        Seconds to wait for any one reply.
+    retry_seconds : float, default=60
+        How long to retry a request that is safe to repeat.
+    allow_http : bool, default=False
+        Allow the key and rows to go unencrypted to another machine.
+    ca_file : path, optional
+        PEM certificates to trust instead of the system's.
+
+    Attributes
+    ----------
+    url : str
+        The deployment's address.
+    keys : KeyApi
+        Your organisation's API keys.
+    trust : TrustApi
+        The publishers whose exported knowledge may be imported.
+    orgs : OrgApi
+        The organisations, for the admin key.
+
+    Examples
+    --------
+    With CENTROSHARE_URL and CENTROSHARE_API_KEY set:
+
+    >>> from centroshare import Client, Knowledge
+    >>> knowledge = Knowledge([[0, 0], [9, 9]], cluster_names=["low", "high"])
+    >>> with Client() as client:
+    ...     published = client.publish(knowledge, "levels")
+    ...     result = client.cluster([[8, 9], [0, 1], [1, 0]], published, seed=0)
+    >>> result.to_frame()["cluster_name"].tolist()
+    ['high', 'low', 'low']
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        profile: str | None = None,
+        timeout: float = 300,
+        retry_seconds: float = 60,
+        allow_http: bool = False,
+        ca_file: str | Path | None = None,
+    ) -> None:
+        login = find_login(url, api_key, profile, allow_http, ca_file)
+        self._transport = Transport(login, timeout, retry_seconds)
+        self.url = login.url
+        self.orgs, self.keys = OrgApi(self._transport), KeyApi(self._transport)
+        self.trust = TrustApi(self._transport)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections. Leaving a `with` block does this too."""
+        self._transport.close()
+
+    def whoami(self) -> Identity:
+        """Ask whose key this is.
+
+        Returns
+        -------
+        Identity
+            The organisation, the key's scopes, and the public key that checks its exports.
+        """
+        return self._transport.call(Identity, "GET", "/whoami")
+
+    def algorithms(self) -> list[Algorithm]:
+        """List the algorithms that the deployment runs.
+
+        Returns
+        -------
+        list of Algorithm
+        """
+        return [Algorithm(**each) for each in self._transport.send("GET", "/algorithms").json()]
+
+    def limits(self) -> PublishedLimits:
+        """Fetch the deployment's limits, quotas and privacy policy.
+
+        Returns
+        -------
+        PublishedLimits
+        """
+        return self._transport.call(PublishedLimits, "GET", "/limits")
+
+    def audit_log(self) -> Iterator[AuditEntry]:
+        """List who published, read, used, granted, revoked or deleted what, newest first.
+
+        Returns
+        -------
+        iterator of AuditEntry
+        """
+        return self._transport.list(AuditEntry, "/audit")
+
+    def cluster(
+        self,
+        data: Any,
+        knowledge: References = None,
+        *,
+        timeout: float | None = None,
+        watch: Watch | None = None,
+        **options: Any,
+    ) -> Result:
+        """Submit a job, wait for it, and fetch its result. Only the features are sent.
+
+        Parameters
+        ----------
+        data : path, data frame or array of shape (n_samples, n_columns)
+            The table. Cells may be missing.
+        knowledge : str, KnowledgeSummary or a list of them, optional
+            An id or `owner/name[@version]` for each source.
+        timeout : float, optional
+            Seconds to wait. The job goes on after that.
+        watch : callable, optional
+            Called with the `Job` about once a second.
+        algorithm : str, default="auto"
+            One of the names that `centroshare algorithms` lists.
+        n_clusters : int, optional
+            The default is the source's count.
+        params : dict, optional
+            The algorithm's own parameters. A list of values is searched.
+        scaling : {"auto", "none"}, default="auto"
+            "none" uses raw distances.
+        seed : int, optional
+            Repeats a run exactly. One is drawn if it is left out.
+        true_labels : array-like of shape (n_samples,), optional
+            Labels to score against, which also rank a search. No fit sees them.
+        truth : str, optional
+            The column to take `true_labels` from.
+        features : list of str, optional
+            Names for the columns of a table that has none.
+        columns, ignore, categorical : list of str, optional
+            The only columns to use; those to leave out; those to use as categories.
+        rename : dict, optional
+            From the table's column names to the knowledge's.
+        missing : dict, optional
+            For a column, a list of the values that mean "not measured".
+        allow_partial : bool, default=False
+            Go on with the columns that match the knowledge, although others do not.
+        sheet : str or int, optional
+            A workbook's sheet, by name or by position from 1.
+        decimal, delimiter, encoding : str, optional
+            A text file's decimal mark, separator and encoding, if they are not to be detected.
+        header_line : int, optional
+            The line of the column names, from 1; 0 if there is none.
+
+        Returns
+        -------
+        Result
+            Its `to_frame()` gives `data` with the clusters beside it.
+
+        Raises
+        ------
+        JobFailed
+            If the job fails or is cancelled.
+        WaitTimeout
+            If `timeout` passes first.
+        """
+        submission = self.prepare(data, knowledge, **options)
+        job = self.wait(self.send(submission), timeout=timeout, watch=watch)
+        return self.result(job).with_table(submission.table, submission.features)
+
+    def submit(self, data: Any, knowledge: References = None, **options: Any) -> Job:
+        """Start a job without waiting for it. Only the features are sent.
+
+        Parameters
+        ----------
+        data : path, data frame or array of shape (n_samples, n_columns)
+            The table. Cells may be missing.
+        knowledge : str, KnowledgeSummary or a list of them, optional
+            An id or `owner/name[@version]` for each source.
+        algorithm : str, default="auto"
+            One of the names that `centroshare algorithms` lists.
+        n_clusters : int, optional
+            The default is the source's count.
+        params : dict, optional
+            The algorithm's own parameters. A list of values is searched.
+        scaling : {"auto", "none"}, default="auto"
+            "none" uses raw distances.
+        seed : int, optional
+            Repeats a run exactly. One is drawn if it is left out.
+        true_labels : array-like of shape (n_samples,), optional
+            Labels to score against, which also rank a search. No fit sees them.
+        truth : str, optional
+            The column to take `true_labels` from.
+        features : list of str, optional
+            Names for the columns of a table that has none.
+        columns, ignore, categorical : list of str, optional
+            The only columns to use; those to leave out; those to use as categories.
+        rename : dict, optional
+            From the table's column names to the knowledge's.
+        missing : dict, optional
+            For a column, a list of the values that mean "not measured".
+        allow_partial : bool, default=False
+            Go on with the columns that match the knowledge, although others do not.
+        sheet : str or int, optional
+            A workbook's sheet, by name or by position from 1.
+        decimal, delimiter, encoding : str, optional
+            A text file's decimal mark, separator and encoding, if they are not to be detected.
+        header_line : int, optional
+            The line of the column names, from 1; 0 if there is none.
+
+        Returns
+        -------
+        Job
+            Pass it to `wait`, and then to `result`.
+        """
+        return self.send(self.prepare(data, knowledge, **options))
+
+    def prepare(self, data: Any, knowledge: References = None, **options: Any) -> Submission:
+        """Work out what `submit` would send, so that it can be looked at before `send`.
+
+        Parameters
+        ----------
+        data : path, data frame or array of shape (n_samples, n_columns)
+            The table. Cells may be missing.
+        knowledge : str, KnowledgeSummary or a list of them, optional
+            An id or `owner/name[@version]` for each source.
+        **options
+            As for `submit`.
+
+        Returns
+        -------
+        Submission
+        """
+        parsed = parse_options(ClusterOptions, options)
+        table = open_table(data, parsed, parsed.features)
+        ids = [self._id(each) for each in as_list(knowledge)]
+        # The knowledge says which columns are features. An array without names is sent whole.
+        needs_features = ids and (not table.is_bare_array or parsed.rename)
+        features = as_features(table, self.knowledge(ids[0]) if needs_features else None, parsed)
+        truth = true_groups(parsed.true_labels, features.truth, table)
+        missing: dict[str, list[float]] = {}
+        for column, code in features.spec.missing_codes:  # So that the job's model knows them too.
+            name = features.names[column] if features.names else position_name(column)
+            missing.setdefault(name, []).append(code)
+        fields = {name: value for name, value in parsed if name in FitOptions.model_fields} | {
+            "knowledge_ids": ids,
+            "features": features.names,
+            "columns": features.names,  # Stops the deployment from leaving out any of them.
+            "missing": missing or None,
+        }
+        if truth is not None:
+            fields["true_labels"] = [None if n == UNLABELLED else n for n in truth.tolist()]
+        return Submission(table, features, {k: v for k, v in fields.items() if v is not None})
+
+    def send(self, submission: Submission) -> Job:
+        """Start a prepared job.
+
+        Parameters
+        ----------
+        submission : Submission
+            From `prepare`.
+
+        Returns
+        -------
+        Job
+        """
+        rows = io.BytesIO()
+        np.save(rows, submission.features.values)
+        data = {name: _form_field(value) for name, value in submission.fields.items()}
+        files = {"file": ("rows.npy", rows)}
+        return self._transport.call(Job, "POST", "/jobs", keyed=True, data=data, files=files)
+
+    def job(self, job: Job | str) -> Job:
+        """Fetch a job's present state.
+
+        Parameters
+        ----------
+        job : Job or str
+            The job, or its id.
+
+        Returns
+        -------
+        Job
+        """
+        return self._transport.call(Job, "GET", _job_path(job))
+
+    def list_jobs(self) -> Iterator[Job]:
+        """List your organisation's jobs, newest first.
+
+        Returns
+        -------
+        iterator of Job
+        """
+        return self._transport.list(Job, "/jobs")
+
+    def wait(
+        self, job: Job | str, *, timeout: float | None = None, watch: Watch | None = None
+    ) -> Job:
+        """Wait until a job has succeeded, through an outage of up to ten minutes.
+
+        Parameters
+        ----------
+        job : Job or str
+            The job, or its id.
+        timeout : float, optional
+            Seconds to wait. The job goes on after that.
+        watch : callable, optional
+            Called with the `Job` about once a second.
+
+        Returns
+        -------
+        Job
+
+        Raises
+        ------
+        JobFailed
+            If the job fails or is cancelled.
+        WaitTimeout
+            If `timeout` passes first.
+        """
+        path, deadline = (
+            _job_path(job),
+            time.monotonic() + (math.inf if timeout is None else timeout),
+        )
+
+        @tenacity.retry(
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, Unreachable) and time.monotonic() < deadline
+            ),
+            wait=tenacity.wait_fixed(0.5),
+            stop=tenacity.stop_after_delay(LONGEST_OUTAGE),
+            reraise=True,
+        )
+        def poll() -> Job:
+            left = max(0, deadline - time.monotonic())
+            seconds = math.ceil(min(left, 1 if watch else POLL_SECONDS))
+            return self._transport.call(Job, "GET", path, wait=seconds, time_left=left)
+
+        if watch and isinstance(job, Job):
+            watch(job)
+        while True:
+            job = poll()
+            if watch:
+                watch(job)
+            if job.status == "succeeded":
+                return job
+            if job.status not in UNFINISHED:
+                raise JobFailed(job)
+            if time.monotonic() >= deadline:
+                raise WaitTimeout(f"Job {job.id} is still {job.status}.")
+
+    def result(self, job: Job | str) -> Result:
+        """Fetch a job's result.
+
+        Parameters
+        ----------
+        job : Job or str
+            The job, or its id.
+
+        Returns
+        -------
+        Result
+
+        Raises
+        ------
+        Conflict
+            Unless the job has succeeded.
+        """
+        headers = {"Accept": serialization.MEDIA_TYPE}
+        response = self._transport.send("GET", f"{_job_path(job)}/result", headers=headers)
+        result = Result.from_bundle(*serialization.read_bundle(io.BytesIO(response.content)))
+        result.job_id = job if isinstance(job, str) else job.id
+        return result
+
+    def cancel(self, job: Job | str) -> Job:
+        """Stop a job that is queued or running.
+
+        Parameters
+        ----------
+        job : Job or str
+            The job, or its id.
+
+        Returns
+        -------
+        Job
+        """
+        return self._transport.call(Job, "POST", f"{_job_path(job)}/cancel", repeatable=True)
+
+    def delete_job(self, job: Job | str) -> None:
+        """Delete a job, with its rows and its result.
+
+        Parameters
+        ----------
+        job : Job or str
+            The job, or its id.
+        """
+        self._transport.send("DELETE", _job_path(job))
 
     def publish(
         self,
@@ -172,7 +487,26 @@ class Catalogue:
         description: str | None = None,
         expires_at: datetime | None = None,
     ) -> KnowledgeSummary:
-        """Send the centroids. `shared_with` lists organisations, or is "*" for all."""
+        """Send knowledge to the deployment.
+
+        Parameters
+        ----------
+        knowledge : Knowledge
+            From `extract_knowledge`, for example.
+        name : str
+            A name that was used before gets its next version.
+        shared_with : list of str, default=()
+            The organisations that may use it, or "*" for all.
+        description : str, optional
+            For those who will use it.
+        expires_at : datetime, optional
+            In local time, unless it has a time zone.
+
+        Returns
+        -------
+        KnowledgeSummary
+            It has the new `id` and `reference`.
+        """
         if not isinstance(knowledge, Knowledge):
             raise InputError("knowledge", "must be a Knowledge, never rows. See extract_knowledge.")
         body = knowledge.to_dict() | {
@@ -184,38 +518,121 @@ class Catalogue:
         return self._transport.call(KnowledgeSummary, "POST", "/knowledge", json=body, keyed=True)
 
     def list_knowledge(self) -> Iterator[KnowledgeSummary]:
+        """List your knowledge, and what is shared with you.
+
+        Returns
+        -------
+        iterator of KnowledgeSummary
+        """
         return self._transport.list(KnowledgeSummary, "/knowledge")
 
     def find_knowledge(self, reference: str) -> KnowledgeSummary:
-        """By id or `owner/name[@version]`, without reading its content."""
+        """Look knowledge up without reading its content.
+
+        Parameters
+        ----------
+        reference : str
+            An id, or `owner/name[@version]`.
+
+        Returns
+        -------
+        KnowledgeSummary
+        """
         return next(self._transport.list(KnowledgeSummary, "/knowledge", reference=reference))
 
     def describe_knowledge(self, knowledge: Reference) -> KnowledgeDetail:
-        return self._transport.call(KnowledgeDetail, "GET", self._path(knowledge))
+        """Fetch knowledge's content, with its owner, version and sharing.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+
+        Returns
+        -------
+        KnowledgeDetail
+        """
+        return self._transport.call(KnowledgeDetail, "GET", self._knowledge_path(knowledge))
 
     def knowledge(self, knowledge: Reference) -> Knowledge:
-        """Fetch it, to use with the estimators on this machine."""
+        """Fetch knowledge, to use with the estimators on this machine.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+
+        Returns
+        -------
+        Knowledge
+        """
         return as_knowledge(self.describe_knowledge(knowledge))
 
     def delete_knowledge(self, knowledge: Reference) -> None:
-        self._transport.send("DELETE", self._path(knowledge))
+        """Delete one version: the newest, if the reference names none.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+        """
+        self._transport.send("DELETE", self._knowledge_path(knowledge))
 
     def grant(self, knowledge: Reference, org: str) -> KnowledgeSummary:
-        path, body = f"{self._path(knowledge)}/grants", {"org": org}
+        """Share one version with an organisation.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+        org : str
+            An organisation's name, or "*" for all.
+
+        Returns
+        -------
+        KnowledgeSummary
+        """
+        path, body = f"{self._knowledge_path(knowledge)}/grants", {"org": org}
         return self._transport.call(KnowledgeSummary, "POST", path, json=body, repeatable=True)
 
     def revoke(self, knowledge: Reference, org: str) -> None:
-        """From every version under its name."""
-        path = f"{self._path(knowledge)}/grants/{segment(org)}"
+        """Stop sharing every version under this name with an organisation.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+        org : str
+            An organisation's name, or "*" for all.
+        """
+        path = f"{self._knowledge_path(knowledge)}/grants/{segment(org)}"
         self._transport.send("DELETE", path, repeatable=True)
 
     def export_knowledge(self, knowledge: Reference, path: str | Path) -> None:
-        """Write a file signed with your organisation's key."""
-        Path(path).write_bytes(
-            self._transport.send("GET", f"{self._path(knowledge)}/export").content
-        )
+        """Write a file signed with your organisation's key, for another deployment.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+        path : path
+            The file to write.
+        """
+        response = self._transport.send("GET", f"{self._knowledge_path(knowledge)}/export")
+        Path(path).write_bytes(response.content)
 
     def import_knowledge(self, path: str | Path) -> KnowledgeSummary:
+        """Take in a signed file from a publisher in `trust`.
+
+        Parameters
+        ----------
+        path : path
+            From `export_knowledge`.
+
+        Returns
+        -------
+        KnowledgeSummary
+        """
         Knowledge.load(path)  # So that a table named by mistake never leaves this machine.
         content, headers = Path(path).read_bytes(), {"Content-Type": "application/json"}
         return self._transport.call(
@@ -233,14 +650,34 @@ class Catalogue:
         scaling: str = "auto",
         **options: Any,
     ) -> Floats:
-        """Ũ (N×K): the rows' memberships in the source's centroids."""
+        """Compute Ũ, the rows' memberships in the source's centroids. Nothing is fitted.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+        data : path, data frame or array of shape (n_samples, n_columns)
+            The table. Cells may be missing.
+        rule : {"fcm", "mec"}, default="fcm"
+            The membership formula.
+        m, beta : float, optional
+            The fuzzifier of "fcm", and the temperature of "mec".
+        scaling : {"auto", "none"}, default="auto"
+            "none" uses raw distances.
+        **options
+            The options of `submit` that read a file and choose its columns.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_source_clusters)
+        """
         detail = self.describe_knowledge(knowledge)
         parsed = parse_options(TableOptions, options)
         rows = as_features(open_table(data, parsed, parsed.features), as_knowledge(detail), parsed)
         cells = np.where(np.isnan(rows.values), np.array(None), rows.values).tolist()
-        body = {"data": cells, "features": rows.names, "rule": rule, "m": m, "beta": beta}
-        path = f"{self._path(detail)}/memberships"
-        body["scaling"] = scaling
+        settings = {"rule": rule, "m": m, "beta": beta, "scaling": scaling}
+        body = {"data": cells, "features": rows.names, **settings}
+        path = f"{self._knowledge_path(detail)}/memberships"
         reply = self._transport.call(Memberships, "POST", path, json=body, repeatable=True)
         return np.array(reply.memberships)
 
@@ -251,148 +688,192 @@ class Catalogue:
             raise InputError("knowledge", "must be published first. Or use centroshare.cluster.")
         return self.find_knowledge(knowledge).id if "/" in knowledge else knowledge
 
-    def _path(self, knowledge: Reference) -> str:
+    def _knowledge_path(self, knowledge: Reference) -> str:
         return f"/knowledge/{segment(self._id(knowledge))}"
 
 
-References = Reference | Sequence[Reference] | None
-Watcher = Callable[[Job], None]
-
-
-class Client(Catalogue):
-    """Talks to one deployment with one key.
-
-    Parameters
-    ----------
-    url, api_key : the default is CENTROSHARE_URL and CENTROSHARE_API_KEY, or else a saved profile.
-    timeout : seconds to wait for any one reply.
-    retry_seconds : how long to go on trying a request that is safe to repeat.
-    allow_http : send the key and rows unencrypted to another machine.
-    ca_file : certificates to trust instead of the system's.
-    """
-
-    def __init__(
-        self,
-        url: str | None = None,
-        api_key: str | None = None,
-        *,
-        profile: str | None = None,
-        timeout: float = 300,
-        retry_seconds: float = 60,
-        allow_http: bool = False,
-        ca_file: str | Path | None = None,
-    ) -> None:
-        login = find_login(url, api_key, profile, allow_http, ca_file)
-        self._transport = Transport(**login._asdict(), timeout=timeout, retry_seconds=retry_seconds)
-        self.url = login.url
-        self.orgs, self.keys = Orgs(self._transport), Keys(self._transport)
-        self.trust = Trust(self._transport)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._transport.close()
-
-    def whoami(self) -> Identity:
-        return self._transport.call(Identity, "GET", "/whoami")
-
-    def algorithms(self) -> list[Algorithm]:
-        return list(
-            map(Algorithm.model_validate, self._transport.send("GET", "/algorithms").json())
-        )
-
-    def limits(self) -> PublishedLimits:
-        return self._transport.call(PublishedLimits, "GET", "/limits")
-
-    def audit_log(self) -> Iterator[AuditEntry]:
-        return self._transport.list(AuditEntry, "/audit")
-
-    def cluster(
-        self,
-        data: Any,
-        knowledge: References = None,
-        *,
-        timeout: float | None = None,
-        watch: Watcher | None = None,
-        **options: Any,
-    ) -> Result:
-        """Submit a file, a frame or an array, wait, and fetch the result."""
-        submission = self.prepare(data, knowledge, **options)
-        job = self.wait(self.send(submission), timeout=timeout, watch=watch)
-        return self.result(job).with_table(submission.table, submission.rows)
-
-    def submit(self, data: Any, knowledge: References = None, **options: Any) -> Job:
-        """Only the columns that serve as features are sent."""
-        return self.send(self.prepare(data, knowledge, **options))
-
-    def prepare(self, data: Any, knowledge: References = None, **options: Any) -> Submission:
-        """What `submit` would send, to look at before `send`."""
-        parsed = parse_options(ClusterOptions, options)
-        table = open_table(data, parsed, parsed.features)
-        ids = [self._id(each) for each in as_list(knowledge)]
-        # Its features decide which columns may leave. All of a bare array's are meant to.
-        needs_features = ids and (not table.is_bare_array or parsed.rename)
-        return Submission.of(table, ids, self.knowledge(ids[0]) if needs_features else None, parsed)
-
-    def send(self, submission: Submission) -> Job:
-        return self._transport.call(Job, "POST", "/jobs", keyed=True, **submission.multipart())
-
-    def job(self, job: Job | str) -> Job:
-        return self._transport.call(Job, "GET", _path(job))
-
-    def list_jobs(self) -> Iterator[Job]:
-        return self._transport.list(Job, "/jobs")
-
-    def wait(
-        self, job: Job | str, *, timeout: float | None = None, watch: Watcher | None = None
-    ) -> Job:
-        """Until the job has succeeded; raises `JobFailed` if it ends otherwise.
-
-        It rides out a restart of the deployment. `watch` is shown the job about once a second.
-        """
-        last_answer = time.monotonic()
-        deadline = last_answer + (math.inf if timeout is None else timeout)
-        if watch and isinstance(job, Job):
-            watch(job)
-        while True:
-            left = max(0, deadline - time.monotonic())
-            try:
-                seconds = math.ceil(min(left, 1 if watch else POLL_SECONDS))
-                job = self._transport.call(Job, "GET", _path(job), wait=seconds, patience=left)
-            except Unreachable:
-                if time.monotonic() > min(deadline, last_answer + LONGEST_OUTAGE):
-                    raise
-                time.sleep(0.5)
-                continue
-            last_answer = time.monotonic()
-            if watch:
-                watch(job)
-            if job.status == "succeeded":
-                return job
-            if job.status not in UNFINISHED:
-                raise JobFailed(job)
-            if last_answer >= deadline:
-                raise WaitTimeout(f"Job {job.id} is still {job.status}.")
-
-    def result(self, job: Job | str) -> Result:
-        """Raises `Conflict` unless the job has succeeded."""
-        headers = {"Accept": serialization.MEDIA_TYPE}
-        response = self._transport.send("GET", f"{_path(job)}/result", headers=headers)
-        result = Result.from_bundle(*serialization.read_bundle(io.BytesIO(response.content)))
-        result.job_id = job if isinstance(job, str) else job.id
-        return result
-
-    def cancel(self, job: Job | str) -> Job:
-        return self._transport.call(Job, "POST", f"{_path(job)}/cancel", repeatable=True)
-
-    def delete_job(self, job: Job | str) -> None:
-        """With its rows and its result."""
-        self._transport.send("DELETE", _path(job))
-
-
-def _path(job: Job | str) -> str:
+def _job_path(job: Job | str) -> str:
     return f"/jobs/{segment(job if isinstance(job, str) else job.id)}"
+
+
+@dataclass(frozen=True)
+class _Api:
+    _transport: Transport
+
+
+class OrgApi(_Api):
+    """`client.orgs`: the organisations. It needs the admin key."""
+
+    def create(self, name: str) -> CreatedOrg:
+        """Create an organisation.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+
+        Returns
+        -------
+        CreatedOrg
+            Its `api_key` is shown only this once.
+        """
+        return self._transport.call(CreatedOrg, "POST", "/orgs", json={"name": name})
+
+    def list(self) -> Iterator[Org]:
+        """List the organisations.
+
+        Returns
+        -------
+        iterator of Org
+        """
+        return self._transport.list(Org, "/orgs")
+
+    def set_disabled(self, name: str, disabled: bool) -> Org:
+        """Suspend an organisation, or restore it.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+        disabled : bool
+            Whether to refuse its keys, and stop others from using its knowledge.
+
+        Returns
+        -------
+        Org
+        """
+        path, body = f"/orgs/{segment(name)}", {"disabled": disabled}
+        return self._transport.call(Org, "PATCH", path, json=body, repeatable=True)
+
+    def remove(self, name: str) -> None:
+        """Remove an organisation for good, with its keys, knowledge and jobs.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+        """
+        self._transport.send("DELETE", f"/orgs/{segment(name)}")
+
+    def issue_key(self, name: str) -> CreatedKey:
+        """Make a key for an organisation that has lost its own.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+
+        Returns
+        -------
+        CreatedKey
+            Its `api_key` is shown only this once.
+        """
+        return self._transport.call(CreatedKey, "POST", f"/orgs/{segment(name)}/keys")
+
+
+class KeyApi(_Api):
+    """`client.keys`: your organisation's API keys."""
+
+    def create(self, name: str | None = None, scopes: Sequence[str] = ALL_SCOPES) -> CreatedKey:
+        """Make a key.
+
+        Parameters
+        ----------
+        name : str, optional
+            What the key is for.
+        scopes : list of str, optional
+            Any of "publish", "jobs" and "read". The default is all three.
+
+        Returns
+        -------
+        CreatedKey
+            Its `api_key` is shown only this once.
+        """
+        body = {"name": name, "scopes": [*scopes]}
+        return self._transport.call(CreatedKey, "POST", "/keys", json=body)
+
+    def list(self) -> Iterator[Key]:
+        """List the keys, without their secrets.
+
+        Returns
+        -------
+        iterator of Key
+        """
+        return self._transport.list(Key, "/keys")
+
+    def rotate(self, key_id: str) -> CreatedKey:
+        """Replace a key with a new one of the same scopes.
+
+        Parameters
+        ----------
+        key_id : str
+            The key's id, which is not the key itself.
+
+        Returns
+        -------
+        CreatedKey
+            Its `api_key` is shown only this once.
+        """
+        return self._transport.call(CreatedKey, "POST", f"/keys/{segment(key_id)}/rotate")
+
+    def revoke(self, key_id: str) -> None:
+        """Stop a key from working, at once.
+
+        Parameters
+        ----------
+        key_id : str
+            The key's id, which is not the key itself.
+        """
+        self._transport.send("DELETE", f"/keys/{segment(key_id)}")
+
+
+class TrustApi(_Api):
+    """`client.trust`: the publishers whose exported knowledge may be imported."""
+
+    def add(self, name: str, public_key: str) -> Publisher:
+        """Trust a publisher.
+
+        Parameters
+        ----------
+        name : str
+            What your organisation calls the publisher.
+        public_key : str
+            The 64 hexadecimal digits from the publisher's `whoami`.
+
+        Returns
+        -------
+        Publisher
+        """
+        body = {"name": name, "public_key": public_key}
+        return self._transport.call(Publisher, "POST", "/trust", json=body)
+
+    def list(self) -> Iterator[Publisher]:
+        """List the trusted publishers.
+
+        Returns
+        -------
+        iterator of Publisher
+        """
+        return self._transport.list(Publisher, "/trust")
+
+    def remove(self, name: str) -> None:
+        """Stop trusting a publisher. What was imported stays.
+
+        Parameters
+        ----------
+        name : str
+            What your organisation calls the publisher.
+        """
+        self._transport.send("DELETE", f"/trust/{segment(name)}")
+
+
+def as_knowledge(detail: KnowledgeDetail) -> Knowledge:
+    return Knowledge(**detail.model_dump(include=set(KnowledgeContent.model_fields)))
+
+
+def _form_field(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=_as_list)
+
+
+def _as_list(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else list(value)

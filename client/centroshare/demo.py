@@ -25,6 +25,9 @@ from centroshare_core.utils.typing import Floats
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STOP_SECONDS = 60
 LOG_LINES_SHOWN = 5
+SEEDS = range(10)
+TARGET_ROWS = 15
+CULTIVARS = 3
 
 
 @contextmanager
@@ -81,11 +84,6 @@ def _stop(server: subprocess.Popen[str]) -> None:
         server.kill()
 
 
-SEEDS = range(10)
-TARGET_ROWS = 15
-CULTIVARS = 3
-
-
 @dataclass
 class Comparison:
     knowledge: str
@@ -98,17 +96,13 @@ class Comparison:
         return fmean(self.scores)
 
 
-@dataclass(frozen=True)
-class Story:
-    source_rows: int
-    comparisons: list[Comparison]
+def run(
+    url: str, admin_key: str, progress: Callable[[float], None]
+) -> tuple[int, list[Comparison]]:
+    """A source publishes twice; a target clusters small tables alone and with each publication.
 
-    @property
-    def alone(self) -> Comparison:
-        return self.comparisons[0]
-
-
-def run(url: str, admin_key: str, progress: Callable[[float], None]) -> Story:
+    Returns the source's number of rows, and the comparisons, of which the first has no knowledge.
+    """
     wines, cultivars = load_wine(return_X_y=True)
     # Alternate rows, so that no wine is at both sites.
     source_rows, target_rows, truth = wines[::2], wines[1::2], cultivars[1::2]
@@ -126,24 +120,23 @@ def run(url: str, admin_key: str, progress: Callable[[float], None]) -> Story:
     with Client(url, target_key) as target:
         for done, seed in enumerate(SEEDS, 1):
             drawn = np.random.default_rng(seed).choice(len(target_rows), TARGET_ROWS, replace=False)
+            options: dict[str, Any] = {
+                "n_clusters": CULTIVARS,
+                "seed": seed,
+                "true_labels": truth[drawn],
+            }
             for comparison, knowledge_id in cases:
-                result = target.cluster(
-                    target_rows[drawn],
-                    knowledge_id,
-                    n_clusters=CULTIVARS,
-                    seed=seed,
-                    true_labels=truth[drawn],
-                )
+                result = target.cluster(target_rows[drawn], knowledge_id, **options)
                 assert result.scores.ari is not None
                 comparison.scores.append(result.scores.ari)
                 comparison.summaries.append(result.summary)
                 comparison.times_used += result.knowledge_used
             progress(done / len(SEEDS))
-    return Story(len(source_rows), [comparison for comparison, _ in cases])
+    return len(source_rows), [comparison for comparison, _ in cases]
 
 
 def _unrelated(wines: Floats) -> Floats:
-    """Tumour measurements with the wines' means and spreads, so that no unit gives them away."""
+    """Tumour measurements with the wines' means and standard deviations, and so in like units."""
     tumours = load_breast_cancer().data[:, : wines.shape[1]]
     standard = (tumours - tumours.mean(axis=0)) / tumours.std(axis=0)
     disguised: Floats = wines.mean(axis=0) + standard * wines.std(axis=0)

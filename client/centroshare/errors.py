@@ -8,7 +8,19 @@ from centroshare_schemas.problems import ProblemDocument
 
 
 class ApiError(CentroshareError):
-    """The deployment refused. Branch on `code`."""
+    """The deployment refused a request.
+
+    Attributes
+    ----------
+    code : str
+        The kind of refusal, for a program to branch on.
+    status : int
+        The HTTP status.
+    detail : str
+        The reason, for a person.
+    field : str or None
+        The input that is at fault.
+    """
 
     def __init__(self, problem: ProblemDocument) -> None:
         super().__init__(problem)
@@ -44,7 +56,13 @@ class Unreachable(CentroshareError):
 
 
 class JobFailed(CentroshareError):
-    """The job failed or was cancelled."""
+    """The job failed or was cancelled.
+
+    Attributes
+    ----------
+    job : Job
+        Its `status` says which, and its `error` why.
+    """
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)

@@ -23,7 +23,53 @@ def cluster(
     origins: Sequence[Mapping[str, Any]] = (),
     **options: Any,
 ) -> Result:
-    """Cluster a file, a frame or an array, with knowledge given as objects or files.
+    """Cluster a table on this machine. It gives what a job with the same seed gives.
+
+    Parameters
+    ----------
+    data : path, data frame or array of shape (n_samples, n_columns)
+        The table. Cells may be missing.
+    knowledge : Knowledge, path or a list of them, optional
+        The sources.
+    progress : callable, optional
+        Called with the share of the work that is done, from 0 to 1.
+    origins : list of dict, optional
+        Each source's `hash`, `id` and `reference`, for the result's `sources`.
+    algorithm : str, default="auto"
+        One of the names that `centroshare algorithms` lists.
+    n_clusters : int, optional
+        The default is the source's count.
+    params : dict, optional
+        The algorithm's own parameters. A list of values is searched.
+    scaling : {"auto", "none"}, default="auto"
+        "none" uses raw distances.
+    seed : int, optional
+        Repeats a run exactly. One is drawn if it is left out.
+    true_labels : array-like of shape (n_samples,), optional
+        Labels to score against, which also rank a search. No fit sees them.
+    truth : str, optional
+        The column to take `true_labels` from.
+    features : list of str, optional
+        Names for the columns of a table that has none.
+    columns, ignore, categorical : list of str, optional
+        The only columns to use; those to leave out; those to use as categories.
+    rename : dict, optional
+        From the table's column names to the knowledge's.
+    missing : dict, optional
+        For a column, a list of the values that mean "not measured".
+    allow_partial : bool, default=False
+        Go on with the columns that match the knowledge, although others do not.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by position from 1.
+    decimal, delimiter, encoding : str, optional
+        A text file's decimal mark, separator and encoding, if they are not to be detected.
+    header_line : int, optional
+        The line of the column names, from 1; 0 if there is none.
+
+    Returns
+    -------
+    Result
+        Its `to_frame()` gives `data` with the clusters beside it.
 
     Examples
     --------

@@ -28,11 +28,11 @@ def find_login(
     ca_file: str | Path | None = None,
 ) -> Login:
     """A named profile overrides the environment. A saved key goes only to its own URL."""
-    profile = profile or _variable("PROFILE")
+    profile = profile or setting("PROFILE")
     if profile is None:
-        url, api_key = url or _variable("URL"), api_key or _variable("API_KEY")
-    allow_http = allow_http or (_variable("ALLOW_HTTP") or "").lower() in ("1", "true", "yes")
-    ca_path = str(ca_file) if ca_file else _variable("CA_FILE")
+        url, api_key = url or setting("URL"), api_key or setting("API_KEY")
+    allow_http = allow_http or (setting("ALLOW_HTTP") or "").lower() in ("1", "true", "yes")
+    ca_path = str(ca_file) if ca_file else setting("CA_FILE")
     saved = None if url and api_key else read_profiles().get(profile or DEFAULT_PROFILE)
     if profile and saved is None and not (url and api_key):
         raise InputError("profile", f"none is called {profile!r}. See `centroshare login`.")
@@ -70,5 +70,6 @@ def write_profiles(profiles: dict[str, Login]) -> None:
     Path(draft.name).replace(path)
 
 
-def _variable(name: str) -> str | None:
+def setting(name: str) -> str | None:
+    """The environment variable CENTROSHARE_`name`, unless it is empty."""
     return os.environ.get(f"CENTROSHARE_{name}") or None

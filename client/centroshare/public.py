@@ -1,62 +1,34 @@
-"""The names that users import from `centroshare`."""
+"""The names that users import from `centroshare`. `X as X` marks one as exported."""
 
-from centroshare.client import Client
-from centroshare.errors import (
-    AccessDenied,
-    ApiError,
-    Conflict,
-    InvalidRequest,
-    JobFailed,
-    NotFound,
-    QuotaExceeded,
-    Unreachable,
-    WaitTimeout,
-)
-from centroshare.local import cluster
-from centroshare_core.errors import CentroshareError, InputError, WithheldWarning
-from centroshare_core.estimators.auto.estimator import TransferClustering
-from centroshare_core.estimators.etfcm import ETFCM
-from centroshare_core.estimators.fuzzy import FCM, FCQR, MEC, QWGSDFC
-from centroshare_core.estimators.ktcm import TIIKTCM, TIKTCM, source_memberships
-from centroshare_core.estimators.pcm import PCM
-from centroshare_core.estimators.rcm import RCM
-from centroshare_core.estimators.rough import DETRC, RMCM2, TRC
-from centroshare_core.knowledge import Knowledge
-from centroshare_core.model import Model
-from centroshare_core.result import Result
-from centroshare_core.source import extract_knowledge
-
-__all__ = [
-    "DETRC",
-    "ETFCM",
-    "FCM",
-    "FCQR",
-    "MEC",
-    "PCM",
-    "QWGSDFC",
-    "RCM",
-    "RMCM2",
-    "TIIKTCM",
-    "TIKTCM",
-    "TRC",
-    "AccessDenied",
-    "ApiError",
-    "CentroshareError",
-    "Client",
-    "Conflict",
-    "InputError",
-    "InvalidRequest",
-    "JobFailed",
-    "Knowledge",
-    "Model",
-    "NotFound",
-    "QuotaExceeded",
-    "Result",
-    "TransferClustering",
-    "Unreachable",
-    "WaitTimeout",
-    "WithheldWarning",
-    "cluster",
-    "extract_knowledge",
-    "source_memberships",
-]
+from centroshare.client import Client as Client
+from centroshare.errors import AccessDenied as AccessDenied
+from centroshare.errors import ApiError as ApiError
+from centroshare.errors import Conflict as Conflict
+from centroshare.errors import InvalidRequest as InvalidRequest
+from centroshare.errors import JobFailed as JobFailed
+from centroshare.errors import NotFound as NotFound
+from centroshare.errors import QuotaExceeded as QuotaExceeded
+from centroshare.errors import Unreachable as Unreachable
+from centroshare.errors import WaitTimeout as WaitTimeout
+from centroshare.local import cluster as cluster
+from centroshare_core.errors import CentroshareError as CentroshareError
+from centroshare_core.errors import InputError as InputError
+from centroshare_core.errors import WithheldWarning as WithheldWarning
+from centroshare_core.estimators.auto.estimator import TransferClustering as TransferClustering
+from centroshare_core.estimators.etfcm import ETFCM as ETFCM
+from centroshare_core.estimators.fuzzy import FCM as FCM
+from centroshare_core.estimators.fuzzy import FCQR as FCQR
+from centroshare_core.estimators.fuzzy import MEC as MEC
+from centroshare_core.estimators.fuzzy import QWGSDFC as QWGSDFC
+from centroshare_core.estimators.ktcm import TIIKTCM as TIIKTCM
+from centroshare_core.estimators.ktcm import TIKTCM as TIKTCM
+from centroshare_core.estimators.ktcm import source_memberships as source_memberships
+from centroshare_core.estimators.pcm import PCM as PCM
+from centroshare_core.estimators.rcm import RCM as RCM
+from centroshare_core.estimators.rough import DETRC as DETRC
+from centroshare_core.estimators.rough import RMCM2 as RMCM2
+from centroshare_core.estimators.rough import TRC as TRC
+from centroshare_core.knowledge import Knowledge as Knowledge
+from centroshare_core.model import Model as Model
+from centroshare_core.result import Result as Result
+from centroshare_core.source import extract_knowledge as extract_knowledge

@@ -1,5 +1,6 @@
 """Requests to a deployment: where a key may be sent, and when to try again."""
 
+import functools
 import ipaddress
 import math
 import random
@@ -7,25 +8,26 @@ import ssl
 import time
 import uuid
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
+import tenacity
 from pydantic import BaseModel, ValidationError
 
 from centroshare.errors import BY_STATUS, ApiError, Unreachable
+from centroshare.profiles import Login
 from centroshare_core.errors import InputError
 from centroshare_schemas.base import Page
 from centroshare_schemas.problems import Code, ProblemDocument
 
-Model = TypeVar("Model", bound=BaseModel)
+Answer = TypeVar("Answer", bound=BaseModel)
 
 CONNECT_SECONDS = 5
 # A deployment that has never answered is more likely mistyped than restarting.
 FIRST_CONTACT_SECONDS = 2
-LONGEST_PAUSE = 2.0
-PASSING_STATUSES = (502, 503, 504)
+BACKOFF = tenacity.wait_exponential(multiplier=0.1, max=2) + tenacity.wait_random(0, 0.05)
+UNAVAILABLE_STATUSES = (502, 503, 504)
 PAGE_SIZE = 200
 
 
@@ -35,25 +37,16 @@ def segment(text: str) -> str:
 
 
 class Transport:
-    def __init__(
-        self,
-        url: str,
-        api_key: str,
-        *,
-        timeout: float,
-        retry_seconds: float,
-        allow_http: bool,
-        ca_file: str | Path | None,
-    ) -> None:
-        self.url, self._timeout, self._retry_seconds = url, timeout, retry_seconds
+    def __init__(self, login: Login, timeout: float, retry_seconds: float) -> None:
+        self.url, self._timeout, self._retry_seconds = login.url, timeout, retry_seconds
         self._has_answered = False
-        address = _checked_url(url, allow_http)
+        address, api_key = _checked_url(login.url, login.allow_http), login.api_key
         if not (api_key.isascii() and api_key.isprintable()):
             raise InputError("api_key", "has characters that no key has. Copy it again.")
         self._http = httpx.Client(
             base_url=address,
             headers={"Authorization": f"Bearer {api_key}"},
-            verify=_trusted(ca_file) if address.scheme == "https" else False,
+            verify=_trusted(login.ca_file) if address.scheme == "https" else False,
             # Through a proxy, a request for this machine would leave it unencrypted.
             trust_env=not _is_loopback(address.host),
         )
@@ -61,14 +54,14 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def call(self, reply: type[Model], method: str, path: str, **options: Any) -> Model:
+    def call(self, reply: type[Answer], method: str, path: str, **options: Any) -> Answer:
         response = self.send(method, path, **options)
         try:
             return reply.model_validate_json(response.content)
         except ValidationError:
             raise Unreachable(f"{self.url} does not answer as centroshare does.") from None
 
-    def list(self, item: type[Model], path: str, **query: str) -> Iterator[Model]:
+    def list(self, item: type[Answer], path: str, **query: str) -> Iterator[Answer]:
         while True:
             page = self.call(Page[Any], "GET", path, params={"limit": PAGE_SIZE, **query})
             yield from map(item.model_validate, page.items)
@@ -84,14 +77,15 @@ class Transport:
         repeatable: bool = False,
         keyed: bool = False,
         wait: int = 0,
-        patience: float = math.inf,
+        time_left: float = math.inf,
         headers: dict[str, str] | None = None,
         **options: Any,
     ) -> httpx.Response:
-        """A request that may have arrived is sent again only if that is safe.
+        """Send a request, and retry it while that is safe and there is time.
 
-        It is for GET, for one marked `repeatable`, and for a `keyed` one, which gets an
-        idempotency key.
+        One that may have arrived is sent again only if it is a GET, is marked `repeatable`, or is
+        `keyed`, which gives it an idempotency key. The deployment may hold its reply for `wait`
+        seconds. `time_left` shortens both the timeout and the retries.
         """
         headers = dict(headers or {})
         if keyed:
@@ -99,50 +93,60 @@ class Transport:
         if wait:
             headers["Prefer"] = f"wait={wait}"
         repeatable = repeatable or keyed or method == "GET"
-        timeout = httpx.Timeout(
-            min(self._timeout, patience + CONNECT_SECONDS) + wait, connect=CONNECT_SECONDS
-        )
-        first_failure, pause = None, 0.1
-        while True:
-            error: Exception
-            try:
-                response = self._http.request(
-                    method, path, headers=headers, timeout=timeout, **options
-                )
-            except httpx.TransportError as fault:
-                error = Unreachable(f"Cannot reach {self.url}: {fault or type(fault).__name__}")
-                passing = repeatable or isinstance(fault, httpx.ConnectError | httpx.ConnectTimeout)
-            else:
-                self._has_answered = True
-                if response.is_success:
-                    return response
-                error, passing = self._judge(response, repeatable)
-                advised = response.headers.get("Retry-After", "")
-                pause = int(advised) if advised.isdecimal() else pause
-            first_failure = first_failure or time.monotonic()
-            if not passing or time.monotonic() + pause > first_failure + self._patience(patience):
-                raise error
-            time.sleep(pause * random.uniform(1, 1.2))
-            pause = min(2 * pause, LONGEST_PAUSE)
+        seconds = min(self._timeout, time_left + CONNECT_SECONDS) + wait
+        timeout = httpx.Timeout(seconds, connect=CONNECT_SECONDS)
+        # Retries are timed from the first failure, since an upload alone may take longer.
+        first_failure = functools.cache(time.monotonic)
 
-    def _patience(self, most: float) -> float:
-        return min(
-            most, self._retry_seconds, math.inf if self._has_answered else FIRST_CONTACT_SECONDS
-        )
+        def attempt() -> httpx.Response:
+            response = self._http.request(method, path, headers=headers, timeout=timeout, **options)
+            self._has_answered = True
+            return response.raise_for_status()
 
-    def _judge(self, response: httpx.Response, repeatable: bool) -> tuple[Exception, bool]:
-        """The error, and whether the request may be sent again."""
-        status = response.status_code
+        def out_of_time(state: tenacity.RetryCallState) -> bool:
+            most = math.inf if self._has_answered else FIRST_CONTACT_SECONDS
+            deadline = first_failure() + min(time_left, self._retry_seconds, most)
+            return time.monotonic() + state.upcoming_sleep > deadline
+
+        is_safe = tenacity.retry_if_exception(lambda error: self._may_retry(error, repeatable))
+        retrying = tenacity.Retrying(retry=is_safe, wait=_pause, stop=out_of_time, reraise=True)
         try:
-            problem = ProblemDocument.model_validate_json(response.content)
+            return retrying(attempt)
+        except httpx.TransportError as error:
+            raise Unreachable(
+                f"Cannot reach {self.url}: {str(error) or type(error).__name__}"
+            ) from None
+        except httpx.HTTPStatusError as error:
+            status, problem = error.response.status_code, self._problem(error.response)
+        if status in UNAVAILABLE_STATUSES:
+            raise Unreachable(problem.detail)
+        raise BY_STATUS.get(status, ApiError)(problem)
+
+    def _may_retry(self, error: BaseException, repeatable: bool) -> bool:
+        if not isinstance(error, httpx.HTTPStatusError):
+            never_arrived = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            return never_arrived or (repeatable and isinstance(error, httpx.TransportError))
+        if error.response.status_code in UNAVAILABLE_STATUSES:
+            return repeatable
+        return self._problem(error.response).code == Code.RATE
+
+    def _problem(self, response: httpx.Response) -> ProblemDocument:
+        try:
+            return ProblemDocument.model_validate_json(response.content)
         except ValidationError:  # A proxy's own page.
-            detail = f"{self.url} answered {status} {response.reason_phrase}."
-            problem = ProblemDocument(
-                title=response.reason_phrase, status=status, code="", detail=detail
-            )
-        if status in PASSING_STATUSES:
-            return Unreachable(problem.detail), repeatable
-        return BY_STATUS.get(status, ApiError)(problem), problem.code == Code.RATE
+            status, title = response.status_code, response.reason_phrase
+            detail = f"{self.url} answered {status} {title}."
+            return ProblemDocument(title=title, status=status, code="", detail=detail)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    """As long as the deployment advises, with jitter so that clients do not return together."""
+    error = state.outcome and state.outcome.exception()
+    headers = (
+        error.response.headers if isinstance(error, httpx.HTTPStatusError) else httpx.Headers()
+    )
+    advised = headers.get("Retry-After", "")
+    return int(advised) * random.uniform(1, 1.2) if advised.isdecimal() else BACKOFF(state)
 
 
 def _checked_url(url: str, allow_http: bool) -> httpx.URL:
@@ -168,7 +172,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _trusted(ca_file: str | Path | None) -> ssl.SSLContext | bool:
+def _trusted(ca_file: str | None) -> ssl.SSLContext | bool:
     try:
         return ssl.create_default_context(cafile=ca_file) if ca_file else True
     except OSError:

@@ -74,7 +74,7 @@ def test_a_list_of_values_is_searched_and_shown(run, iris):
     shown = run(f"{line} --json")
     assert {trial["params"]["m"] for trial in shown.json["search"]["table"]} == {1.5, 2, 3}
     assert shown.json["params"]["max_iter"] == 40
-    assert "best first by silhouette" in shown.err
+    assert "best first by simplified silhouette" in shown.err
 
 
 def test_table_flags_reach_the_reader(run, iris):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from centroshare.cli import COMMANDS, FAMILIES, name_of
+from centroshare.cli import COMMANDS, FAMILIES, commands_of, name_of
 from centroshare.cli.flags import as_bounds, as_items, as_pairs, as_time, as_value
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
@@ -20,8 +20,8 @@ SHOWN_AS = r"[bold]x[/red]\x1b]0;title\x07\x9b2J\u202e\nWrote all"
 
 
 def command_lines():
-    named = [("", COMMANDS), *((name, family[1]) for name, family in FAMILIES.items())]
-    return [f"{name} {name_of(each, name)}" for name, commands in named for each in commands]
+    named = [("", COMMANDS), *((name, commands_of(family)) for name, family in FAMILIES.items())]
+    return [f"{name} {name_of(each)}" for name, commands in named for each in commands]
 
 
 def modules_after(lines):

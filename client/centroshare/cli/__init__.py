@@ -1,7 +1,8 @@
 """The `centroshare` command.
 
 Its modules import NumPy, pandas, httpx and pydantic only inside functions, so that help and shell
-completion answer at once.
+completion answer at once. A command is a function in `COMMANDS`, or a method of one of `FAMILIES`.
+Options that commands share are the fields of a dataclass, which a command takes as one parameter.
 """
 
 import functools
@@ -9,15 +10,17 @@ import inspect
 import io
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
+from inspect import Parameter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 from centroshare.cli import accounts, clustering, demo, jobs, knowledge, server, source
+from centroshare.cli.connection import Family
 from centroshare.cli.exits import explain
 from centroshare.cli.terminal import Terminal
 
@@ -41,43 +44,12 @@ COMMANDS: list[Command] = [
     server.serve,
     server.worker,
 ]
-FAMILIES: dict[str, tuple[str, list[Command]]] = {
-    "knowledge": (
-        "See, share and delete published knowledge.",
-        [
-            knowledge.knowledge_list,
-            knowledge.knowledge_show,
-            knowledge.knowledge_grant,
-            knowledge.knowledge_revoke,
-            knowledge.knowledge_delete,
-        ],
-    ),
-    "jobs": (
-        "Follow jobs, and fetch their results.",
-        [
-            *(jobs.jobs_list, jobs.jobs_show, jobs.jobs_wait, jobs.jobs_result),
-            *(jobs.jobs_report, jobs.jobs_model, jobs.jobs_cancel, jobs.jobs_delete),
-        ],
-    ),
-    "key": (
-        "Manage your organisation's API keys.",
-        [accounts.key_create, accounts.key_list, accounts.key_rotate, accounts.key_revoke],
-    ),
-    "trust": (
-        "Choose whose exported knowledge may be imported.",
-        [knowledge.trust_add, knowledge.trust_list, knowledge.trust_remove],
-    ),
-    "org": (
-        "Manage organisations, with the admin key.",
-        [
-            accounts.org_create,
-            accounts.org_list,
-            accounts.org_disable,
-            accounts.org_enable,
-            accounts.org_remove,
-            accounts.org_issue_key,
-        ],
-    ),
+FAMILIES: dict[str, type[Family]] = {
+    "knowledge": knowledge.KnowledgeCommands,
+    "jobs": jobs.JobCommands,
+    "key": accounts.KeyCommands,
+    "trust": knowledge.TrustCommands,
+    "org": accounts.OrgCommands,
 }
 SETTINGS = {
     "help_option_names": ["-h", "--help"],
@@ -91,8 +63,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    app = _typer("Cluster together without sharing records.", COMMANDS)
+    app.callback()(_root)
+    for name, family in FAMILIES.items():
+        app.add_typer(_typer(family.__doc__, commands_of(family), family), name=name)
     try:
-        run(argv)
+        typer.main.get_command(app).main(argv, prog_name="centroshare")
     except SystemExit as stop:
         if not isinstance(stop.code, int):
             raise
@@ -106,30 +82,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def run(argv: Sequence[str] | None) -> None:
-    """Ends in SystemExit, unless the command fails."""
-    app = _group("Cluster together without sharing records.", COMMANDS)
-    app.callback()(_root)
-    for name, (summary, commands) in FAMILIES.items():
-        app.add_typer(_group(summary, commands, name), name=name)
-    typer.main.get_command(app).main(argv, prog_name="centroshare")
+def commands_of(family: type[Family]) -> list[Command]:
+    return [each for name, each in vars(family).items() if not name.startswith("_")]
 
 
-def name_of(command: Command, family: str = "") -> str:
-    """`org_issue_key` is the command `issue-key` of the family `org`."""
-    return command.__name__.removeprefix(family).strip("_").replace("_", "-")
-
-
-def _group(summary: str, commands: list[Command], family: str = "") -> typer.Typer:
-    group = typer.Typer(
-        help=summary,
-        no_args_is_help=True,
-        rich_markup_mode=None,  # Rich's help pages take longer to import than all the rest.
-        context_settings=SETTINGS,
-    )
-    for command in commands:
-        group.command(name_of(command, family), short_help=command.__doc__)(flattened(command))
-    return group
+def name_of(command: Command) -> str:
+    return command.__name__.rstrip("_").replace("_", "-")
 
 
 def _show_version(wanted: bool) -> None:
@@ -149,37 +107,49 @@ def _root(
     """Takes the options that come before a command."""
 
 
-def flattened(command: Command) -> Command:
+def _typer(summary: str | None, commands: list[Command], family: type | None = None) -> typer.Typer:
+    # Rich's help pages take longer to import than all the rest.
+    app = typer.Typer(
+        help=summary, no_args_is_help=True, rich_markup_mode=None, context_settings=SETTINGS
+    )
+    for command in commands:
+        app.command(name_of(command), short_help=command.__doc__)(_flattened(command, family))
+    return app
+
+
+def _flattened(command: Command, family: type | None) -> Command:
     """Show Typer each dataclass parameter as its fields, and put it together again for the call."""
-    parameters = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
-    }
-    flat = [
-        each.replace(kind=each.KEYWORD_ONLY)
-        for name, parameter in parameters.items()
-        for each in (_members(groups[name]) if name in groups else [parameter])
-    ]
+    parameters = _parameters(command)
+    if family:  # Its options come last in the help.
+        parameters = [*parameters[1:], parameters[0].replace(annotation=family)]
 
     @functools.wraps(command)
     def call(**given: Any) -> None:
-        given = {name: _expanded(value) for name, value in given.items()}
-        built = {
-            name: group(**{each.name: given.pop(each.name) for each in fields(group)})
-            for name, group in groups.items()
-        }
-        command(**given, **built)
+        command(**{each.name: _argument(each, given) for each in parameters})
 
+    flat = list(_fields(parameters))
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {each.name: each.annotation for each in flat}
     return call
 
 
 @functools.cache
-def _members(group: Any) -> list[inspect.Parameter]:
-    return list(inspect.signature(group).parameters.values())
+def _parameters(function: Any) -> list[Parameter]:
+    return list(inspect.signature(function).parameters.values())
 
 
-def _expanded(value: Any) -> Any:
+def _fields(parameters: list[Parameter]) -> Iterator[Parameter]:
+    for each in parameters:
+        if is_dataclass(each.annotation):
+            yield from _fields(_parameters(cast(type, each.annotation)))
+        else:
+            yield each.replace(kind=each.KEYWORD_ONLY)
+
+
+def _argument(parameter: Parameter, given: dict[str, Any]) -> Any:
+    if is_dataclass(parameter.annotation):
+        group = cast(type, parameter.annotation)
+        return group(**{each.name: _argument(each, given) for each in _parameters(group)})
+    value = given[parameter.name]
     # A shell leaves the tilde in --output=~/x. Path.expanduser would raise for Excel's ~$x.xlsx.
     return Path(os.path.expanduser(value)) if isinstance(value, Path) else value  # noqa: PTH111

@@ -6,170 +6,129 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from centroshare.cli.connection import Connection
 from centroshare.cli.flags import (
-    ColumnFlags,
     Destinations,
-    Local,
-    ReadFlags,
+    Seed,
     TableFile,
+    TableFlags,
     TableOutput,
+    Typed,
     as_file,
-    as_pairs,
-    as_value,
-    check_fits,
+    as_values,
     check_outputs,
     load_source,
-    load_sources,
-    write_beside,
 )
 from centroshare.cli.terminal import Terminal
 from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
     from centroshare_core.result import Result
-    from centroshare_core.tables import Table
     from centroshare_schemas.jobs import Job
 
 
+ROWS_SHOWN = 20
+MOST_COLUMNS_NAMED = 50
+
+Local = Annotated[
+    bool, Option("--local", help="Fetch the knowledge and work here. No row is sent.")
+]
+Scaling = Annotated[str, Option(help="auto, or none for raw distances.")]
 Timeout = Annotated[
-    float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting; the job goes on.")
+    float | None, Option(min=0, metavar="SECONDS", help="Stop waiting; the job goes on.")
 ]
 
 
 @dataclass(frozen=True)
-class FitFlags:
-    algorithm: Annotated[str, typer.Option(help="See `centroshare algorithms`.")] = "auto"
-    clusters: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help="The default is the source's count.")
+class ClusterFlags(TableFlags):
+    algorithm: Annotated[str, Option(help="See `centroshare algorithms`.")] = "auto"
+    n_clusters: Annotated[
+        int | None,
+        Option("--clusters", min=1, metavar="K", help="The default is the source's count."),
     ] = None
-    param: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE,...", help="A parameter. Several values are searched."),
+    params: Annotated[
+        Typed,
+        Option(
+            "--param", metavar="NAME=VALUE,...", help="A parameter. Several values are searched."
+        ),
     ] = None
-    scaling: Annotated[str, typer.Option(help="auto, or none for raw distances.")] = "auto"
-    seed: Annotated[int | None, typer.Option(min=0, help="Repeats a run exactly.")] = None
-    truth: Annotated[
-        str | None, typer.Option(metavar="COL", help="Score against these true labels.")
-    ] = None
+    scaling: Scaling = "auto"
+    seed: Seed = None
+    truth: Annotated[str | None, Option(metavar="COL", help="Score against these true labels.")] = (
+        None
+    )
 
-    def options(self) -> dict[str, Any]:
-        typed = as_pairs(self.param, "params", "NAME=VALUE")
-        lists = {name: [*map(as_value, values)] for name, values in typed.items()}
-        return {
-            "algorithm": self.algorithm,
-            "n_clusters": self.clusters,
-            "params": {name: v if len(v) > 1 else v[0] for name, v in lists.items()},
-            "scaling": self.scaling,
-            "seed": self.seed,
-            "truth": self.truth,
-        }
+    def keywords(self) -> dict[str, Any]:
+        lists = as_values(self.params, "params", "NAME=VALUE")
+        params = {name: values if len(values) > 1 else values[0] for name, values in lists.items()}
+        return super().keywords() | {"params": params}
 
 
 def cluster(
     file: TableFile,
     *,
     knowledge: Annotated[
-        list[str] | None,
-        typer.Option(
+        Typed,
+        Option(
             metavar="ID_OR_FILE", help="A file, an id or owner/name[@version]. May be repeated."
         ),
     ] = None,
     destinations: Destinations,
     local: Local = False,
-    fit: FitFlags,
-    no_wait: Annotated[
-        bool, typer.Option("--no-wait", help="Print the job's id, and return.")
-    ] = False,
+    no_wait: Annotated[bool, Option("--no-wait", help="Print the job's id, and return.")] = False,
     timeout: Timeout = None,
-    column_flags: ColumnFlags,
-    read_flags: ReadFlags,
+    flags: ClusterFlags,
     connection: Connection,
     terminal: Terminal,
 ) -> None:
     """Cluster a table's rows, with the help of published knowledge."""
-    references = knowledge or []
-    options = fit.options() | column_flags.options()
+    references, options = knowledge or [], flags.keywords()
     files = [path for path in map(as_file, references) if path]
-    reason = _reason_to_stay(local, bool(files), bool(references), connection)
+    reason = None  # Why the rows stay on this machine, if they do.
+    if local or files:
+        reason = "--local was given" if local else "the knowledge is a file"
+    elif not references and not connection.is_configured:
+        reason = "no deployment is configured"
     if no_wait and reason:
         raise InputError("--no-wait", f"needs a job on a deployment, but {reason}.")
     if no_wait and destinations.paths:
         raise InputError("--no-wait", "writes no files. Ask `centroshare jobs result` for them.")
     destinations.check([file, *files])
-    table = read_flags.read(file)
-    check_fits(table, destinations.output)
+    table = flags.read(file, destinations.output)
     watcher = Watcher(terminal, connection, file, destinations.output)
     if no_wait:
-        watcher.show_next_steps(_submit(table, references, options, connection, terminal))
+        submission = connection.client.prepare(table, references, **options)
+        job, features = connection.client.send(submission), submission.features
+        # On stderr, as with --json: the id stands alone on stdout.
+        show_columns(Terminal(as_json=True), features.names, job.n_features, features.notes)
+        terminal.value(job, job.id, f"Submitted {job.n_rows:,} rows to {connection.client.url}.")
+        watcher.show_next_steps(job.id)
         return
     if reason:
         terminal.note(f"Running on this machine, as {reason}. No row is sent.")
-        result = _run_here(table, references, options, connection, terminal)
+        loaded = [load_source(reference, connection) for reference in references]
+        sources, origins = [source for source, _ in loaded], [origin for _, origin in loaded]
+        with terminal.progress("Clustering") as advance:
+            from centroshare.local import cluster
+
+            result = cluster(table, sources, progress=advance, origins=origins, **options)
     else:
-        with connection.open() as client:
-            terminal.note(f"Running on {client.url}. Only the columns used are sent.")
-            with watcher.watching("Sending") as watch:
-                result = client.cluster(table, references, timeout=timeout, watch=watch, **options)
+        client = connection.client
+        terminal.note(f"Running on {client.url}. Only the columns used are sent.")
+        with watcher.watching("Sending") as watch:
+            result = client.cluster(table, references, timeout=timeout, watch=watch, **options)
     destinations.write(result, table)
     show_result(terminal, result, destinations.paths)
-
-
-def _reason_to_stay(
-    local: bool, has_file: bool, has_knowledge: bool, connection: Connection
-) -> str | None:
-    if local:
-        return "--local was given"
-    if has_file:
-        return "the knowledge is a file"
-    if not has_knowledge and not connection.is_configured:
-        return "no deployment is configured"
-    return None
-
-
-def _run_here(
-    table: "Table",
-    references: list[str],
-    options: dict[str, Any],
-    connection: Connection,
-    terminal: Terminal,
-) -> "Result":
-    sources, origins = load_sources(references, connection)
-    with terminal.progress("Clustering") as advance:
-        from centroshare.local import cluster
-
-        return cluster(table, sources, progress=advance, origins=origins, **options)
-
-
-def _submit(
-    table: "Table",
-    references: list[str],
-    options: dict[str, Any],
-    connection: Connection,
-    terminal: Terminal,
-) -> str:
-    with connection.open() as client:
-        submission = client.prepare(table, references, **options)
-        job = client.send(submission)
-    rows = submission.rows
-    # On stderr, as with --json: the id stands alone on stdout.
-    show_columns(Terminal(as_json=True), rows.names, job.n_features, rows.notes)
-    terminal.value(job, job.id, f"Submitted {job.n_rows:,} rows to {client.url}.")
-    return job.id
-
-
-ROWS_SHOWN = 20
 
 
 def assign(
     file: TableFile,
     *,
-    model: Annotated[Path, typer.Option(help="From `cluster --save-model` or `jobs model`.")],
+    model: Annotated[Path, Option(help="From `cluster --save-model` or `jobs model`.")],
     output: TableOutput = None,
-    column_flags: ColumnFlags,
-    read_flags: ReadFlags,
+    flags: TableFlags,
     terminal: Terminal,
 ) -> None:
     """Label new rows with a saved model, on this machine and without refitting."""
@@ -178,17 +137,17 @@ def assign(
 
     from centroshare_core.assignment import NO_CLUSTER
     from centroshare_core.model import Model
-    from centroshare_core.tables import ColumnOptions
+    from centroshare_core.tables import join, write_table
 
-    fitted, table = Model.load(model), read_flags.read(file)
-    check_fits(table, output)
-    rows = fitted.assign(table, ColumnOptions(**column_flags.options()))
-    write_beside(table, rows.columns(), output)
+    fitted, table = Model.load(model), flags.read(file, output)
+    rows = fitted.assign(table, flags.options())
+    if output:
+        write_table(join(table, rows.columns()), output)
 
     show_columns(terminal, fitted.features, fitted.n_features_in, rows.notes)
-    flags = np.column_stack([np.ones_like(rows.outliers), rows.borderline, rows.outliers])
+    marks = np.column_stack([np.ones_like(rows.outliers), rows.borderline, rows.outliers])
     counts = [
-        [number, name, *flags[rows.labels == number].sum(axis=0).tolist()]
+        [number, name, *marks[rows.labels == number].sum(axis=0).tolist()]
         for number, name in enumerate(rows.cluster_names)
     ]
     if empty := int((rows.labels == NO_CLUSTER).sum()):
@@ -196,38 +155,26 @@ def assign(
     terminal.say()
     terminal.table(["cluster", "name", "rows", "borderline", "outlying"], counts)
     terminal.say()
-    show_written(terminal, [output] if output else [])
-    if terminal.as_json:
-        terminal.document(
-            {
-                "features": fitted.features,
-                "notes": rows.notes,
-                "cluster_names": rows.cluster_names,
-                "labels": rows.labels.tolist(),
-                "memberships": rows.memberships.tolist(),
-                "values_used": rows.values_used.tolist(),
-                "borderline": np.flatnonzero(rows.borderline).tolist(),
-                "outliers": np.flatnonzero(rows.outliers).tolist(),
-            }
-        )
+    show_written(terminal, output)
+    about = {"features": fitted.features, "notes": rows.notes, "cluster_names": rows.cluster_names}
+    terminal.document(about | rows.row_lists(False) | {"memberships": rows.memberships})
 
 
 def memberships(
     file: TableFile,
     *,
     knowledge: Annotated[
-        str, typer.Option(metavar="ID_OR_FILE", help="A file, an id or owner/name[@version].")
+        str, Option(metavar="ID_OR_FILE", help="A file, an id or owner/name[@version].")
     ],
     output: TableOutput = None,
     local: Local = False,
-    rule: Annotated[str, typer.Option(help="fcm or mec.")] = "fcm",
+    rule: Annotated[str, Option(help="fcm or mec.")] = "fcm",
     m: Annotated[
-        float | None, typer.Option("--m", help="The fuzzifier of fcm.", show_default="2")
+        float | None, Option("--m", help="The fuzzifier of fcm.", show_default="2")
     ] = None,
-    beta: Annotated[float | None, typer.Option(help="The softness of mec.")] = None,
-    scaling: Annotated[str, typer.Option(help="auto, or none for raw distances.")] = "auto",
-    column_flags: ColumnFlags,
-    read_flags: ReadFlags,
+    beta: Annotated[float | None, Option(help="The temperature of mec.")] = None,
+    scaling: Scaling = "auto",
+    flags: TableFlags,
     connection: Connection,
     terminal: Terminal,
 ) -> None:
@@ -235,13 +182,12 @@ def memberships(
     knowledge_file = as_file(knowledge)
     check_outputs([file, knowledge_file], output)
     from centroshare_core.preprocessing.units import unit_mismatches
-    from centroshare_core.tables import ColumnOptions
+    from centroshare_core.tables import join, write_table
     from centroshare_core.tables.features import aligned, as_features
 
-    table, options = read_flags.read(file), column_flags.options()
-    check_fits(table, output)
+    table = flags.read(file, output)
     source, origin = load_source(knowledge, connection)
-    rows = as_features(table, source, ColumnOptions(**options))
+    rows = as_features(table, source, flags.options())
     settings: dict[str, Any] = {"rule": rule, "m": m, "beta": beta, "scaling": scaling}
     if local or knowledge_file:
         from centroshare_core.estimators.ktcm import source_memberships
@@ -249,33 +195,38 @@ def memberships(
         terminal.note("Running on this machine. No row is sent.")
         shares = source_memberships(source, rows, **settings)
     else:
-        with connection.open() as client:
-            terminal.note(f"Running on {client.url}. Only the columns used are sent.")
-            shares = client.memberships(origin["id"], table, **settings, **options)
-    write_beside(table, {f"membership_{n}": column for n, column in enumerate(shares.T)}, output)
+        terminal.note(f"Running on {connection.client.url}. Only the columns used are sent.")
+        shares = connection.client.memberships(origin["id"], table, **settings, **flags.keywords())
+    if output:
+        write_table(join(table, {f"membership_{n}": u for n, u in enumerate(shares.T)}), output)
 
     notes = [*rows.notes, *unit_mismatches(rows, aligned(source, rows))]
     names = source.cluster_names
     show_columns(terminal, rows.names, rows.values.shape[1], notes)
     if terminal.as_json:
         about = {"features": rows.names, "notes": notes, "cluster_names": names}
-        terminal.document(about | {"memberships": shares.tolist()})
+        terminal.document(about | {"memberships": shares})
     else:
         first = shares[:ROWS_SHOWN].round(3).tolist()
         terminal.heading(f"Rows 1 to {len(first)} of {len(shares):,}")
         terminal.table(["row", *names], ([n, *row] for n, row in enumerate(first, 1)))
         terminal.say()
-    show_written(terminal, [output] if output else [])
+    show_written(terminal, output)
 
 
 def algorithms(
-    name: Annotated[str | None, typer.Argument(help="Explain this one's parameters.")] = None,
+    name: Annotated[str | None, Argument(help="Explain this one's parameters.")] = None,
     *,
     connection: Connection,
     terminal: Terminal,
 ) -> None:
     """List the algorithms: the deployment's if one is configured, or else this machine's."""
-    known = {each["name"]: each for each in _algorithms(connection)}
+    if connection.is_configured:
+        known = {each.name: each.model_dump() for each in connection.client.algorithms()}
+    else:
+        from centroshare_core.estimators.registry import describe_algorithms
+
+        known = {each["name"]: each for each in describe_algorithms()}
     if name is not None and name not in known:
         raise InputError("name", f"must be one of {', '.join(known)}.")
     if terminal.as_json:
@@ -291,17 +242,10 @@ def algorithms(
         terminal.note("For one's parameters: centroshare algorithms NAME")
 
 
-def _algorithms(connection: Connection) -> list[dict[str, Any]]:
-    if connection.is_configured:
-        with connection.open() as client:
-            return [each.model_dump() for each in client.algorithms()]
-    from centroshare_core.estimators.registry import describe_algorithms
-
-    return describe_algorithms()
-
-
 @dataclass
 class Watcher:
+    """Shows a job's progress and, if the user stops waiting, how to fetch or cancel it."""
+
     terminal: Terminal
     connection: Connection
     file: Path | None = None
@@ -334,31 +278,30 @@ class Watcher:
         self.terminal.note(f"To cancel it: {self.connection.command('jobs', 'cancel', job_id)}")
 
 
-MOST_COLUMNS_NAMED = 50
-
-
 def show_result(terminal: Terminal, result: "Result", written: Sequence[Path]) -> None:
     show_columns(terminal, result.features, len(result.centroids[0]), result.notes)
     if result.search:
-        terminal.heading(f"Parameters tried, best first by {result.search.ranked_by}")
-        trials = result.search.table
+        trials, score = result.search.table, _score_name(result.search.ranked_by)
+        terminal.heading(f"Parameters tried, best first by {score}")
         rows = ([*trial.params.values(), _rounded(trial.score)] for trial in trials)
-        terminal.table([*trials[0].params, result.search.ranked_by], rows)
+        terminal.table([*trials[0].params, score], rows)
     if len(result.sources) > 1:
         terminal.say()
-        terminal.table(
-            ["source", "knowledge", "weight"],
-            (
-                [number, source.reference or source.hash, _rounded(source.weight)]
-                for number, source in enumerate(result.sources, 1)
-            ),
-        )
+        numbered = enumerate(result.sources, 1)
+        rows = ([n, each.reference or each.hash, _rounded(each.weight)] for n, each in numbered)
+        terminal.table(["source", "knowledge", "weight"], rows)
     terminal.say()
     terminal.say(result.summary, bold=True)
     terminal.say()
-    _show_clusters(terminal, result)
+    header = ["cluster", "name", "rows", "status", "source weight", "drift"]
+    clusters = (
+        [number, each.name, each.size, each.status, _rounded(each.weight), _rounded(each.drift)]
+        for number, each in enumerate(result.clusters)
+    )
+    shown = len(header) if result.knowledge_used else header.index("status")
+    terminal.table(header[:shown], (row[:shown] for row in clusters))
     terminal.say()
-    scores = {name: _rounded(score) for name, score in result.scores if score is not None}
+    scores = {_score_name(name): _rounded(x) for name, x in result.scores if x is not None}
     stop = "converged" if result.converged else "stopped without converging"
     terminal.fields(
         {
@@ -369,7 +312,7 @@ def show_result(terminal: Terminal, result: "Result", written: Sequence[Path]) -
             "job": result.job_id,
         }
     )
-    show_written(terminal, written)
+    show_written(terminal, *written)
     if terminal.as_json:
         terminal.document(result.to_dict() | {"job_id": result.job_id})
 
@@ -387,21 +330,15 @@ def show_columns(
         terminal.say(f"Note: {note}")
 
 
-def show_written(terminal: Terminal, written: Sequence[Path]) -> None:
-    for path in written:
+def show_written(terminal: Terminal, *written: Path | None) -> None:
+    for path in filter(None, written):
         terminal.say(f"Wrote {path}")
-    if not written and not terminal.as_json:
+    if not any(written) and not terminal.as_json:
         terminal.note("Nothing was saved. Give -o FILE to keep the answer for each row.")
 
 
-def _show_clusters(terminal: Terminal, result: "Result") -> None:
-    header = ["cluster", "name", "rows", "status", "source weight", "drift"]
-    rows = [
-        [number, each.name, each.size, each.status, _rounded(each.weight), _rounded(each.drift)]
-        for number, each in enumerate(result.clusters)
-    ]
-    shown = len(header) if result.knowledge_used else header.index("status")
-    terminal.table(header[:shown], (row[:shown] for row in rows))
+def _score_name(field: str) -> str:
+    return "simplified silhouette" if field == "silhouette" else field
 
 
 def _rounded(number: float | None) -> float | None:

@@ -1,14 +1,23 @@
 """The options of every command that talks to a deployment."""
 
-import os
 import shlex
+import weakref
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
-from centroshare.profiles import DEFAULT_PROFILE, DEFAULT_URL, Login, find_login, read_profiles
+from centroshare.cli.terminal import Terminal
+from centroshare.profiles import (
+    DEFAULT_PROFILE,
+    DEFAULT_URL,
+    Login,
+    find_login,
+    read_profiles,
+    setting,
+)
 from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,18 +27,17 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Connection:
     url: Annotated[
-        str | None,
-        typer.Option(help="The deployment. Or set CENTROSHARE_URL.", show_default=DEFAULT_URL),
+        str | None, Option(help="The deployment. Or set CENTROSHARE_URL.", show_default=DEFAULT_URL)
     ] = None
     api_key: Annotated[
-        str | None, typer.Option(help="Better: set CENTROSHARE_API_KEY, or use `login`.")
+        str | None, Option(help="Better: set CENTROSHARE_API_KEY, or use `login`.")
     ] = None
-    profile: Annotated[str | None, typer.Option(help="A login saved under this name.")] = None
+    profile: Annotated[str | None, Option(help="A login saved under this name.")] = None
     allow_http: Annotated[
-        bool, typer.Option("--allow-http", help="Talk to another machine unencrypted.")
+        bool, Option("--allow-http", help="Talk to another machine unencrypted.")
     ] = False
     ca_file: Annotated[
-        Path | None, typer.Option(help="Trust these PEM certificates, not the system's.")
+        Path | None, Option(help="Trust these PEM certificates, not the system's.")
     ] = None
 
     @property
@@ -45,10 +53,14 @@ class Connection:
     def login(self) -> Login:
         return find_login(self.url, self.api_key, self.profile, self.allow_http, self.ca_file)
 
-    def open(self) -> "Client":
+    @cached_property
+    def client(self) -> "Client":
+        """Opened on first use, and closed when the command lets go of its options."""
         from centroshare.client import Client
 
-        return Client(**self.login()._asdict())
+        client = Client(**self.login()._asdict())
+        weakref.finalize(self, client.close)
+        return client
 
     def command(self, *words: str) -> str:
         """A command to suggest, which reaches the same deployment. It never shows the key."""
@@ -60,7 +72,7 @@ class Connection:
 @dataclass(frozen=True)
 class AdminConnection(Connection):
     admin_key: Annotated[
-        str | None, typer.Option(help="The operator's key. Better: set CENTROSHARE_ADMIN_KEY.")
+        str | None, Option(help="The operator's key. Better: set CENTROSHARE_ADMIN_KEY.")
     ] = None
 
     def login(self) -> Login:
@@ -75,5 +87,13 @@ class AdminConnection(Connection):
             raise
 
 
-def setting(name: str) -> str | None:
-    return os.environ.get(f"CENTROSHARE_{name}") or None
+@dataclass(frozen=True)
+class Family:
+    """Commands under one name, such as `jobs`. Each public method of a subclass is a command."""
+
+    connection: Connection
+    terminal: Terminal
+
+    @property
+    def client(self) -> "Client":
+        return self.connection.client

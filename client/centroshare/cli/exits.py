@@ -1,4 +1,4 @@
-"""How a failure is told: an exit code, and a message in the command line's own words."""
+"""Turn an error into an exit code, and a message that names the option at fault."""
 
 import re
 import traceback
@@ -31,16 +31,12 @@ FLAGS = {
     "expires_at": "--expires",
     "cluster_names": "--names",
     "scopes": "--scope",
-} | {
-    name: "--" + name.replace("_", "-")
-    for name in re.findall(
-        r"\w+",
-        """admin_key algorithm allow_partial api_key bounds ca_file categorical columns decimal
-        delimiter delta description encoding epsilon header_line ignore labels method
-        min_group_size missing names previous profile rename scaling seed shared_with sheet truth
-        url""",
-    )
 }
+"""The fields whose option has another name."""
+SAME_NAME = """admin_key algorithm allow_partial api_key bounds ca_file categorical columns decimal
+    delimiter delta description encoding epsilon header_line ignore labels method min_group_size
+    missing names no_log previous profile rename scaling seed shared_with sheet truth url"""
+FLAGS |= {name: "--" + name.replace("_", "-") for name in SAME_NAME.split()}
 LEADING_FIELD = re.compile(r"^(\w+)(?:\.(\w+))?(?=: )")
 
 

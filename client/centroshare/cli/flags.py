@@ -3,14 +3,14 @@
 import csv
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from centroshare.cli.connection import Connection
 from centroshare_core.errors import InputError
@@ -18,13 +18,26 @@ from centroshare_core.errors import InputError
 if TYPE_CHECKING:
     from centroshare_core.knowledge import Knowledge
     from centroshare_core.result import Result
-    from centroshare_core.tables import ReadOptions, Table
+    from centroshare_core.tables import Table
+    from centroshare_schemas.options import ClusterOptions
 
 
 DURATION = re.compile(r"(\d+) ?([hdw])")
 UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
-Typed = Sequence[str] | None
+Typed = list[str] | None
+"""What was typed after an option, once for each time that it was given."""
+TableFile = Annotated[
+    Path, Argument(help="A table: CSV, TSV, xlsx, Parquet or npy, gzipped or not.")
+]
+TableOutput = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", help="Your rows with the results: .csv, .tsv, .xlsx, .parquet or .json."
+    ),
+]
+FileOutput = Annotated[Path, Option("--output", "-o", help="The file to write.")]
+Seed = Annotated[int | None, Option("--seed", min=0, help="Repeats a run exactly.")]
 
 
 def as_items(typed: Typed) -> list[str]:
@@ -64,6 +77,10 @@ def as_value(text: str) -> int | float | str:
     return text
 
 
+def as_values(typed: Typed, field: str, form: str) -> dict[str, list[int | float | str]]:
+    return {name: [*map(as_value, texts)] for name, texts in as_pairs(typed, field, form).items()}
+
+
 def as_bounds(typed: Typed) -> dict[str, tuple[float, float]]:
     bounds = {}
     for name, span in as_mapping(typed, "bounds", "COL=LOW:HIGH").items():
@@ -90,122 +107,91 @@ def as_time(text: str) -> datetime:
     return time.replace(microsecond=0)
 
 
-TableFile = Annotated[
-    Path, typer.Argument(help="A table: CSV, TSV, xlsx, Parquet or npy, gzipped or not.")
-]
-
-
 @dataclass(frozen=True)
 class ReadFlags:
-    sheet: Annotated[str | None, typer.Option(help="A sheet's name, or position from 1.")] = None
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None
-    encoding: Annotated[str | None, typer.Option(help="Such as cp1251.")] = None
-    delimiter: Annotated[str | None, typer.Option(help="One character, or tab.")] = None
+    """Each field, here and in the subclasses, is the option of that name in `ClusterOptions`."""
+
+    sheet: Annotated[str | None, Option(help="A sheet's name, or position from 1.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None
+    encoding: Annotated[str | None, Option(help="Such as cp1251.")] = None
+    delimiter: Annotated[str | None, Option(help="One character, or tab.")] = None
     header_line: Annotated[
-        int | None, typer.Option(help="The line of the column names; 0 if there is none.")
+        int | None, Option(help="The line of the column names; 0 if there is none.")
     ] = None
 
-    def options(self) -> "ReadOptions":
-        from centroshare_core.tables import ReadOptions
+    def keywords(self) -> dict[str, Any]:
+        """The options as the SDK takes them."""
+        return asdict(self)
+
+    def options(self) -> "ClusterOptions":
         from centroshare_core.utils.validation import parse_options
+        from centroshare_schemas.options import ClusterOptions
 
-        return parse_options(ReadOptions, vars(self))
+        return parse_options(ClusterOptions, self.keywords())
 
-    def read(self, file: Path) -> "Table":
-        from centroshare_core.tables import read_table
+    def read(self, file: Path, output: Path | None) -> "Table":
+        """Refuses a table with more rows than the format of `output` can hold."""
+        from centroshare_core.tables import check_writable, read_table
 
-        return read_table(file, self.options())
+        table = read_table(file, self.options())
+        if output:
+            check_writable(output, n_rows=table.n_rows)
+        return table
 
 
 @dataclass(frozen=True)
-class ColumnFlags:
-    columns: Annotated[
-        list[str] | None, typer.Option(metavar="COL,...", help="Use only these columns.")
-    ] = None
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="COL,...", help="Leave these columns out.")
-    ] = None
-    rename: Annotated[
-        list[str] | None, typer.Option(metavar="OLD=NEW", help="Match a column by another name.")
-    ] = None
-    missing: Annotated[
-        list[str] | None, typer.Option(metavar="COL=VALUE", help='A code for "not measured".')
-    ] = None
+class TableFlags(ReadFlags):
+    columns: Annotated[Typed, Option(metavar="COL,...", help="Use only these columns.")] = None
+    ignore: Annotated[Typed, Option(metavar="COL,...", help="Leave these columns out.")] = None
+    rename: Annotated[Typed, Option(metavar="OLD=NEW", help="Match a column by another name.")] = (
+        None
+    )
+    missing: Annotated[Typed, Option(metavar="COL=VALUE", help='A code for "not measured".')] = None
     categorical: Annotated[
-        list[str] | None, typer.Option(metavar="COL,...", help="Use these columns as categories.")
+        Typed, Option(metavar="COL,...", help="Use these columns as categories.")
     ] = None
     allow_partial: Annotated[
-        bool, typer.Option("--allow-partial", help="Go on with the columns that do match.")
+        bool, Option("--allow-partial", help="Go on with the columns that do match.")
     ] = False
 
-    def options(self) -> dict[str, Any]:
-        """Fields of `ColumnOptions`, and so also options of the SDK."""
-        codes = as_pairs(self.missing, "missing", "COL=VALUE")
-        given = {
-            "columns": as_items(self.columns),
+    def keywords(self) -> dict[str, Any]:
+        return super().keywords() | {
+            "columns": as_items(self.columns) or None,
             "ignore": as_items(self.ignore),
             "rename": as_mapping(self.rename, "rename", "OLD=NEW"),
-            "missing": {name: [*map(as_value, values)] for name, values in codes.items()},
+            "missing": as_values(self.missing, "missing", "COL=VALUE"),
             "categorical": as_items(self.categorical),
-            "allow_partial": self.allow_partial,
         }
-        return {name: value for name, value in given.items() if value}
-
-
-Reference = Annotated[str, typer.Argument(help="An id, or owner/name[@version].")]
-Local = Annotated[
-    bool, typer.Option("--local", help="Fetch the knowledge and work here. No row is sent.")
-]
 
 
 def as_file(reference: str) -> Path | None:
     path = Path(reference)
     if path.exists() and not path.is_dir():
         return path
-    # Told here, or a mistyped file name would be looked up on a deployment.
+    # Otherwise a mistyped file name would be looked up on a deployment.
     if not reference or reference.endswith(".json") or reference.startswith((".", "/", "~")):
         raise InputError("knowledge", f"there is no file {reference!r}.")
     return None
 
 
-def load_sources(
-    references: Sequence[str], connection: Connection
-) -> tuple[list["Knowledge"], list[dict[str, Any]]]:
-    """Each one's content, and where it came from."""
-    sources, origins = [], []
-    for reference in references:
-        source, origin = load_source(reference, connection)
-        sources.append(source)
-        origins.append(origin | {"hash": source.hash})
-    return sources, origins
-
-
 def load_source(reference: str, connection: Connection) -> tuple["Knowledge", dict[str, Any]]:
+    """The knowledge in a file or on the deployment, and how a result refers to it."""
     from centroshare_core.knowledge import Knowledge
 
     if path := as_file(reference):
-        return Knowledge.load(path), {}
+        knowledge = Knowledge.load(path)
+        return knowledge, {"hash": knowledge.hash}
     from centroshare.client import as_knowledge
 
-    with connection.open() as client:
-        detail = client.describe_knowledge(reference)
-    return as_knowledge(detail), {"id": detail.id, "reference": detail.reference}
-
-
-TableOutput = Annotated[
-    Path | None,
-    typer.Option(
-        "--output", "-o", help="Your rows with the results: .csv, .tsv, .xlsx, .parquet or .json."
-    ),
-]
-FileOutput = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+    detail = connection.client.describe_knowledge(reference)
+    return as_knowledge(detail), detail.model_dump(include={"id", "reference", "hash"})
 
 
 @dataclass(frozen=True)
 class Destinations:
     output: TableOutput = None
-    report: Annotated[Path | None, typer.Option(help="Write an HTML report here.")] = None
-    save_model: Annotated[Path | None, typer.Option(help="Write a model for `assign` here.")] = None
+    report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None
+    save_model: Annotated[Path | None, Option(help="Write a model for `assign` here.")] = None
 
     @property
     def paths(self) -> list[Path]:
@@ -234,37 +220,8 @@ def check_outputs(inputs: Iterable[Path | None], table: Path | None, *files: Pat
         if path is None:
             continue
         for other, role in taken.items():
-            if _is_same(path, other):
+            both_exist = path.exists() and other.exists()
+            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
                 raise InputError("output", f"{path} {role}. Choose another path.")
         check_writable(path, kind)
         taken[path] = "is named for two outputs"
-
-
-def check_fits(table: "Table", output: Path | None) -> None:
-    from centroshare_core.tables import check_writable
-
-    if output:
-        check_writable(output, n_rows=table.n_rows)
-
-
-def write_beside(table: "Table", columns: Mapping[str, Any], output: Path | None) -> None:
-    from centroshare_core.tables import join, write_table
-
-    if output:
-        write_table(join(table, columns), output)
-
-
-def _is_same(one: Path, other: Path) -> bool:
-    if one.exists() and other.exists():
-        return one.samefile(other)
-    return one.resolve() == other.resolve()
-
-
-def flags_given(*groups: Any) -> list[str]:
-    """The options of these groups that the user has set."""
-    return [
-        "--" + each.name.replace("_", "-")
-        for group in groups
-        for each in fields(group)
-        if getattr(group, each.name) != each.default
-    ]

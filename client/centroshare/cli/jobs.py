@@ -3,122 +3,101 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Option
 
 from centroshare.cli.clustering import Timeout, Watcher, show_result
-from centroshare.cli.connection import Connection
+from centroshare.cli.connection import Family
 from centroshare.cli.flags import Destinations, FileOutput, ReadFlags
-from centroshare.cli.terminal import DEFAULT_LIMIT, Limit, Terminal
+from centroshare.cli.terminal import DEFAULT_LIMIT, Limit
 
 if TYPE_CHECKING:
     from centroshare_schemas.jobs import Job
 
 
-JobId = Annotated[str, typer.Argument(help="From `cluster` or `jobs list`.")]
+JobId = Annotated[str, Argument(help="From `cluster` or `jobs list`.")]
 
 
-def jobs_list(connection: Connection, terminal: Terminal, limit: Limit = DEFAULT_LIMIT) -> None:
-    """List your organisation's jobs, newest first."""
-    columns = ["id", "status", "algorithm", "n_rows", "n_features", "created_at", "expires_at"]
-    with connection.open() as client:
-        terminal.listing(client.list_jobs(), columns, "There are no jobs.", limit)
+class JobCommands(Family):
+    """Follow jobs, and fetch their results."""
 
+    def list_(self, limit: Limit = DEFAULT_LIMIT) -> None:
+        """List your organisation's jobs, newest first."""
+        columns = ["id", "status", "algorithm", "n_rows", "n_features", "created_at", "expires_at"]
+        self.terminal.listing(self.client.list_jobs(), columns, "There are no jobs.", limit)
 
-def jobs_show(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
-    """Show how a job is going."""
-    with connection.open() as client:
-        _show_job(terminal, client.job(job_id))
+    def show(self, job_id: JobId) -> None:
+        """Show how a job is going."""
+        self._show(self.client.job(job_id))
 
+    def wait(self, job_id: JobId, timeout: Timeout = None) -> None:
+        """Wait for a job to end. The exit code is 0 only if it succeeded."""
+        self._show(self._wait(job_id, Watcher(self.terminal, self.connection), timeout))
 
-def jobs_wait(
-    job_id: JobId, connection: Connection, terminal: Terminal, timeout: Timeout = None
-) -> None:
-    """Wait for a job to end. The exit code is 0 only if it succeeded."""
-    with connection.open() as client, Watcher(terminal, connection).watching("Waiting") as watch:
-        job = client.wait(client.job(job_id), timeout=timeout, watch=watch)
-    _show_job(terminal, job)
-
-
-def jobs_result(
-    job_id: JobId,
-    file: Annotated[
-        Path | None, typer.Argument(help="The table that was clustered, to join the result to.")
-    ] = None,
-    *,
-    destinations: Destinations,
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for the job to end.")] = False,
-    read_flags: ReadFlags,
-    connection: Connection,
-    terminal: Terminal,
-) -> None:
-    """Show a job's result, and save it."""
-    destinations.check([file])
-    table = read_flags.read(file) if file else None
-    with connection.open() as client:
+    def result(
+        self,
+        job_id: JobId,
+        file: Annotated[
+            Path | None, Argument(help="The table that was clustered, to join the result to.")
+        ] = None,
+        *,
+        destinations: Destinations,
+        wait: Annotated[bool, Option("--wait", help="Wait for the job to end.")] = False,
+        read_flags: ReadFlags,
+    ) -> None:
+        """Show a job's result, and save it."""
+        destinations.check([file])
+        table = read_flags.read(file, destinations.output) if file else None
         if wait:
-            watcher = Watcher(terminal, connection, file, destinations.output)
-            with watcher.watching("Waiting") as watch:
-                client.wait(client.job(job_id), watch=watch)
-        fetched = client.result(job_id)
-    destinations.write(fetched, table)
-    show_result(terminal, fetched, destinations.paths)
+            self._wait(job_id, Watcher(self.terminal, self.connection, file, destinations.output))
+        fetched = self.client.result(job_id)
+        destinations.write(fetched, table)
+        show_result(self.terminal, fetched, destinations.paths)
 
+    def report(self, job_id: JobId, output: FileOutput) -> None:
+        """Save a job's HTML report."""
+        self._save(job_id, Destinations(report=output))
 
-def jobs_report(
-    job_id: JobId, output: FileOutput, connection: Connection, terminal: Terminal
-) -> None:
-    """Save a job's HTML report."""
-    _save(job_id, Destinations(report=output), connection, terminal)
+    def model(self, job_id: JobId, output: FileOutput) -> None:
+        """Save a job's model, for `assign`."""
+        self._save(job_id, Destinations(save_model=output))
 
+    def cancel(self, job_id: JobId) -> None:
+        """Stop a job that is queued or running."""
+        job = self.client.cancel(job_id)
+        self.terminal.done(job, f"Job {job.id}: {job.status}.")
 
-def jobs_model(
-    job_id: JobId, output: FileOutput, connection: Connection, terminal: Terminal
-) -> None:
-    """Save a job's model, for `assign`."""
-    _save(job_id, Destinations(save_model=output), connection, terminal)
+    def delete(self, job_id: JobId) -> None:
+        """Delete a job, with its rows and its result."""
+        self.client.delete_job(job_id)
+        self.terminal.done({"deleted": job_id}, f"Deleted job {job_id}.")
 
+    def _wait(self, job_id: str, watcher: Watcher, timeout: float | None = None) -> "Job":
+        with watcher.watching("Waiting") as watch:
+            return self.client.wait(self.client.job(job_id), timeout=timeout, watch=watch)
 
-def jobs_cancel(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
-    """Stop a job that is queued or running."""
-    with connection.open() as client:
-        job = client.cancel(job_id)
-    terminal.done(job, f"Job {job.id}: {job.status}.")
+    def _save(self, job_id: str, destinations: Destinations) -> None:
+        destinations.check([])
+        destinations.write(self.client.result(job_id), None)
+        (path,) = destinations.paths
+        self.terminal.done({"job_id": job_id, "output": str(path)}, f"Wrote {path}")
 
-
-def jobs_delete(job_id: JobId, connection: Connection, terminal: Terminal) -> None:
-    """Delete a job, with its rows and its result."""
-    with connection.open() as client:
-        client.delete_job(job_id)
-    terminal.done({"deleted": job_id}, f"Deleted job {job_id}.")
-
-
-def _save(
-    job_id: str, destinations: Destinations, connection: Connection, terminal: Terminal
-) -> None:
-    destinations.check([])
-    with connection.open() as client:
-        destinations.write(client.result(job_id), None)
-    (path,) = destinations.paths
-    terminal.done({"job_id": job_id, "output": str(path)}, f"Wrote {path}")
-
-
-def _show_job(terminal: Terminal, job: "Job") -> None:
-    terminal.record(
-        job,
-        {
-            "id": job.id,
-            "status": job.status,
-            "progress": f"{job.progress:.0%}",
-            "error": job.error,
-            "algorithm": job.algorithm,
-            "rows": job.n_rows,
-            "features": job.n_features,
-            "knowledge": [source.reference or source.hash for source in job.sources],
-            "seed": str(job.seed),
-            "attempts": job.attempts,
-            "created": job.created_at,
-            "started": job.started_at,
-            "finished": job.finished_at,
-            "expires": job.expires_at,
-        },
-    )
+    def _show(self, job: "Job") -> None:
+        self.terminal.record(
+            job,
+            {
+                "id": job.id,
+                "status": job.status,
+                "progress": f"{job.progress:.0%}",
+                "error": job.error,
+                "algorithm": job.algorithm,
+                "rows": job.n_rows,
+                "features": job.n_features,
+                "knowledge": [source.reference or source.hash for source in job.sources],
+                "seed": str(job.seed),
+                "attempts": job.attempts,
+                "created": job.created_at,
+                "started": job.started_at,
+                "finished": job.finished_at,
+                "expires": job.expires_at,
+            },
+        )

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 if TYPE_CHECKING:
     from centroshare_service.supervisor import Started
@@ -12,32 +12,25 @@ if TYPE_CHECKING:
 
 DataDir = Annotated[
     Path | None,
-    typer.Option(
-        help="Holds the private Redis, the files and their key.", show_default="~/.centroshare"
-    ),
+    Option(help="Holds the private Redis, the files and their key.", show_default="~/.centroshare"),
 ]
 RedisUrl = Annotated[
-    str | None,
-    typer.Option(help="Use this Redis. Give one with a password as CENTROSHARE_REDIS_URL."),
+    str | None, Option(help="Use this Redis. Give one with a password as CENTROSHARE_REDIS_URL.")
 ]
-StoreUrl = Annotated[
-    str | None, typer.Option(help="The file store: a directory, or s3://bucket/prefix.")
-]
+StoreUrl = Annotated[str | None, Option(help="The file store: a directory, or s3://bucket/prefix.")]
 
 
 def serve(
-    host: Annotated[str | None, typer.Option(help="Listen here.", show_default="127.0.0.1")] = None,
-    port: Annotated[
-        int | None, typer.Option(help="0 takes a free one.", show_default="8000")
-    ] = None,
+    host: Annotated[str | None, Option(help="Listen here.", show_default="127.0.0.1")] = None,
+    port: Annotated[int | None, Option(help="0 takes a free one.", show_default="8000")] = None,
     data_dir: DataDir = None,
     workers: Annotated[
-        int | None, typer.Option(help="Jobs at once; 0 runs the API alone.", show_default="1")
+        int | None, Option(help="Jobs at once; 0 runs the API alone.", show_default="1")
     ] = None,
     redis_url: RedisUrl = None,
     store_url: StoreUrl = None,
-    tls_cert: Annotated[Path | None, typer.Option(help="Serve HTTPS with this PEM file.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
+    tls_cert: Annotated[Path | None, Option(help="Serve HTTPS with this PEM file.")] = None,
+    tls_key: Annotated[Path | None, Option(help="The certificate's private key.")] = None,
 ) -> None:
     """Run a deployment: Redis, the API and the workers."""
     flags = dict(locals())
@@ -52,7 +45,7 @@ def worker(
     redis_url: RedisUrl = None,
     store_url: StoreUrl = None,
     check: Annotated[
-        bool, typer.Option("--check", help="Only check that a worker on this host is alive.")
+        bool, Option("--check", help="Only check that a worker on this host is alive.")
     ] = False,
 ) -> None:
     """Run one more worker for a deployment."""

@@ -1,24 +1,23 @@
 """`extract` and `publish`: the source's side. Its rows never leave this machine."""
 
 import codecs
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from centroshare.cli.connection import Connection
 from centroshare.cli.flags import (
-    ColumnFlags,
-    ReadFlags,
+    Seed,
     TableFile,
+    TableFlags,
+    Typed,
     as_bounds,
     as_items,
     as_time,
     as_value,
     check_outputs,
-    flags_given,
     load_source,
 )
 from centroshare.cli.knowledge import readers, show_content, summary_fields
@@ -27,145 +26,57 @@ from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
     from centroshare_core.knowledge import Knowledge
-    from centroshare_core.source import Disclosure, Extraction, Profile
+    from centroshare_core.source import Extraction
+
+
+SENT = "What publishing sends"
+SNIFFED_BYTES = 4096
+MOST_SHARED_VALUES = 20
 
 
 @dataclass(frozen=True)
 class ExtractFlags:
-    clusters: Annotated[
+    """Each field but `no_log` is the argument of that name of the core's `extract`."""
+
+    n_clusters: Annotated[
         str | None,
-        typer.Option(metavar="K|auto", help="Find this many groups.", show_default="auto"),
+        Option("--clusters", metavar="K|auto", help="Find this many groups.", show_default="auto"),
     ] = None
     labels: Annotated[
-        str | None, typer.Option(metavar="COL", help="Use the existing groups in this column.")
+        str | None, Option(metavar="COL", help="Use the existing groups in this column.")
     ] = None
-    seed: Annotated[int | None, typer.Option(min=0, help="Repeats a run exactly.")] = None
+    random_state: Seed = None
     method: Annotated[
-        str | None, typer.Option(help="kmeans, fcm, mec or rmcm2.", show_default="kmeans")
+        str | None, Option(help="kmeans, fcm, mec or rmcm2.", show_default="kmeans")
     ] = None
-    names: Annotated[
-        list[str] | None, typer.Option(metavar="NAME,...", help="Name the clusters, in order.")
-    ] = None
+    names: Annotated[Typed, Option(metavar="NAME,...", help="Name the clusters, in order.")] = None
     previous: Annotated[
-        str | None,
-        typer.Option(metavar="KNOWLEDGE", help="Keep this version's cluster order and names."),
+        str | None, Option(metavar="KNOWLEDGE", help="Keep this version's cluster order and names.")
     ] = None
-    no_log: Annotated[
-        bool, typer.Option("--no-log", help="Never put skewed columns on a log scale.")
-    ] = False
+    no_log: Annotated[bool, Option("--no-log", help="Never put skewed columns on a log scale.")] = (
+        False
+    )
     min_group_size: Annotated[
-        int | None,
-        typer.Option(help="The fewest values behind any published number.", show_default="10"),
+        int | None, Option(help="The fewest values behind any published number.", show_default="10")
     ] = None
-    epsilon: Annotated[
-        float | None, typer.Option(help="Add differential privacy. Needs --bounds.")
-    ] = None
-    delta: Annotated[float | None, typer.Option(help="The slack in that guarantee.")] = None
+    epsilon: Annotated[float | None, Option(help="Add differential privacy. Needs --bounds.")] = (
+        None
+    )
+    delta: Annotated[float | None, Option(help="The slack in that guarantee.")] = None
     bounds: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COL=LOW:HIGH", help="A public range, not read from the data."),
+        Typed, Option(metavar="COL=LOW:HIGH", help="A public range, not read from the data.")
     ] = None
-
-
-def run_extraction(
-    file: Path,
-    flags: ExtractFlags,
-    column_flags: ColumnFlags,
-    read_flags: ReadFlags,
-    connection: Connection,
-    terminal: Terminal,
-) -> "Extraction":
-    options: dict[str, Any] = {
-        "n_clusters": flags.clusters and as_value(flags.clusters),
-        "method": flags.method,
-        "names": as_items(flags.names) or None,
-        "previous": load_source(flags.previous, connection)[0] if flags.previous else None,
-        "log": not flags.no_log,
-        "min_group_size": flags.min_group_size,
-        "epsilon": flags.epsilon,
-        "delta": flags.delta,
-        "bounds": as_bounds(flags.bounds) or None,
-        "random_state": flags.seed,
-    }
-    with terminal.progress("Extracting") as advance:
-        from centroshare_core.source import extract
-        from centroshare_core.tables import ColumnOptions
-
-        return extract(
-            file,
-            labels=flags.labels,
-            column_options=ColumnOptions(**column_flags.options()),
-            read_options=read_flags.options(),
-            progress=advance,
-            **{name: value for name, value in options.items() if value is not None},
-        )
-
-
-MOST_SHARED_VALUES = 20
-
-
-def show_extraction(terminal: Terminal, extraction: "Extraction") -> None:
-    for note in extraction.notes:
-        terminal.say(f"Note: {note}")
-    terminal.heading("What sets each cluster apart (stays here)")
-    terminal.table(
-        ["cluster", "rows", "compared with the others"],
-        ([profile.name, profile.size, _traits(profile)] for profile in extraction.profiles),
-    )
-    terminal.heading("Disclosure check (stays here; distances are in units of scale)")
-    _show_disclosure(terminal, extraction.disclosure)
-
-
-def extraction_document(extraction: "Extraction") -> dict[str, Any]:
-    return {
-        "knowledge": extraction.knowledge.to_dict(),
-        "hash": extraction.knowledge.hash,
-        "notes": extraction.notes,
-        "profiles": [asdict(profile) for profile in extraction.profiles],
-        "disclosure": asdict(extraction.disclosure),
-    }
-
-
-def _traits(profile: "Profile") -> str:
-    traits = (f"{each.direction} {each.feature} ({as_text(each.value)})" for each in profile.traits)
-    return ", ".join(traits) or "nothing stands out"
-
-
-def _show_disclosure(terminal: Terminal, disclosure: "Disclosure") -> None:
-    influence, shared = disclosure.largest_influence, disclosure.shared_values
-    terminal.fields(
-        {
-            "smallest group": f"{disclosure.smallest_group:,} rows",
-            "nearest record": [
-                f"{as_text(each.distance)} from {each.cluster}"
-                for each in disclosure.nearest_records
-            ],
-            "largest influence": f"one record moves {influence.feature} of {influence.cluster} "
-            f"by {as_text(influence.shift)}",
-            "shared values": f"{len(shared):,}, each of which tells a fact about every member:"
-            if shared
-            else "none: no group's members all have the same value in a column",
-        }
-    )
-    for each in shared[:MOST_SHARED_VALUES]:
-        terminal.say(f"  all of {each.cluster} have {each.feature} = {as_text(each.value)}")
-    if len(shared) > MOST_SHARED_VALUES:
-        terminal.say(f"  and {len(shared) - MOST_SHARED_VALUES:,} more, which --json lists")
-
-
-SNIFFED_BYTES = 4096
 
 
 def extract(
     file: TableFile,
     *,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The knowledge file to write.")
+        Path | None, Option("--output", "-o", help="The knowledge file to write.")
     ] = None,
     flags: ExtractFlags,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show it; write nothing.")] = False,
-    column_flags: ColumnFlags,
-    read_flags: ReadFlags,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show it; write nothing.")] = False,
+    table_flags: TableFlags,
     connection: Connection,
     terminal: Terminal,
 ) -> None:
@@ -173,29 +84,28 @@ def extract(
     if output is None and not dry_run:
         raise InputError("output", "is needed. Give -o knowledge.json, or --dry-run.")
     check_outputs([file], None, output)
-    extraction = run_extraction(file, flags, column_flags, read_flags, connection, terminal)
+    extraction = _run(file, flags, table_flags, connection, terminal)
     written = None if dry_run else output
     if written:
         extraction.knowledge.save(written)
-    show_extraction(terminal, extraction)
-    _show_content(terminal, extraction.knowledge)
+    _show(terminal, extraction)
+    show_content(terminal, extraction.knowledge, SENT)
     terminal.say()
     terminal.done(
-        extraction_document(extraction) | {"output": written and str(written)},
+        _document(extraction) | {"output": written and str(written)},
         f"Wrote {written}" if written else "Dry run: nothing was written or sent.",
     )
 
 
 def publish(
-    file: Annotated[Path, typer.Argument(help="A table, or a knowledge file from `extract`.")],
+    file: Annotated[Path, Argument(help="A table, or a knowledge file from `extract`.")],
     *,
     name: Annotated[
-        str | None,
-        typer.Option(help="A name used before gets a new version.", show_default="the file's"),
+        str | None, Option(help="A name used before gets a new version.", show_default="the file's")
     ] = None,
     shared_with: Annotated[
-        list[str] | None,
-        typer.Option(
+        Typed,
+        Option(
             "--shared-with",
             "--share",
             metavar="ORG,...",
@@ -203,14 +113,13 @@ def publish(
             show_default="nobody",
         ),
     ] = None,
-    description: Annotated[str | None, typer.Option(help="For those who will use it.")] = None,
+    description: Annotated[str | None, Option(help="For those who will use it.")] = None,
     expires: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="A date, a time, or 12h, 90d, 4w.")
+        str | None, Option(metavar="WHEN", help="A date, a time, or 12h, 90d, 4w.")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show it; send nothing.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show it; send nothing.")] = False,
     flags: ExtractFlags,
-    column_flags: ColumnFlags,
-    read_flags: ReadFlags,
+    table_flags: TableFlags,
     connection: Connection,
     terminal: Terminal,
 ) -> None:
@@ -221,24 +130,25 @@ def publish(
         "description": description,
         "expires_at": None if expires is None else as_time(expires),
     }
-    with ExitStack() as stack:
-        # Before the extraction, which may be long, so that a bad key is told at once.
-        if client := None if dry_run else stack.enter_context(connection.open()):
-            client.whoami()
-        if _is_json(file):
-            knowledge = _load(file, flags_given(flags, column_flags, read_flags))
-            document = {"knowledge": knowledge.to_dict(), "hash": knowledge.hash}
-        else:
-            extraction = run_extraction(file, flags, column_flags, read_flags, connection, terminal)
-            show_extraction(terminal, extraction)
-            knowledge, document = extraction.knowledge, extraction_document(extraction)
-        _show_content(terminal, knowledge)
-        _show_listing(terminal, listing)
-        if client is None:
-            terminal.done(document | listing, "Dry run: nothing was sent.")
-            return
-        summary = client.publish(knowledge, **listing)
-    terminal.say(f"Published on {client.url}", bold=True)
+    if not dry_run:  # Before the extraction, which may be long, so that a bad key is told at once.
+        connection.client.whoami()
+    if _is_json(file):
+        knowledge = _load(file, flags, table_flags)
+        document = {"knowledge": knowledge.to_dict(), "hash": knowledge.hash}
+    else:
+        extraction = _run(file, flags, table_flags, connection, terminal)
+        _show(terminal, extraction)
+        knowledge, document = extraction.knowledge, _document(extraction)
+    show_content(terminal, knowledge, SENT)
+    terminal.say()
+    about = {"name": listing["name"], "shared with": readers(listing["shared_with"])}
+    terminal.fields(about | {"description": description, "expires": listing["expires_at"]})
+    terminal.say()
+    if dry_run:
+        terminal.done(document | listing, "Dry run: nothing was sent.")
+        return
+    summary = connection.client.publish(knowledge, **listing)
+    terminal.say(f"Published on {connection.client.url}", bold=True)
     terminal.fields(summary_fields(summary))
     terminal.document(document | summary.model_dump(mode="json"))
 
@@ -250,29 +160,73 @@ def _is_json(file: Path) -> bool:
         return stream.read(SNIFFED_BYTES).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"{")
 
 
-def _load(file: Path, table_flags: list[str]) -> "Knowledge":
+def _load(file: Path, *groups: ExtractFlags | TableFlags) -> "Knowledge":
     from centroshare_core.knowledge import Knowledge
 
     knowledge = Knowledge.load(file)
     # An --epsilon passed over in silence would look like a guarantee.
-    if table_flags:
-        raise InputError(table_flags[0], f"is for a table, but {file.name} is already knowledge.")
+    given = [f.name for each in groups for f in fields(each) if vars(each)[f.name] != f.default]
+    if given:
+        raise InputError(given[0], f"is for a table, but {file.name} is already knowledge.")
     return knowledge
 
 
-def _show_content(terminal: Terminal, knowledge: "Knowledge") -> None:
-    terminal.heading("What publishing sends")
-    show_content(terminal, knowledge)
+def _run(
+    file: Path, flags: ExtractFlags, table: TableFlags, connection: Connection, terminal: Terminal
+) -> "Extraction":
+    options: dict[str, Any] = asdict(flags) | {
+        "n_clusters": flags.n_clusters and as_value(flags.n_clusters),
+        "names": as_items(flags.names) or None,
+        "previous": load_source(flags.previous, connection)[0] if flags.previous else None,
+        "bounds": as_bounds(flags.bounds) or None,
+        "column_options": table.options(),
+        "read_options": table.options(),
+    }
+    options["log"] = not options.pop("no_log")
+    with terminal.progress("Extracting") as advance:
+        from centroshare_core.source import extract
+
+        given = {name: value for name, value in options.items() if value is not None}
+        return extract(file, progress=advance, **given)
 
 
-def _show_listing(terminal: Terminal, listing: dict[str, Any]) -> None:
-    terminal.say()
+def _document(extraction: "Extraction") -> dict[str, Any]:
+    return {
+        "knowledge": extraction.knowledge.to_dict(),
+        "hash": extraction.knowledge.hash,
+        "notes": extraction.notes,
+        "profiles": [asdict(profile) for profile in extraction.profiles],
+        "disclosure": asdict(extraction.disclosure),
+    }
+
+
+def _show(terminal: Terminal, extraction: "Extraction") -> None:
+    """What the source learns from an extraction. All of it stays on this machine."""
+    for note in extraction.notes:
+        terminal.say(f"Note: {note}")
+    terminal.heading("What sets each cluster apart (stays here)")
+    rows = []
+    for profile in extraction.profiles:
+        traits = [f"{t.direction} {t.feature} ({as_text(t.value)})" for t in profile.traits]
+        rows.append([profile.name, profile.size, traits or "nothing stands out"])
+    terminal.table(["cluster", "rows", "compared with the others"], rows)
+
+    terminal.heading("Disclosure check (stays here; distances are in units of scale)")
+    disclosure = extraction.disclosure
+    influence, shared = disclosure.largest_influence, disclosure.shared_values
+    nearest = [f"{as_text(r.distance)} from {r.cluster}" for r in disclosure.nearest_records]
     terminal.fields(
         {
-            "name": listing["name"],
-            "shared with": readers(listing["shared_with"]),
-            "description": listing["description"],
-            "expires": listing["expires_at"],
+            "smallest group": f"{disclosure.smallest_group:,} rows",
+            "nearest record": nearest,
+            "largest influence": f"one record moves {influence.feature} of {influence.cluster} "
+            f"by {as_text(influence.shift)}",
+            "shared values": f"{len(shared):,}, each of which tells a fact about every member:"
+            if shared
+            else "none: no group's members all have the same value in a column",
         }
     )
-    terminal.say()
+    for each in shared[:MOST_SHARED_VALUES]:
+        terminal.say(f"  all of {each.cluster} have {each.feature} = {as_text(each.value)}")
+    if len(shared) > MOST_SHARED_VALUES:
+        terminal.say(f"  and {len(shared) - MOST_SHARED_VALUES:,} more, which --json lists")

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -34,7 +34,7 @@ class Terminal:
         _write(typer.style(safe(text), bold=True) if bold else safe(text), err=self.as_json)
 
     def note(self, text: str) -> None:
-        """For the person, never for a pipe."""
+        """Print on stderr, so that a pipe never gets it."""
         _write(safe(text), err=True)
 
     def heading(self, text: str) -> None:
@@ -63,10 +63,7 @@ class Terminal:
     def value(self, content: Any, value: str, explanation: str) -> None:
         """Print `value` alone, so that `$(centroshare ...)` captures it."""
         self.note(explanation)
-        if self.as_json:
-            self.document(content)
-        else:
-            self.say(value)
+        _write(json.dumps(content, default=_as_json) if self.as_json else safe(value))
 
     def done(self, content: Any, sentence: str) -> None:
         self.say(sentence)
@@ -115,10 +112,7 @@ class Terminal:
         def advance(share: float, activity: str | None = None) -> None:
             bar.update(task, total=1, completed=share, description=activity)
 
-        if not sys.stderr.isatty():
-            yield advance
-            return
-        with bar:
+        with bar if sys.stderr.isatty() else nullcontext():
             yield advance
 
 
@@ -146,7 +140,10 @@ def as_text(value: Any) -> str:
 
 
 def _as_json(value: Any) -> Any:
-    return value.isoformat() if isinstance(value, datetime) else value.model_dump(mode="json")
+    """For the times, replies and arrays in a document."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else value.tolist()
 
 
 def _aligned(rows: Sequence[Sequence[Any]]) -> Iterator[str]:
