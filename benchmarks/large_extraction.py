@@ -28,26 +28,26 @@ from centroshare_core.kernels.sweep import nearest
 from centroshare_core.source import extract
 from centroshare_core.utils.typing import Floats
 
-WIDTH = 16
+N_FEATURES = 16
 SHARES = np.array([30, 25, 15, 12, 8, 5, 4, 1]) / 100
 ROW_GROUP = 1_000_000
 STARTING_ROWS = 100_000
 
 
-class Fit(NamedTuple):
+class Measurement(NamedTuple):
     centroids: Floats
     seconds: float
     peak_megabytes: float
 
 
 def write_file(path: Path, n_rows: int) -> None:
-    rng, names = np.random.default_rng(0), [f"x{column}" for column in range(WIDTH)]
+    rng, names = np.random.default_rng(0), [f"x{column}" for column in range(N_FEATURES)]
     schema = pa.schema([(name, pa.float64()) for name in names])
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
         for size in (SHARES * n_rows).round().astype(int):
-            centre = rng.normal(scale=2, size=(WIDTH, 1))
+            centre = rng.normal(scale=2, size=(N_FEATURES, 1))
             for start in range(0, size, ROW_GROUP):
-                columns = centre + rng.normal(size=(WIDTH, min(ROW_GROUP, size - start)))
+                columns = centre + rng.normal(size=(N_FEATURES, min(ROW_GROUP, size - start)))
                 writer.write_table(pa.table(list(columns), schema=schema))
 
 
@@ -56,7 +56,7 @@ def peak_megabytes() -> float:
     return peak / 1e6 * (1 if sys.platform == "darwin" else 1024)
 
 
-def fit_streaming(path: Path) -> Fit:
+def fit_streaming(path: Path) -> Measurement:
     started = time.perf_counter()
     with Progress(console=Console(stderr=True)) as bar:
         task = bar.add_task("Extracting", total=1)
@@ -66,13 +66,15 @@ def fit_streaming(path: Path) -> Fit:
             random_state=0,
             progress=lambda done: bar.update(task, completed=done),
         )
-    return Fit(extraction.knowledge.centroids, time.perf_counter() - started, peak_megabytes())
+    return Measurement(
+        extraction.knowledge.centroids, time.perf_counter() - started, peak_megabytes()
+    )
 
 
-def fit_in_memory(path: Path, rival: Floats) -> tuple[Fit, float]:
-    """Also the loss of `rival` over this fit's own, in units of each column's spread."""
+def fit_in_memory(path: Path, rival: Floats) -> tuple[Measurement, float]:
+    """Also the loss of `rival` over this fit's own, in units of each column's std."""
     started, file = time.perf_counter(), pq.ParquetFile(path, pre_buffer=False)
-    rows, done = np.empty((file.metadata.num_rows, WIDTH)), 0
+    rows, done = np.empty((file.metadata.num_rows, N_FEATURES)), 0
     for batch in file.iter_batches():
         rows[done : done + len(batch)] = np.column_stack(batch.columns)
         done += len(batch)
@@ -81,7 +83,7 @@ def fit_in_memory(path: Path, rival: Floats) -> tuple[Fit, float]:
     sample = np.random.default_rng(0).choice(rows, STARTING_ROWS)
     start = KMeans(len(SHARES), n_init=10, random_state=0).fit(sample).cluster_centers_
     centres = KMeans(len(SHARES), init=start, copy_x=False).fit(rows).cluster_centers_
-    fit = Fit(centres * unit, time.perf_counter() - started, peak_megabytes())
+    fit = Measurement(centres * unit, time.perf_counter() - started, peak_megabytes())
     return fit, float(nearest(rows, rival / unit)[1].sum() / nearest(rows, centres)[1].sum())
 
 
@@ -100,7 +102,7 @@ def main() -> None:
         in_own_process(write_file, path, n_rows)
         streamed = in_own_process(fit_streaming, path)
         whole, ratio = in_own_process(fit_in_memory, path, streamed.centroids)
-    print(f"| {n_rows:,}×{WIDTH} | Peak memory | Time | Relative loss |\n|---|---|---|---|")
+    print(f"| {n_rows:,}×{N_FEATURES} | Peak memory | Time | Relative loss |\n|---|---|---|---|")
     for name, fit, loss in (("`extract`", streamed, ratio), ("k-means in memory", whole, 1.0)):
         print(f"| {name} | {fit.peak_megabytes:,.0f} MB | {fit.seconds:.0f} s | {loss:.6f} |")
 

@@ -31,18 +31,18 @@ FILES = ("pendigits", "segment", "wdbc")
 DELTAS = (DEFAULT_DELTA, 0.0)
 
 
-class Table(NamedTuple):
+class DataSet(NamedTuple):
     name: str
     rows: Floats
     n_clusters: int
 
 
-def tables(folder: Path) -> Iterator[Table]:
+def tables(folder: Path) -> Iterator[DataSet]:
     for name in FILES:
         frame = pd.read_csv(folder / f"{name}.csv")
         rows = frame.drop(columns="label").to_numpy(dtype=np.float64)
-        yield Table(name, rows[:, np.ptp(rows, axis=0) > 0], frame["label"].nunique())
-    yield Table("blobs", make_blobs(5000, n_features=8, centers=5, random_state=0)[0], 5)
+        yield DataSet(name, rows[:, np.ptp(rows, axis=0) > 0], frame["label"].nunique())
+    yield DataSet("blobs", make_blobs(5000, n_features=8, centers=5, random_state=0)[0], 5)
 
 
 def bounds_of(rows: Floats) -> Floats:
@@ -86,7 +86,7 @@ def summary(ratios: Floats) -> str:
     return f"{ratios.mean():.2f} ± {ratios.std(ddof=1) / len(ratios) ** 0.5:.2f}"
 
 
-def compare(table: Table, python: Path, epsilon: float, repeats: int) -> Iterator[list[str]]:
+def compare(table: DataSet, python: Path, epsilon: float, repeats: int) -> Iterator[list[str]]:
     """One line for each unit of distance. Ours never learns the unit; the peer runs in it."""
     name, rows, count = table
     bounds, origin = bounds_of(rows), rows.mean(axis=0)

@@ -76,9 +76,9 @@ def test_a_row_reaches_the_release_only_through_bounded_sums(monkeypatch, by_gro
 
 @pytest.mark.parametrize("norm", [1, 2])
 @pytest.mark.parametrize("width", [1, 3, 500])
-def test_a_long_vector_is_shortened_to_the_grid_and_not_lost(norm, width):
+def test_a_long_vector_is_shortened_to_the_grid_and_not_lost(norm, n_features):
     rng = np.random.default_rng(0)
-    vectors = rng.uniform(1, 2, (200, width)) * rng.choice([-1e30, -3, 1, 1e9], (200, 1))
+    vectors = rng.uniform(1, 2, (200, n_features)) * rng.choice([-1e30, -3, 1, 1e9], (200, 1))
     steps = grid_sums(vectors, np.arange(200), 200, norm)
     assert ((abs(steps) ** norm).sum(axis=1) <= GRID**norm).all()
     assert (np.linalg.norm(steps, norm, axis=1) > 0.999 * GRID).all()
@@ -98,7 +98,7 @@ def test_rho_is_safe_and_better_than_the_textbook_conversion(epsilon, delta):
 def test_the_noise_is_as_large_as_stated(delta):
     account = Budget(1, delta)
     noise = account.noisy_sums(np.empty((0, 1)), np.empty(0, dtype=int), 10_000, 0.5)
-    assert noise.std() == pytest.approx(account.deviation(0.5), rel=0.1)
+    assert noise.std() == pytest.approx(account.noise_std(0.5), rel=0.1)
 
 
 @DELTAS

@@ -61,7 +61,7 @@ def test_the_sample_is_repeatable_and_sees_groups_that_take_turns(stored):
     assert {group for group, _, _ in first["map"]["dots"]} == {0, 1, 2, 3}
 
 
-def test_dots_lie_around_their_own_centre_despite_a_wild_row(stored):
+def test_dots_lie_around_their_own_centre_despite_an_outlier(stored):
     rows, source = blobs(300, 12, 3)
     rows[7, 2] = 300
     drawn = stored(centroshare.cluster(rows, source, scaling="none", **QUICK))["map"]

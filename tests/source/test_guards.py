@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from centroshare_core.errors import InputError, WithheldWarning
-from centroshare_core.preprocessing.outliers import Fences
+from centroshare_core.preprocessing.outliers import Winsoriser
 from centroshare_core.source import extract, extract_knowledge
-from centroshare_core.source.guards import grid_steps
+from centroshare_core.source.guards import rounding_steps
 
 BOTH_WAYS = pytest.mark.parametrize("how", [{"labels": "kind"}, {"n_clusters": 3}], ids=str)
 
@@ -118,8 +118,8 @@ def test_the_least_of_ten_far_values_does_not_stand_in_for_the_rest(least, usual
 
 def test_a_far_value_counts_as_the_mean_of_the_ten_outermost_that_are_not():
     column = np.r_[np.zeros(30), 100, np.full(9, 190.0), np.full(9, 1e6), np.zeros(351)]
-    pulled = Fences.of_columns(column[:, None], 10).pull_in(column[:, None])
-    np.testing.assert_allclose(pulled[:, 0], np.where(column == 1e6, 181, column))
+    winsorised = Winsoriser.of_columns(column[:, None], 10).transform(column[:, None])
+    np.testing.assert_allclose(winsorised[:, 0], np.where(column == 1e6, 181, column))
 
 
 @pytest.mark.parametrize("least", [10, 30])
@@ -129,7 +129,7 @@ def test_the_least_of_three_values_does_not_decide_a_group_of_zeros(least):
 
 
 @pytest.mark.parametrize("least", [500, 900])
-def test_a_knee_is_not_set_by_the_least_of_ten_far_values(least):
+def test_a_cofactor_is_not_set_by_the_least_of_ten_far_values(least):
     column = np.r_[np.zeros(350), np.linspace(1, 2, 40), least, 2000:11000:1000]
     knowledge = extract_knowledge(column[:, None], labels=np.arange(400) % 2)
     assert knowledge.log_knees[0] == 0.2  # 40 values of about 1.5 and 10 of about 1.9, in 400.
@@ -145,18 +145,18 @@ def test_a_scattered_far_group_of_ten_keeps_its_rows_and_its_mean():
 
 def test_one_value_does_not_show_in_a_group_of_zeros(frame):
     frame.loc[:59, "c"] = 0.0
-    frame.loc[0, "c"] = 40.0  # Ordinary for the column, and so within the column's fences.
+    frame.loc[0, "c"] = 40.0  # Ordinary for the column, and so within the column's core.
     assert extract_knowledge(frame, labels="kind").centroids[0, 2] == 0
 
 
-def test_a_knee_needs_enough_values_and_ignores_outliers():
+def test_a_cofactor_needs_enough_values_and_ignores_outliers():
     rng = np.random.default_rng(0)
     rows, groups = rng.lognormal(sigma=1.5, size=(400, 2)), np.arange(400) % 2
     rows[14:, 1] = 0
-    knees = extract_knowledge(rows, labels=groups).log_knees
-    assert knees[0] > 0 == knees[1]
+    cofactors = extract_knowledge(rows, labels=groups).log_knees
+    assert cofactors[0] > 0 == cofactors[1]
     rows[rows[:, 0].argmax(), 0] = 1e12
-    assert extract_knowledge(rows, labels=groups).log_knees.tolist() == knees.tolist()
+    assert extract_knowledge(rows, labels=groups).log_knees.tolist() == cofactors.tolist()
 
 
 def test_rare_categories_are_not_named(frame):
@@ -178,9 +178,9 @@ def test_a_tight_group_is_rounded_as_coarsely_as_any(frame):
     assert extract_knowledge(frame, labels="kind").centroids[0, 0] == 20
 
 
-def test_the_grid_tells_only_the_band_of_a_count():
+def test_rounding_tells_only_the_band_of_a_count():
     scales, counts = np.geomspace(1, 10, 200), np.arange(10.0, 160)[:, None]
-    assert len(np.unique(grid_steps(scales, counts), axis=0)) == 4
+    assert len(np.unique(rounding_steps(scales, counts), axis=0)) == 4
 
 
 @pytest.mark.parametrize("unit", [1e-7, 1.0, 3e5])

@@ -61,7 +61,7 @@ def outlier_distance(squared_distances: Floats) -> float:
     return float(max(high + 3 * (high - low), 2 * high, 3 * distances.mean(), 1e-9) ** 2)
 
 
-class Fences(NamedTuple):
+class Winsoriser(NamedTuple):
     """One set for each column (d), or for each group and column (K×d)."""
 
     low: Floats
@@ -117,20 +117,20 @@ class Fences(NamedTuple):
         above = (weights * (ordered[top + steps, columns] - high)).sum(axis=0)
         return cls(low, high, low + below, high + above)
 
-    def sparing(self, values: Floats, groups: Integers, count: int, minimum: int) -> "Fences":
+    def sparing(self, values: Floats, groups: Integers, count: int, minimum: int) -> "Winsoriser":
         """The columns' fences for each group, but its own where it lies beyond a column's core."""
-        own = np.array(Fences.of_groups(values, groups, count, minimum))
+        own = np.array(Winsoriser.of_groups(values, groups, count, minimum))
         apart = np.zeros(own.shape[1:], dtype=bool)
         for group, rows in _by_group(values, groups):
             outside = np.maximum((rows < self.low).sum(axis=0), (rows > self.high).sum(axis=0))
             inside = np.count_nonzero(~np.isnan(rows), axis=0) - outside
             apart[group] = (outside >= minimum) & (outside > inside)
-        return Fences(*np.where(apart, own, np.array(self)[:, None]))
+        return Winsoriser(*np.where(apart, own, np.array(self)[:, None]))
 
-    def for_rows(self, groups: Integers) -> "Fences":
-        return Fences(*(part[groups] for part in self))
+    def for_rows(self, groups: Integers) -> "Winsoriser":
+        return Winsoriser(*(part[groups] for part in self))
 
-    def pull_in(self, values: Floats) -> Floats:
+    def transform(self, values: Floats) -> Floats:
         """Not to the fence itself, where an outlier would still widen the spread."""
         width, pulled = self.high - self.low, values.copy()
         np.copyto(pulled, self.low_stand_in, where=values < self.low - width)

@@ -155,25 +155,27 @@ def _tag(cluster: dict[str, Any], knowledge_used: bool) -> str | None:
     return "new" if knowledge_used and cluster["status"] == "new" else None
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     tone: Literal["good", "neutral", "caution"]
     headline: str
     detail: str
 
 
-def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Verdict:
+def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Judgement:
     is_automatic = result["algorithm"] == "auto"
     if not result["sources"]:
-        return Verdict("neutral", "No knowledge was given", "The groups come from your rows alone.")
+        return Judgement(
+            "neutral", "No knowledge was given", "The groups come from your rows alone."
+        )
     if not result["knowledge_used"] and is_automatic:
-        return Verdict(
+        return Judgement(
             "caution",
             "The knowledge did not help, and was set aside",
             "It does not fit your rows. The groups come from your rows alone, and do not take "
             "the source's names.",
         )
     if not result["knowledge_used"]:
-        return Verdict(
+        return Judgement(
             "neutral",
             "The knowledge was not used",
             f"The algorithm {result['algorithm']} found the groups from your rows alone.",
@@ -188,55 +190,55 @@ def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Verdict
         detail += " Only true labels could prove that it made the groups more accurate."
     else:
         detail += " To see what it gained, compare the scores below with a run without it."
-    return Verdict(tone, headline, detail)
+    return Judgement(tone, headline, detail)
 
 
-def _fit(gap: float | None) -> Verdict:
+def _fit(gap: float | None) -> Judgement:
     if gap is None:
-        return Verdict(
+        return Judgement(
             "neutral",
             "The knowledge was used",
             "There are too few different rows to judge how well it fits.",
         )
     if gap < CLOSE_GAP:
-        return Verdict(
+        return Judgement(
             "good",
             "The knowledge was used, and fits your rows closely",
             "Your groups lie where the source's do.",
         )
     if gap < FAR_GAP:
-        return Verdict(
+        return Judgement(
             "neutral",
             "The knowledge was used, and fits your rows roughly",
             "Your groups overlap the source's, but have shifted.",
         )
-    return Verdict(
+    return Judgement(
         "caution",
         "The knowledge was used, but your rows lie far from it",
         "Your groups are well away from the source's, so check that their names still suit them.",
     )
 
 
-def separation_verdict(result: dict[str, Any], report: dict[str, Any]) -> Verdict:
+def separation_verdict(result: dict[str, Any], report: dict[str, Any]) -> Judgement:
     silhouette, contested = result["scores"]["silhouette"], report["contested_share"]
     sizes = [cluster["size"] for cluster in result["clusters"] if cluster["size"]]
     if len(sizes) < 2:
-        return Verdict("neutral", "One group", "There is nothing to separate.")
+        return Judgement("neutral", "One group", "There is nothing to separate.")
     if silhouette is None or contested is None or sum(sizes) < LEAST_ROWS_A_GROUP * len(sizes):
-        return Verdict("neutral", "Too few rows to tell", "Some groups have hardly any rows.")
+        return Judgement("neutral", "Too few rows to tell", "Some groups have hardly any rows.")
     if contested >= MANY_CONTESTED:
-        return Verdict(
+        return Judgement(
             "caution",
             "Weakly separated",
             "They run into each other, so the borders are partly arbitrary.",
         )
     if silhouette < LOW_SILHOUETTE:
-        return Verdict(
+        return Judgement(
             "caution", "Weakly separated", "Rows differ far more within groups than between them."
         )
     if silhouette >= HIGH_SILHOUETTE and contested <= FEW_CONTESTED:
-        return Verdict("good", "Well separated", "There is clear space between them.")
-    return Verdict("neutral", "Moderately separated", "They are distinct, but some touch.")
+        return Judgement("good", "Well separated", "There is clear space between them.")
+    return Judgement("neutral", "Moderately separated", "They are distinct, but some touch.")
 
 
 def counted(total: int, noun: str) -> str:

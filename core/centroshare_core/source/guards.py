@@ -9,7 +9,7 @@ import numpy as np
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.cofactors import choose_cofactors, two_digits
-from centroshare_core.preprocessing.outliers import Fences, a_few, outlier_mask
+from centroshare_core.preprocessing.outliers import Winsoriser, a_few, outlier_mask
 from centroshare_core.preprocessing.scaling import arcsinh_transform, inverse_arcsinh, or_one
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.clustering import Partition, find_partition
@@ -34,7 +34,7 @@ class Grouping:
     columns: Integers
     """The columns that have enough values to be used."""
     cofactors: Floats
-    fences: Fences
+    fences: Winsoriser
     partition: Partition | None
     """None if the groups were given."""
     sample: Floats
@@ -55,7 +55,7 @@ class Grouping:
             if groups is None:
                 assert self.partition is not None
                 groups = self.partition.assign(
-                    self.fences.pull_in(arcsinh_transform(values, self.cofactors))
+                    self.fences.transform(arcsinh_transform(values, self.cofactors))
                 )
             used = _has_values(values) & (groups != UNLABELLED)
             yield values[used], groups[used]
@@ -70,7 +70,7 @@ def group_rows(
     cofactors = _knees(sample, few, request.minimum) if request.log else np.zeros(len(columns))
     values = arcsinh_transform(sample, cofactors)
 
-    fences = Fences.of_columns(values, request.minimum)
+    fences = Winsoriser.of_columns(values, request.minimum)
     # A column that counts as constant is published as one, so it makes no row an outlier.
     wild = outlier_mask(np.where(fences.high > fences.low, values, 0.0), few)
     if records.groups is not None:
@@ -81,11 +81,11 @@ def group_rows(
         if records.stream is None:
             notes.add(f"Left out the rows that lie far from all the others ({wild.sum()}).")
         rows, sample, values = rows[~wild], sample[~wild], values[~wild]
-        fences = Fences.of_columns(values, request.minimum)
+        fences = Winsoriser.of_columns(values, request.minimum)
 
     if records.groups is not None:
         return Grouping(records, columns, cofactors, fences, None, sample, records.groups[rows])
-    values = fences.pull_in(values)
+    values = fences.transform(values)
     partition = find_partition(values, request, rng)
     if request.count is None:
         notes.add(f"Chose the number of clusters: {partition.asked}.")
@@ -103,7 +103,7 @@ def _knees(sample: Floats, few: int, minimum: int) -> Floats:
     """Not the winsorised mean, in which one value stands in for all those beyond it."""
     cofactors = choose_cofactors(sample, few, minimum)
     skewed = sample[:, cofactors > 0]
-    pulled = Fences.of_columns(skewed, minimum).pull_in(skewed)
+    pulled = Winsoriser.of_columns(skewed, minimum).transform(skewed)
     cofactors[cofactors > 0] = two_digits(np.nanmean(pulled, axis=0))
     return cofactors
 
@@ -166,17 +166,19 @@ def average(grouping: Grouping, minimum: int, progress: Progress) -> Averages:
     # From here on, a withheld group's rows have no say in anything.
     kept = is_published[grouping.groups]
     values, groups = values[kept], numbers[grouping.groups[kept]]
-    whole = Fences.of_columns(values, minimum)
+    whole = Winsoriser.of_columns(values, minimum)
     by_column = whole.sparing(values, groups, count, minimum)
-    by_group = Fences.of_groups(by_column.for_rows(groups).pull_in(values), groups, count, minimum)
+    by_group = Winsoriser.of_groups(
+        by_column.for_rows(groups).transform(values), groups, count, minimum
+    )
     raw, overall, guarded = (Totals(count, whole.low) for _ in range(3))
     for values, groups in grouping.batches(progress):
         kept = is_published[groups]
         values, groups = values[kept], numbers[groups[kept]]
         raw.add(values, groups)
-        values = by_column.for_rows(groups).pull_in(arcsinh_transform(values, cofactors))
+        values = by_column.for_rows(groups).transform(arcsinh_transform(values, cofactors))
         overall.add(values, groups)
-        guarded.add(by_group.for_rows(groups).pull_in(values), groups)
+        guarded.add(by_group.for_rows(groups).transform(values), groups)
 
     measured = ~np.isnan(by_group.low) & (guarded.observed >= minimum)
     scale = np.where(measured.any(axis=0), two_digits(overall.column_std()), 0.0)
@@ -187,7 +189,7 @@ def average(grouping: Grouping, minimum: int, progress: Progress) -> Averages:
 
 
 def _rounded(totals: Totals, measured: Flags, scale: Floats, cofactors: Floats) -> Floats:
-    steps = grid_steps(scale, np.where(measured, totals.observed, 0))
+    steps = rounding_steps(scale, np.where(measured, totals.observed, 0))
     centres = np.where(measured, on_grid(totals.means(), steps), 0.0)
     # Unweighted, and after rounding, so that it adds nothing to what is published anyway.
     usual = centres.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
@@ -283,7 +285,7 @@ def _listed(rows: Features, columns: Sequence[int]) -> str:
     return list_names([rows.names[at] if rows.names else f"column {at + 1}" for at in columns])
 
 
-def grid_steps(scale: Floats, observed: Floats) -> Floats:
+def rounding_steps(scale: Floats, observed: Floats) -> Floats:
     """The step for a mean of `observed` values: 1, 2 or 5 times a power of ten."""
     # Only the count's band (10-19, 20-39, 40-79...) matters. Otherwise each column's step would
     # bound the count differently, and together they would give it exactly.

@@ -27,8 +27,10 @@ class Budget:
         self.total = largest_rho(epsilon, delta) if delta else epsilon
         self.spent = Fraction(0)
 
-    def noisy_sums(self, vectors: Floats, groups: Integers, count: int, share: float) -> Floats:
-        """Each group's sum (count×d) of its `vectors`, shortened to length 1, for `share`.
+    def noisy_sums(
+        self, vectors: Floats, groups: Integers, n_clusters: int, share: float
+    ) -> Floats:
+        """Each group's sum (K×d) of its `vectors`, shortened to length 1, for `share`.
 
         A row's vector and group must depend only on that row and on earlier answers.
         """
@@ -36,29 +38,31 @@ class Budget:
         self.spent += Fraction(mechanism.map(GRID))
         if self.spent > self.total:
             raise RuntimeError("The shares of the privacy budget add up to more than 1.")
-        sums = grid_sums(vectors, groups, count, self.norm)
+        sums = grid_sums(vectors, groups, n_clusters, self.norm)
         return np.array(mechanism(sums.ravel()), dtype=np.float64).reshape(sums.shape) / GRID
 
-    def deviation(self, share: float) -> float:
+    def noise_std(self, share: float) -> float:
         """The standard deviation of the noise on each sum."""
         return self._scale(share) * (math.sqrt(2) if self.norm == 1 else 1.0)
 
-    def noise_length(self, share: float, width: int) -> float:
+    def noise_length(self, share: float, n_features: int) -> float:
         """About how long the noise on one group's sum is: the rows that it would outweigh."""
-        return self.deviation(share) * math.pow(width, 1 / self.norm)
+        return self.noise_std(share) * math.pow(n_features, 1 / self.norm)
 
     def _scale(self, share: float) -> float:
         cost = share * self.total
         return MARGIN / (cost if self.norm == 1 else math.sqrt(2 * cost))
 
 
-def grid_sums(vectors: Floats, groups: Integers, count: int, norm: int) -> Integers:
+def grid_sums(vectors: Floats, groups: Integers, n_clusters: int, norm: int) -> Integers:
     """Exact sums in grid steps. One row moves them by at most `GRID` in the given norm."""
     shrink = GRID / np.maximum(lengths(vectors, norm), 1.0)
     steps = (vectors * shrink[:, None]).astype(np.int64)
     # The guarantee rests on this check in integers, not on the rounding above.
     steps[(np.abs(steps) ** norm).sum(axis=1) > GRID**norm] = 0
-    return np.array([np.bincount(groups, column, count) for column in steps.T], dtype=np.int64).T
+    return np.array(
+        [np.bincount(groups, column, n_clusters) for column in steps.T], dtype=np.int64
+    ).T
 
 
 def lengths(vectors: Floats, norm: int) -> Floats:

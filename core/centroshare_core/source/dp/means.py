@@ -18,7 +18,7 @@ PASS_SIGNAL = 15
 # Noise alone rarely passes this many standard deviations.
 SIGNIFICANT = 3
 LEAST_OBSERVED = 0.1
-LEAST_SPREAD = 1e-6
+LEAST_STD = 1e-6
 MOST_ROUNDS = 8
 MOST_GROUP_ROUNDS = 4
 # A round, or a spare centre, pays only while a cluster outweighs the noise by this factor.
@@ -38,7 +38,7 @@ COPIES_PER_CENTRE = 20
 SNAP = 256
 
 
-class Averages(NamedTuple):
+class NoisyMeans(NamedTuple):
     """Noisy answers, one for each group."""
 
     means: Floats
@@ -63,21 +63,21 @@ class Averages(NamedTuple):
         return steps
 
 
-def average(
+def noisy_means(
     offsets: Floats, groups: Integers, reach: Floats, budget: Budget, share: float
-) -> Averages:
+) -> NoisyMeans:
     """Average each group's `offsets`, expected to be shorter than its `reach`. NaN counts as 0."""
     offsets = np.where(np.isnan(offsets), 0.0, offsets)
-    count, width = len(reach), offsets.shape[1]
+    n_clusters, n_features = len(reach), offsets.shape[1]
     # A survey of sizes and distances comes first. The more columns, the more the sums need.
-    survey_share = share / (1 + width ** (1 / 3))
+    survey_share = share / (1 + n_features ** (1 / 3))
     sum_share = share - survey_share
 
     # Each row splits one vote between "near" and "far", so one query gives size and distance.
     far = np.minimum(lengths(offsets, budget.norm) / reach[groups], 1.0)
-    votes = budget.noisy_sums(np.column_stack([1 - far, far]), groups, count, survey_share)
-    sizes, vote_error = votes.sum(axis=1), budget.deviation(survey_share)
-    noise = budget.noise_length(sum_share, width)
+    votes = budget.noisy_sums(np.column_stack([1 - far, far]), groups, n_clusters, survey_share)
+    sizes, vote_error = votes.sum(axis=1), budget.noise_std(survey_share)
+    noise = budget.noise_length(sum_share, n_features)
     # Dividing by less than the noise would throw a mean beyond the radius.
     divisors = np.maximum(sizes, max(noise, 1.0))
     # A made-up vote at the expected distance steadies the answer for a small group.
@@ -87,10 +87,10 @@ def average(
 
     # Clipping costs at most distance² / (4 radius), and noise radius × noise / size: balance them.
     radii = distances * np.maximum(np.sqrt(divisors / noise) / 2, 1.0)
-    sums = budget.noisy_sums(offsets / radii[groups, None], groups, count, sum_share)
+    sums = budget.noisy_sums(offsets / radii[groups, None], groups, n_clusters, sum_share)
     unit = radii / divisors
-    errors = unit * budget.deviation(sum_share)
-    return Averages(sums * unit[:, None], errors, sizes, 2**0.5 * vote_error, distances)
+    errors = unit * budget.noise_std(sum_share)
+    return NoisyMeans(sums * unit[:, None], errors, sizes, 2**0.5 * vote_error, distances)
 
 
 def count_rows(points: Floats, budget: Budget, share: float) -> float:
@@ -103,75 +103,80 @@ def observed_fractions(points: Floats, size: float, budget: Budget, share: float
     longest = lengths(np.ones((1, points.shape[1])), budget.norm)[0]
     everyone = np.zeros(len(points), dtype=np.int64)
     missing = budget.noisy_sums(np.isnan(points) / longest, everyone, 1, share)[0]
-    missing[missing < SIGNIFICANT * budget.deviation(share)] = 0
+    missing[missing < SIGNIFICANT * budget.noise_std(share)] = 0
     fractions: Floats = np.maximum(1 - missing * longest / size, LEAST_OBSERVED)
     return fractions
 
 
-def standard_space(
+def noisy_scaler(
     points: Floats, size: float, observed: Floats, budget: Budget, share: float
 ) -> Scaler:
     """The means and standard deviations of `points`, which lie within ±1.
 
     Each pass measures in the units found by the last, so that loose bounds matter less.
     """
-    width = points.shape[1]
+    n_features = points.shape[1]
     passes = 1
     while passes < MOST_PASSES and size > PASS_SIGNAL * budget.noise_length(
-        share / (2 * passes + 2), width
+        share / (2 * passes + 2), n_features
     ):
         passes += 1
     each = share / (2 * passes)
     everyone = np.zeros(len(points), dtype=np.int64)
-    corner = lengths(np.ones((1, width)), budget.norm)
-    origin, unit, reach = np.zeros(width), np.ones(width), corner
+    corner = lengths(np.ones((1, n_features)), budget.norm)
+    origin, unit, reach = np.zeros(n_features), np.ones(n_features), corner
     for _ in range(passes):
-        shift = average((points - origin) / unit, everyone, reach, budget, each)
+        shift = noisy_means((points - origin) / unit, everyone, reach, budget, each)
         origin = np.clip(origin + unit * shift.steps[0] / observed, -1, 1)
-        squares = average(((points - origin) / unit) ** 2, everyone, reach, budget, each)
+        squares = noisy_means(((points - origin) / unit) ** 2, everyone, reach, budget, each)
         # A variance below the noise is unknown, not 0. A tiny unit would let its column rule.
         variance = np.hypot(np.maximum(squares.means[0], 0), squares.errors[0]) / observed
-        unit = np.clip(unit * np.sqrt(variance), LEAST_SPREAD, 1)
+        unit = np.clip(unit * np.sqrt(variance), LEAST_STD, 1)
         reach = REACH * corner
     return Scaler(origin, unit)
 
 
 def cluster_centres(
-    points: Floats, count: int, size: float, budget: Budget, share: float
+    points: Floats, n_clusters: int, size: float, budget: Budget, share: float
 ) -> tuple[Floats, Flags]:
-    """`count` centres, and which of them have enough rows to publish."""
-    rng, width = np.random.default_rng(), points.shape[1]
-    shares = _plan_rounds(size / count, width, budget, share, MOST_ROUNDS)
+    """`n_clusters` centres, and which of them have enough rows to publish."""
+    rng, n_features = np.random.default_rng(), points.shape[1]
+    shares = _plan_rounds(size / n_clusters, n_features, budget, share, MOST_ROUNDS)
     # Spare centres, merged before the last round, stand in for the restarts that would cost budget.
-    affordable = size / (ROUND_SIGNAL * budget.noise_length(shares[0], width))
-    working = int(np.clip(affordable, count, MOST_CENTRES_PER_CLUSTER * count))
-    centres = NUDGE * _directions(working, width, rng)
-    reach = _first_reach(working, width, budget)
+    affordable = size / (ROUND_SIGNAL * budget.noise_length(shares[0], n_features))
+    working = int(np.clip(affordable, n_clusters, MOST_CENTRES_PER_CLUSTER * n_clusters))
+    centres = NUDGE * _directions(working, n_features, rng)
+    reach = _first_reach(working, n_features, budget)
     snapped = _snap(np.nan_to_num(points))
 
-    def move(centres: Floats, reach: Floats, share: float) -> tuple[Floats, Averages]:
+    def move(centres: Floats, reach: Floats, share: float) -> tuple[Floats, NoisyMeans]:
         groups, _ = nearest(snapped, _snap(centres))
-        found = average(points - centres[groups], groups, reach, budget, share)
+        found = noisy_means(points - centres[groups], groups, reach, budget, share)
         return centres + found.steps, found
 
     for round_share in shares[:-1]:
         centres, found = move(centres, reach, round_share)
         centres, sizes, reach = _reseed(centres, found, rng)
-    if working > count:
-        centres, reach = _merge(centres, sizes, reach, count, rng)
+    if working > n_clusters:
+        centres, reach = _merge(centres, sizes, reach, n_clusters, rng)
     centres, found = move(centres, reach, shares[-1])
     return centres, _large_enough(found.sizes, LEAST_LAST_ERRORS * found.size_error)
 
 
 def group_centres(
-    points: Floats, groups: Integers, count: int, size: float, budget: Budget, share: float
+    points: Floats, groups: Integers, n_clusters: int, size: float, budget: Budget, share: float
 ) -> tuple[Floats, Flags]:
     """The mean of each group, and which of them have enough rows to publish."""
-    points, groups, width = points[groups >= 0], groups[groups >= 0], points.shape[1]
-    centres, reach = np.zeros((count, width)), _first_reach(count, width, budget)
-    weighted_sizes, precision = np.zeros(count), 0.0
-    for round_share in _plan_rounds(size / count, width, budget, share, MOST_GROUP_ROUNDS):
-        found = average(points - centres[groups], groups, reach, budget, round_share)
+    points, groups, n_features = points[groups >= 0], groups[groups >= 0], points.shape[1]
+    centres, reach = (
+        np.zeros((n_clusters, n_features)),
+        _first_reach(n_clusters, n_features, budget),
+    )
+    weighted_sizes, precision = np.zeros(n_clusters), 0.0
+    for round_share in _plan_rounds(
+        size / n_clusters, n_features, budget, share, MOST_GROUP_ROUNDS
+    ):
+        found = noisy_means(points - centres[groups], groups, reach, budget, round_share)
         centres, reach = centres + found.steps, found.reach
         # Every round counts the same groups, so their answers can be pooled.
         weighted_sizes += found.sizes / found.size_error**2
@@ -179,21 +184,23 @@ def group_centres(
     return centres, _large_enough(weighted_sizes / precision, LEAST_ERRORS / precision**0.5)
 
 
-def _plan_rounds(size: float, width: int, budget: Budget, share: float, most: int) -> list[float]:
+def _plan_rounds(
+    size: float, n_features: int, budget: Budget, share: float, most: int
+) -> list[float]:
     """Split `share` over as many rounds, from 2 to `most`, as a cluster of `size` can afford."""
     for early in range(most - 1, 0, -1):
         each = share / (early + LAST_ROUND_WEIGHT)
-        if size > ROUND_SIGNAL * budget.noise_length(each, width):
+        if size > ROUND_SIGNAL * budget.noise_length(each, n_features):
             break
     return [each] * early + [each * LAST_ROUND_WEIGHT]
 
 
-def _first_reach(count: int, width: int, budget: Budget) -> Floats:
-    return REACH * lengths(np.ones((count, width)), budget.norm)
+def _first_reach(n_clusters: int, n_features: int, budget: Budget) -> Floats:
+    return REACH * lengths(np.ones((n_clusters, n_features)), budget.norm)
 
 
 def _reseed(
-    centres: Floats, found: Averages, rng: np.random.Generator
+    centres: Floats, found: NoisyMeans, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     """Put each centre with too few rows beside the costliest one. Returns sizes and reach too."""
     large = _large_enough(found.sizes, LEAST_ERRORS * found.size_error)
@@ -209,11 +216,11 @@ def _reseed(
 
 
 def _merge(
-    centres: Floats, sizes: Floats, reach: Floats, count: int, rng: np.random.Generator
+    centres: Floats, sizes: Floats, reach: Floats, n_clusters: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Cluster the centres themselves, each repeated in proportion to its size."""
     copies = np.ceil(COPIES_PER_CENTRE * sizes / sizes.mean()).astype(np.int64)
-    merged = kmeans(np.repeat(centres, copies, axis=0), count, rng).centres
+    merged = kmeans(np.repeat(centres, copies, axis=0), n_clusters, rng).centres
     return merged, reach[nearest(merged, centres)[0]]
 
 
@@ -225,10 +232,10 @@ def _large_enough(sizes: Floats, noise: float) -> Flags:
     return large
 
 
-def _directions(count: int, width: int, rng: np.random.Generator) -> Floats:
-    vectors = rng.standard_normal((count, width))
+def _directions(n_clusters: int, n_features: int, rng: np.random.Generator) -> Floats:
+    vectors = rng.standard_normal((n_clusters, n_features))
     # In one column, equal lengths would leave only two places to start.
-    return vectors if width == 1 else vectors / lengths(vectors, 2)[:, None]
+    return vectors if n_features == 1 else vectors / lengths(vectors, 2)[:, None]
 
 
 def _snap(points: Floats) -> Floats:

@@ -14,8 +14,8 @@ from centroshare_core.source.dp.means import (
     cluster_centres,
     count_rows,
     group_centres,
+    noisy_scaler,
     observed_fractions,
-    standard_space,
 )
 from centroshare_core.source.guards import in_own_units
 from centroshare_core.source.options import MIN_GROUP_SIZE, Request
@@ -32,7 +32,7 @@ from centroshare_core.utils.wording import list_names
 DEFAULT_DELTA = 1e-6
 SIZE_SHARE = 0.02
 MISSING_SHARE = 0.03
-SPACE_SHARE = 0.25
+SCALE_SHARE = 0.25
 CENTRES_SHARE = 0.70
 EPSILON = Number("ε, the privacy loss of one release.", 0.001, 1_000_000)
 DELTA = Number("δ, the slack in the guarantee; 0 for pure ε-privacy.", 0, 0.01)
@@ -80,12 +80,12 @@ def private_release(
     rows = check_rows(rows)
     lower, upper = check_bounds(bounds, rows.shape[1])
     if groups is not None:
-        count = int(N_CENTRES.check("n_groups", n_groups))
-        groups = check_groups(groups, len(rows), count)
+        n_clusters = int(N_CENTRES.check("n_groups", n_groups))
+        groups = check_groups(groups, len(rows), n_clusters)
     elif n_groups is not None:
         raise InputError("n_groups", "goes with groups. Leave it out with n_clusters.")
     else:
-        count = int(N_CENTRES.check("n_clusters", n_clusters))
+        n_clusters = int(N_CENTRES.check("n_clusters", n_clusters))
     # A column that its bounds pin to one value is public already, and needs no noise.
     free = upper - lower > 1 / LARGEST_VALUE
     if not free.any():
@@ -96,12 +96,12 @@ def private_release(
     points = (np.clip(rows, lower, upper)[:, free] - box.origin) / box.unit
     size = count_rows(points, budget, SIZE_SHARE)
     observed = observed_fractions(points, size, budget, MISSING_SHARE)
-    scaler = standard_space(points, size, observed, budget, SPACE_SHARE)
+    scaler = noisy_scaler(points, size, observed, budget, SCALE_SHARE)
     points = (points - scaler.origin) / scaler.unit
     if groups is None:
-        centres, kept = cluster_centres(points, count, size, budget, CENTRES_SHARE)
+        centres, kept = cluster_centres(points, n_clusters, size, budget, CENTRES_SHARE)
     else:
-        centres, kept = group_centres(points, groups, count, size, budget, CENTRES_SHARE)
+        centres, kept = group_centres(points, groups, n_clusters, size, budget, CENTRES_SHARE)
 
     centroids, scale = np.tile(lower, (int(kept.sum()), 1)), np.ones_like(lower)
     centroids[:, free] = box.inverse_transform(scaler.inverse_transform(centres[kept]))
@@ -116,10 +116,10 @@ def check_rows(rows: Any) -> Floats:
     return values.astype(np.float64, copy=False)
 
 
-def check_bounds(bounds: Any, width: int) -> tuple[Floats, Floats]:
-    advice = f"must give a lower and an upper number for each of the {width} columns."
+def check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:
+    advice = f"must give a lower and an upper number for each of the {n_features} columns."
     pairs = _as_array(bounds, "bounds", "iuf", advice).astype(np.float64)
-    if pairs.shape != (width, 2):
+    if pairs.shape != (n_features, 2):
         raise InputError("bounds", advice)
     if not (np.abs(pairs) <= LARGEST_VALUE).all():
         raise InputError("bounds", "must be finite and within ±1e100.")
@@ -159,7 +159,7 @@ def check_private(request: Request, bounds: Any, options: ColumnOptions) -> None
         raise InputError(
             "names", "is needed with epsilon and labels. List the groups, from public knowledge."
         )
-    if not request.has_groups and request.count is None:
+    if not request.has_groups and request.n_clusters is None:
         raise InputError("n_clusters", "must be a number with epsilon: 'auto' would read the rows.")
     if options.categorical:
         raise InputError(
@@ -236,12 +236,12 @@ def noisy_release(
         bounds,
         epsilon=epsilon,
         delta=delta,
-        n_clusters=request.count,
+        n_clusters=request.n_clusters,
         groups=groups,
         n_groups=len(listed) or None,
     )
-    count, width = noisy.centroids.shape
-    tidy = in_own_units(noisy.centroids, PRECISION * noisy.scale, np.zeros(width))
+    n_clusters, n_features = noisy.centroids.shape
+    tidy = in_own_units(noisy.centroids, PRECISION * noisy.scale, np.zeros(n_features))
     knowledge = Knowledge(
         tidy.clip(*bounds.T),
         records.sample.names,
@@ -256,10 +256,10 @@ def noisy_release(
         groups = fill_from_nearest(clipped / noisy.scale, noisy.centroids / noisy.scale)[1]
     else:
         groups = regroup(groups, listed, knowledge.cluster_names)
-    totals = Totals(count, bounds[:, 0])
+    totals = Totals(n_clusters, bounds[:, 0])
     totals.add(clipped[groups != UNLABELLED], groups[groups != UNLABELLED])
     release = Release(
-        knowledge, np.arange(width), totals.sizes, totals.influence(), totals.shared()
+        knowledge, np.arange(n_features), totals.sizes, totals.influence(), totals.shared()
     )
     notes.add(f"Used {list_names(release.feature_names)}, within their bounds.")
     notes.add(
