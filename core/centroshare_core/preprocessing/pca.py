@@ -1,4 +1,4 @@
-"""Coordinates in which to look for clusters. Call these within `one_blas_thread`."""
+"""Principal components and whitening. Call these within `one_blas_thread`."""
 
 import numpy as np
 
@@ -8,6 +8,12 @@ MAX_AXES = 40
 POWER_ITERATIONS = 3
 
 
+def principal_components(rows: Floats, n_components: int) -> Floats:
+    """The leading directions (r×d) of centred rows. There are fewer if the rank is lower."""
+    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+    return np.asarray(axes[lengths > 1e-6 * lengths[0]][:n_components], dtype=np.float64)
+
+
 def principal_axes(rows: Floats, rng: np.random.Generator) -> Floats:
     """Orthonormal axes (d×r) of centred rows: the columns that vary, or the leading directions."""
     live = np.flatnonzero(rows.any(axis=0))
@@ -15,11 +21,11 @@ def principal_axes(rows: Floats, rng: np.random.Generator) -> Floats:
         chosen: Floats = np.zeros((rows.shape[1], max(len(live), 1)))
         chosen[live, np.arange(len(live))] = 1.0
         return chosen
+    # A randomised range finder (Halko et al.) makes the SVD a small one.
     sketch: Floats = rng.normal(size=(len(rows), 2 * MAX_AXES))
     for _ in range(POWER_ITERATIONS):
         sketch = np.asarray(np.linalg.qr(rows @ (rows.T @ sketch))[0], dtype=np.float64)
-    _, lengths, axes = np.linalg.svd(sketch.T @ rows, full_matrices=False)
-    return np.ascontiguousarray(axes[lengths > 1e-6 * lengths[0]][:MAX_AXES].T)
+    return np.ascontiguousarray(principal_components(sketch.T @ rows, MAX_AXES).T)
 
 
 def whitening(covariance: Floats) -> Floats:

@@ -6,9 +6,7 @@ Groups and columns are positions in the result's `clusters` and `centroids`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -16,13 +14,17 @@ from scipy.spatial.distance import cdist
 from centroshare_core.assignment import NO_CLUSTER, Assignment
 from centroshare_core.estimators.base import Clusterer
 from centroshare_core.estimators.transfer import Transfer
+from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.missing import blanked
+from centroshare_core.preprocessing.pca import principal_components
 from centroshare_core.preprocessing.scaling import column_std, or_one
 from centroshare_core.report.render import FORMAT_VERSION
 from centroshare_core.report.svg import MAP_HEIGHT, MAP_WIDTH
+from centroshare_core.solvers.kmeans import group_means, renumber
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.tables.features import Features
+from centroshare_core.utils.sampling import even_sample, sample_indices
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 MOST_GROUPS = 400
@@ -34,7 +36,6 @@ RIM = 3
 MOST_UNMATCHED = 50
 LONGEST_NAME = 60
 COLUMNS_NAMING_AN_AXIS = 2
-ROUNDS = 10
 MOST_PCA_ROWS = 300
 # The centres choose the plane. The rows decide what they leave open, as with two groups.
 ROWS_SAY = 0.3
@@ -52,7 +53,7 @@ NARROW_MARGIN = 0.25
 def collect_report(
     fitted: Clusterer, rows: Features, sources: Sequence[Knowledge]
 ) -> dict[str, Any]:
-    sample = Sample.of(fitted, rows)
+    sample = MapSample(fitted, rows)
     sizes = np.array([cluster["size"] for cluster in fitted.clusters_])
     groups = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
     return {
@@ -75,47 +76,30 @@ def _thinned(history: Sequence[float]) -> list[list[float]]:
     return [[step, float(history[step])] for step in steps.tolist() if np.isfinite(history[step])]
 
 
-class Means(NamedTuple):
-    centres: Floats
-    """Of the groups that have rows in the sample."""
-    of_row: Integers
+class MapSample:
+    """Some of the rows, as the model sees them."""
 
-
-@dataclass(frozen=True)
-class Sample:
-    points: Floats
-    labels: Integers
-    ordinary: Flags
-    """The rows that set scales: one typing error must not flatten the picture."""
-
-    @classmethod
-    def of(cls, fitted: Clusterer, rows: Features) -> Self:
+    def __init__(self, fitted: Clusterer, rows: Features) -> None:
         labels = fitted.assignment_.labels
-        numbers = some_rows(labels != NO_CLUSTER, MOST_ROWS, rows.values.shape[1])
-        outlying = fitted.assignment_.outliers[numbers]
-        return cls(points_at(numbers, fitted, rows), labels[numbers], ~outlying | outlying.all())
-
-    @cached_property
-    def means(self) -> Means:
-        """Of the ordinary rows. Unlike the model's centres, they owe nothing to the source."""
-        _, of_row, sizes = np.unique(
-            self.labels[self.ordinary], return_inverse=True, return_counts=True
-        )
-        by_group = self.points[self.ordinary][np.argsort(of_row, kind="stable")]
-        return Means(np.add.reduceat(by_group, sizes.cumsum() - sizes) / sizes[:, None], of_row)
+        numbers = some_rows(labels != NO_CLUSTER, MOST_ROWS, rows.spec.n_features)
+        self.points, self.labels = points_at(numbers, fitted, rows), labels[numbers]
+        # The inliers set the scales: one typing error must not flatten the picture.
+        outliers = fitted.assignment_.outliers[numbers]
+        self.is_inlier = ~outliers | outliers.all()
+        self.inliers = self.points[self.is_inlier]
+        self.groups = renumber(self.labels[self.is_inlier])
+        # Unlike the model's centres, these owe nothing to the source.
+        self.means = group_means(self.inliers, self.groups)
 
 
-def some_rows(flags: Flags, most: int, width: int) -> Integers:
+def some_rows(flags: Flags, most: int, n_columns: int) -> Integers:
     """The numbers of flagged rows, in order: fewer of them if they are wide."""
-    numbers, most = np.flatnonzero(flags), max(min(most, MOST_CELLS // width), 20)
-    if len(numbers) <= most:
-        return numbers
-    # A fixed stride would see one group only in a table whose groups take turns.
-    return np.sort(np.random.default_rng(0).choice(numbers, most, replace=False))
+    numbers, most = np.flatnonzero(flags), max(min(most, MOST_CELLS // n_columns), 20)
+    return numbers[sample_indices(len(numbers), most, np.random.default_rng(0))]
 
 
 def points_at(numbers: Integers, fitted: Clusterer, rows: Features) -> Floats:
-    """Those rows in the model's space, with gaps filled from their own centres."""
+    """Those rows in the model's space, with missing values filled from their own centres."""
     model, columns = fitted.model_, fitted.model_.columns
     points = model.scaler.transform(
         blanked(rows.values[numbers][:, columns], model.spec.missing_codes)
@@ -129,7 +113,7 @@ def column_reference(fitted: Clusterer, column: int) -> list[int]:
 
 
 def collect_map(
-    fitted: Clusterer, sample: Sample, groups: Integers, sources: Sequence[Knowledge]
+    fitted: Clusterer, sample: MapSample, groups: Integers, sources: Sequence[Knowledge]
 ) -> dict[str, Any]:
     centres, transfer = fitted.model_.centres[groups], fitted.transfer_
     anchors, ties = centres[:0], []
@@ -142,9 +126,9 @@ def collect_map(
             {"group": None, "name": names[match][:LONGEST_NAME]} for match in unmatched
         ]
     landmarks = np.vstack([centres, anchors])
-    directions = best_directions(landmarks, sample.points[sample.ordinary])
+    directions = best_directions(landmarks, sample.inliers)
     flat = np.einsum("nd,ad->na", np.vstack([landmarks, sample.points]), directions)
-    framed = np.concatenate([np.ones(len(landmarks), bool), sample.ordinary])
+    framed = np.concatenate([np.ones(len(landmarks), bool), sample.is_inlier])
     if len(directions) == 1:
         # One column leaves the height free, so it keeps the rows from hiding each other.
         heights = np.random.default_rng(0).triangular(-1, 0, 1, len(flat))
@@ -183,29 +167,16 @@ def _leading_columns(fitted: Clusterer, direction: Floats) -> list[dict[str, Any
     ]
 
 
+@one_blas_thread()
 def best_directions(centres: Floats, points: Floats) -> Floats:
-    """Two principal directions (2×d); or the columns themselves, if there are only one or two.
-
-    Power iteration with `einsum` keeps clear of BLAS, whose sums depend on its thread count.
-    """
-    width = centres.shape[1]
-    if width <= 2:
-        return np.eye(width)
-    points = points[:: -(-len(points) // MOST_PCA_ROWS)]
-    cloud = np.vstack([_centred(centres), ROWS_SAY * _centred(points)])
-    cloud /= np.abs(cloud).max() or 1.0
-    directions = np.zeros((2, width))
-    for direction in directions:
-        lengths = np.einsum("nd,nd->n", cloud, cloud)
-        if lengths.max() < 1e-18:
-            break
-        guess = cloud[lengths.argmax()]
-        for _ in range(ROUNDS):
-            guess = np.einsum("n,nd->d", np.einsum("nd,d->n", cloud, guess), cloud)
-            guess /= np.sqrt(np.square(guess).sum())
-        direction[:] = guess * np.sign(guess[np.abs(guess).argmax()])
-        cloud -= np.einsum("nd,d->n", cloud, direction)[:, None] * direction
-    return directions
+    """Two principal directions (2×d); or the columns themselves, if there are only one or two."""
+    if centres.shape[1] <= 2:
+        return np.eye(centres.shape[1])
+    cloud = np.vstack([_centred(centres), ROWS_SAY * _centred(even_sample(points, MOST_PCA_ROWS))])
+    axes = principal_components(cloud, 2)
+    # An SVD may return either sign, which would mirror the map from one machine to the next.
+    axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+    return np.pad(axes, [(0, 2 - len(axes)), (0, 0)])
 
 
 def _centred(points: Floats) -> Floats:
@@ -214,20 +185,18 @@ def _centred(points: Floats) -> Floats:
     return centred
 
 
-def collect_profiles(fitted: Clusterer, sample: Sample, groups: Integers) -> list[dict[str, Any]]:
-    """Each line is a column's reference, its standing, its spread and the source's value.
+def collect_profiles(
+    fitted: Clusterer, sample: MapSample, groups: Integers
+) -> list[dict[str, Any]]:
+    """Each line is a column's reference, its standing, its std and the source's value.
 
     The standing is the centre's distance above the rows' mean, in standard deviations.
     """
     model, transfer = fitted.model_, fitted.transfer_
-    points = sample.points[sample.ordinary]
-    mean, deviation = points.mean(axis=0), column_std(points)
-    standings = (model.centres[groups] - mean) / or_one(deviation) * (deviation > 0)
+    mean, std = sample.inliers.mean(axis=0), column_std(sample.inliers)
+    standings = (model.centres[groups] - mean) / or_one(std) * (std > 0)
     standings = standings.clip(-FARTHEST_STANDING, FARTHEST_STANDING)
-    low, high = model.scaler.inverse_transform(
-        np.array([mean - deviation / 2, mean + deviation / 2])
-    )
-    spreads = high - low
+    low, high = model.scaler.inverse_transform(np.array([mean - std / 2, mean + std / 2]))
     sizes = np.array([fitted.clusters_[group]["size"] for group in groups])
     source = None if transfer is None else model.scaler.inverse_transform(transfer.source_centres)
     profiles = []
@@ -237,7 +206,7 @@ def collect_profiles(fitted: Clusterer, sample: Sample, groups: Integers) -> lis
             [
                 column_reference(fitted, column),
                 round(float(own[column]), 2),
-                _rounded(spreads[column], 2),
+                _rounded(high[column] - low[column], 2),
                 None if source is None or match == UNMATCHED else _rounded(source[match, column]),
             ]
             for column in columns.tolist()
@@ -299,38 +268,38 @@ def outlying_rows(fitted: Clusterer, rows: Features) -> dict[str, Any]:
     return {"count": int(np.count_nonzero(flags)), "rows": listed}
 
 
-def source_gap(sample: Sample, transfer: Transfer | None) -> float | None:
+def source_gap(sample: MapSample, transfer: Transfer | None) -> float | None:
     """From the groups' means to the source's centres, in group radii. None with too few rows.
 
     The drift cannot stand in for this: it is 0 for any source that is given all the weight.
     """
     if transfer is None:
         return None
-    matches = transfer.matches[sample.labels[sample.ordinary]]
+    matches = transfer.matches[sample.labels[sample.is_inlier]]
     tied = matches != UNMATCHED
-    points, groups = sample.points[sample.ordinary][tied], sample.means.of_row[tied]
+    points, groups = sample.inliers[tied], sample.groups[tied]
     spare_rows = len(points) - len(np.unique(groups))
     if spare_rows < LEAST_SPARE_ROWS:
         return None
-    within = np.square(points - sample.means.centres[groups]).sum() / spare_rows
+    within = np.square(points - sample.means[groups]).sum() / spare_rows
     to_source = np.square(points - transfer.source_centres[matches[tied]]).sum() / len(points)
     if within <= 1e-12 * to_source:
         return None
     return round(float(np.sqrt(max(to_source / within - 1, 0))), 2)
 
 
-def contested_share(sample: Sample) -> float | None:
+def contested_share(sample: MapSample) -> float | None:
     """The share of rows close to the border with the next group.
 
-    The silhouette alone would call any cut through one narrow cloud well separated.
+    The simplified silhouette alone would call any cut through one narrow cloud well separated.
     """
-    means, own = sample.means
+    means, own = sample.means, sample.groups
     if len(means) < 2:
         return None
-    distances = cdist(sample.points[sample.ordinary], means, "sqeuclidean")
+    distances = cdist(sample.inliers, means, "sqeuclidean")
     rows = np.arange(len(own))
     inside = distances[rows, own]
     distances[rows, own] = np.inf
     rival = distances.argmin(axis=1)
-    gaps = np.square(means[own] - means[rival]).sum(axis=1)
-    return round(float((distances[rows, rival] - inside <= NARROW_MARGIN * gaps).mean()), 3)
+    apart = np.square(means[own] - means[rival]).sum(axis=1)
+    return round(float((distances[rows, rival] - inside <= NARROW_MARGIN * apart).mean()), 3)

@@ -1,21 +1,14 @@
-"""Put the page together."""
+"""Render a stored report as one HTML page: the groups, the verdicts and the wording."""
 
 import json
 import math
-from dataclasses import dataclass
 from functools import cache
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from centroshare_core.errors import InputError
-from centroshare_core.report.svg import (
-    SHAPES,
-    Marker,
-    draw_history,
-    draw_map,
-    marker_for,
-    shortened,
-)
+from centroshare_core.report.svg import SHAPES, draw_history, draw_map, marker_for, shortened
+from centroshare_core.utils.wording import counted
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -30,6 +23,7 @@ FEW_CONTESTED, MANY_CONTESTED = 0.05, 0.10
 LOW_SILHOUETTE, HIGH_SILHOUETTE = 0.2, 0.35
 LEAST_ROWS_A_GROUP = 3
 MOST_DIGITS = 13
+# Of the stored report, which `collect` writes.
 FORMAT_VERSION = 1
 
 
@@ -42,7 +36,7 @@ def render_report(result: dict[str, Any], report: dict[str, Any]) -> str:
         result=result,
         report=report,
         groups=groups,
-        n_placed=sum(group.size for group in groups),
+        n_placed=sum(group["size"] for group in groups),
         n_columns=len(result["centroids"][0]),
         verdict=knowledge_verdict(result, report),
         separation=separation_verdict(result, report),
@@ -83,40 +77,17 @@ def _template() -> "Template":
     return environment.get_template("page.html")
 
 
-class Line(NamedTuple):
-    column: str
-    value: str
-    source_value: str | None
-    standing: float
-
-    @property
-    def bar(self) -> int:
-        """Its length, as a percentage of a track that starts in the middle."""
-        return round(50 * min(abs(self.standing) / FULL_BAR, 1))
+def _traits(lines: list[dict[str, Any]]) -> str:
+    """What most sets a group apart, such as "high Price, low Age"."""
+    return ", ".join(
+        f"{'high' if line['standing'] > 0 else 'low'} {line['column']}"
+        for line in sorted(lines, key=lambda line: -abs(line["standing"]))[:MOST_TRAITS]
+        if abs(line["standing"]) >= NOTABLE
+    )
 
 
-@dataclass(frozen=True)
-class Group:
-    name: str
-    size: int
-    tag: str | None
-    weight: float
-    drift: float | None
-    marker: Marker
-    lines: list[Line]
-
-    @property
-    def traits(self) -> str:
-        """What most sets it apart, such as "high Price, low Age"."""
-        lines = sorted(self.lines, key=lambda line: -abs(line.standing))[:MOST_TRAITS]
-        return ", ".join(
-            f"{'high' if line.standing > 0 else 'low'} {line.column}"
-            for line in lines
-            if abs(line.standing) >= NOTABLE
-        )
-
-
-def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[Group]:
+def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[dict[str, Any]]:
+    """The result's clusters, each with what the templates add: its tag, marker and profile."""
     centroids = result["centroids"]
     profiles = {profile["group"]: profile["lines"] for profile in report["profiles"]}
 
@@ -124,28 +95,24 @@ def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[Grou
     def largest(column: int) -> float:
         return float(max(abs(centre[column]) for centre in centroids))
 
-    def line(group: int, stored: list[Any]) -> Line:
-        reference, standing, std, source_value = stored
+    def line(group: int, stored: list[Any]) -> dict[str, Any]:
+        reference, standing, std, source = stored
         column = reference[0]
-        return Line(
-            column_name(result, reference),
-            measurement(centroids[group][column], std, largest(column)),
-            None if source_value is None else measurement(source_value, std, largest(column)),
-            standing,
-        )
+        return {
+            "column": column_name(result, reference),
+            "value": measurement(centroids[group][column], std, largest(column)),
+            "source_value": None if source is None else measurement(source, std, largest(column)),
+            "standing": standing,
+            # As a percentage of a track that starts in the middle.
+            "bar": round(50 * min(abs(standing) / FULL_BAR, 1)),
+        }
 
-    return [
-        Group(
-            cluster["name"],
-            cluster["size"],
-            _tag(cluster, result["knowledge_used"]),
-            cluster["weight"],
-            cluster["drift"],
-            marker_for(group),
-            [line(group, stored) for stored in profiles.get(group, ())],
-        )
-        for group, cluster in enumerate(result["clusters"])
-    ]
+    groups = []
+    for group, cluster in enumerate(result["clusters"]):
+        lines = [line(group, stored) for stored in profiles.get(group, ())]
+        shown = {"tag": _tag(cluster, result["knowledge_used"]), "marker": marker_for(group)}
+        groups.append(cluster | shown | {"lines": lines, "traits": _traits(lines)})
+    return groups
 
 
 def _tag(cluster: dict[str, Any], knowledge_used: bool) -> str | None:
@@ -155,27 +122,25 @@ def _tag(cluster: dict[str, Any], knowledge_used: bool) -> str | None:
     return "new" if knowledge_used and cluster["status"] == "new" else None
 
 
-class Judgement(NamedTuple):
+class Finding(NamedTuple):
     tone: Literal["good", "neutral", "caution"]
     headline: str
     detail: str
 
 
-def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Judgement:
+def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Finding:
     is_automatic = result["algorithm"] == "auto"
     if not result["sources"]:
-        return Judgement(
-            "neutral", "No knowledge was given", "The groups come from your rows alone."
-        )
+        return Finding("neutral", "No knowledge was given", "The groups come from your rows alone.")
     if not result["knowledge_used"] and is_automatic:
-        return Judgement(
+        return Finding(
             "caution",
             "The knowledge did not help, and was set aside",
             "It does not fit your rows. The groups come from your rows alone, and do not take "
             "the source's names.",
         )
     if not result["knowledge_used"]:
-        return Judgement(
+        return Finding(
             "neutral",
             "The knowledge was not used",
             f"The algorithm {result['algorithm']} found the groups from your rows alone.",
@@ -190,59 +155,55 @@ def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Judgeme
         detail += " Only true labels could prove that it made the groups more accurate."
     else:
         detail += " To see what it gained, compare the scores below with a run without it."
-    return Judgement(tone, headline, detail)
+    return Finding(tone, headline, detail)
 
 
-def _fit(gap: float | None) -> Judgement:
+def _fit(gap: float | None) -> Finding:
     if gap is None:
-        return Judgement(
+        return Finding(
             "neutral",
             "The knowledge was used",
             "There are too few different rows to judge how well it fits.",
         )
     if gap < CLOSE_GAP:
-        return Judgement(
+        return Finding(
             "good",
             "The knowledge was used, and fits your rows closely",
             "Your groups lie where the source's do.",
         )
     if gap < FAR_GAP:
-        return Judgement(
+        return Finding(
             "neutral",
             "The knowledge was used, and fits your rows roughly",
             "Your groups overlap the source's, but have shifted.",
         )
-    return Judgement(
+    return Finding(
         "caution",
         "The knowledge was used, but your rows lie far from it",
         "Your groups are well away from the source's, so check that their names still suit them.",
     )
 
 
-def separation_verdict(result: dict[str, Any], report: dict[str, Any]) -> Judgement:
+def separation_verdict(result: dict[str, Any], report: dict[str, Any]) -> Finding:
     silhouette, contested = result["scores"]["silhouette"], report["contested_share"]
     sizes = [cluster["size"] for cluster in result["clusters"] if cluster["size"]]
     if len(sizes) < 2:
-        return Judgement("neutral", "One group", "There is nothing to separate.")
+        return Finding("neutral", "One group", "There is nothing to separate.")
     if silhouette is None or contested is None or sum(sizes) < LEAST_ROWS_A_GROUP * len(sizes):
-        return Judgement("neutral", "Too few rows to tell", "Some groups have hardly any rows.")
+        return Finding("neutral", "Too few rows to tell", "Some groups have hardly any rows.")
     if contested >= MANY_CONTESTED:
-        return Judgement(
+        return Finding(
             "caution",
             "Weakly separated",
             "They run into each other, so the borders are partly arbitrary.",
         )
     if silhouette < LOW_SILHOUETTE:
-        return Judgement(
+        return Finding(
             "caution", "Weakly separated", "Rows differ far more within groups than between them."
         )
     if silhouette >= HIGH_SILHOUETTE and contested <= FEW_CONTESTED:
-        return Judgement("good", "Well separated", "There is clear space between them.")
-    return Judgement("neutral", "Moderately separated", "They are distinct, but some touch.")
-
-
-def counted(total: int, noun: str) -> str:
-    return f"{total:,} {noun}" + "s" * (total != 1)
+        return Finding("good", "Well separated", "There is clear space between them.")
+    return Finding("neutral", "Moderately separated", "They are distinct, but some touch.")
 
 
 def percent(share: float) -> str:
@@ -253,7 +214,7 @@ def percent(share: float) -> str:
 
 
 def measurement(value: float, std: float | None, largest: float) -> str:
-    """With the decimals that show differences in a column of this spread and largest value."""
+    """With the decimals that show differences in a column of this std and largest value."""
     scale = min(std or math.inf, largest / 10) if largest else std or 1.0
     decimals = 1 - math.floor(math.log10(max(scale, largest * 10**-MOST_DIGITS, 1e-300)))
     if decimals > 7 or largest >= 1e15:

@@ -1,15 +1,11 @@
-"""Where things go in the map and in the convergence curve."""
-
-from __future__ import annotations
+"""The geometry of the map and of the convergence curve, and each group's marker."""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from centroshare_core.report.render import Group
+from typing import Any
 
 Point = tuple[float, float]
+Caption = tuple[str, Point]
 Box = tuple[float, float, float, float]
 # Places on the map are whole numbers on this grid, with the origin at the top left.
 MAP_WIDTH, MAP_HEIGHT = 300, 210
@@ -32,55 +28,37 @@ SHAPES = (
 )
 
 
-class Label(NamedTuple):
-    text: str
-    at: Point
-
-
-class Map(NamedTuple):
-    width: int
-    height: int
-    dot_size: float
-    centre_size: float
-    dots: list[tuple[Group, list[Point]]]
-    centres: list[tuple[Group, Point]]
-    source: list[tuple[Group | None, str, Point]]
-    arrows: list[tuple[Point, Point]]
-    labels: list[Label]
-
-
-def draw_map(stored: dict[str, Any], groups: Sequence[Group]) -> Map:
+def draw_map(stored: dict[str, Any], groups: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The marks of `overview.html`, each with its group and its place."""
     # An absent group has no centre of its own to show: only the source's.
-    places = {group: (x, y) for group, x, y in stored["centres"] if groups[group].tag != "absent"}
+    places = {at: (x, y) for at, x, y in stored["centres"] if groups[at]["tag"] != "absent"}
     centres = [(groups[group], at) for group, at in places.items()]
     size = 4.2 if len(stored["centres"]) <= CROWD else 2.2
     dots: dict[int, list[Point]] = {}
     for group, x, y in stored["dots"]:
         dots.setdefault(group, []).append((x, y))
-    source: list[tuple[Group | None, str, Point]] = []
-    arrows = []
+    names = [(group["name"], at) for group, at in sorted(centres, key=lambda c: -c[0]["size"])]
+    source, arrows = [], []
     for mark in stored["source"]:
-        if mark["group"] is None:
-            source.append((None, mark["name"], mark["at"]))
-            continue
-        group = groups[mark["group"]]
-        source.append((group, group.name, mark["at"]))
-        if arrow := _arrow(mark["at"], places.get(mark["group"], mark["at"]), size + 1):
+        group = None if mark["group"] is None else groups[mark["group"]]
+        name = (group or mark)["name"]
+        source.append((group, name, mark["at"]))
+        if mark["group"] not in places:
+            names.append((name, mark["at"]))
+        elif arrow := _arrow(mark["at"], places[mark["group"]], size + 1):
             arrows.append(arrow)
-    names = [(group.name, at) for group, at in sorted(centres, key=lambda each: -each[0].size)]
-    names += [(name, at) for group, name, at in source if group is None or group.tag == "absent"]
     marks = [*places.values(), *(at for _, _, at in source)]
-    return Map(
-        MAP_WIDTH,
-        MAP_HEIGHT,
-        2.0 if len(stored["dots"]) <= 400 else 1.1,
-        size,
-        [(groups[group], points) for group, points in dots.items()],
-        centres,
-        source,
-        arrows,
-        _place_labels(names, marks, size) if len(names) <= CROWD else [],
-    )
+    return {
+        "width": MAP_WIDTH,
+        "height": MAP_HEIGHT,
+        "dot_size": 2.0 if len(stored["dots"]) <= 400 else 1.1,
+        "centre_size": size,
+        "dots": [(groups[group], points) for group, points in dots.items()],
+        "centres": centres,
+        "source": source,
+        "arrows": arrows,
+        "labels": _place_labels(names, marks, size) if len(names) <= CROWD else [],
+    }
 
 
 def _arrow(start: Point, end: Point, clearance: float) -> tuple[Point, Point] | None:
@@ -92,7 +70,7 @@ def _arrow(start: Point, end: Point, clearance: float) -> tuple[Point, Point] | 
     return (start[0] + dx, start[1] + dy), (end[0] - dx, end[1] - dy)
 
 
-def _place_labels(names: list[tuple[str, Point]], marks: list[Point], size: float) -> list[Label]:
+def _place_labels(names: list[Caption], marks: list[Point], size: float) -> list[Caption]:
     """Each takes the first free side of its centre. One with no free side is left to the key."""
     taken = [(x - size, y - size, x + size, y + size) for x, y in marks]
     labels = []
@@ -105,7 +83,7 @@ def _place_labels(names: list[tuple[str, Point]], marks: list[Point], size: floa
             box = (cx - half_width, cy - half_height, cx + half_width, cy + half_height)
             if not any(_overlap(box, other) for other in taken):
                 taken.append(box)
-                labels.append(Label(text, (round(cx, 1), round(cy, 1))))
+                labels.append((text, (round(cx, 1), round(cy, 1))))
                 break
     return labels
 
@@ -126,13 +104,9 @@ def draw_history(history: list[list[float]]) -> str | None:
     )
 
 
-class Marker(NamedTuple):
-    colour: str
-    shape: int
-
-
-def marker_for(group: int) -> Marker:
-    return Marker(COLOURS[group % len(COLOURS)], group % len(SHAPES))
+def marker_for(group: int) -> dict[str, Any]:
+    """A colour and a shape, so that colour is never the only sign."""
+    return {"colour": COLOURS[group % len(COLOURS)], "shape": group % len(SHAPES)}
 
 
 def shortened(text: str, most: int) -> str:
