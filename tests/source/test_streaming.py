@@ -86,3 +86,13 @@ def test_a_damaged_file_is_refused(table, saved):
     path.write_bytes(content[:50_000] + bytes(100_000) + content[150_000:])
     with pytest.raises(InputError, match="damaged"):
         extract(path, 3)
+
+
+@pytest.mark.parametrize("how", [{"labels": "kind"}, {"n_clusters": 3}], ids=str)
+def test_outlying_rows_are_left_out_of_batches_as_of_a_whole_table(table, saved, how):
+    table.loc[[5000, 7000, 11_000], "b"] = 1e12
+    streamed, whole = (extract(rows, **how, random_state=0) for rows in (saved(table), table))
+    assert streamed.knowledge == whole.knowledge
+    assert streamed.profiles == whole.profiles
+    assert sum(profile.size for profile in streamed.profiles) == len(table) - 3
+    assert "Left out the rows that lie far from all the others (3)." in streamed.notes

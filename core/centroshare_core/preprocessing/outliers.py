@@ -1,4 +1,8 @@
-"""Tell a table's few extreme values and rows from the rest. Missing cells are passed over."""
+"""The rules for outliers: far values in a column, and far rows. Missing values are passed over.
+
+`winsorise` clips, for fitting. `Winsoriser` is for numbers that are published: it never lets one
+record's value stand in for others.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -14,7 +18,7 @@ OUTLIER_RATIO = 3.0
 FENCE_SAMPLE_ROWS = 20_000
 # Values this many floating-point steps apart differ only by how they were computed.
 ROUNDING_STEPS = 8
-# The column's fences have dealt with far values. A group's only stop one or two from deciding.
+# The column's limits have dealt with far values. A group's only stop one or two from deciding.
 FEW_IN_A_GROUP = 2
 
 
@@ -40,17 +44,36 @@ def winsorise(rows: Floats, few: int) -> Floats:
     return rows.clip(*core_range(rows, few))
 
 
+class OutlierRule(NamedTuple):
+    """A row is an outlier if its squared standardised distance from the mean is above `limit`."""
+
+    mean: Floats
+    unit: Floats
+    limit: float = np.inf
+
+    @classmethod
+    def fit(
+        cls, rows: Floats, few: int, scale: Floats | float = 0.0, ignored: Flags | bool = False
+    ) -> Self:
+        """It finds at most `few` of these rows. `ignored` columns have no say."""
+        core = winsorise(rows, few)
+        unit = np.maximum(column_std(core), scale)
+        unit = np.where(unit > 0, unit, or_one(column_std(rows)))
+        rule = cls(np.nanmean(core, axis=0), np.where(ignored, np.inf, unit))
+        furthest = max(np.sort(rule.distances(rows))[-1 - few], rows.shape[1])
+        return rule._replace(limit=OUTLIER_RATIO**2 * furthest)
+
+    def distances(self, rows: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.nansum(((rows - self.mean) / self.unit) ** 2, axis=1))
+
+    def predict(self, rows: Floats) -> Flags:
+        return self.distances(rows) > self.limit
+
+
 def outlier_mask(rows: Floats, few: int, scale: Floats | float = 0.0) -> Flags:
     """At most `few` rows that lie far beyond the rest, and beyond `scale`."""
-    core = winsorise(rows, few)
-    unit = np.maximum(column_std(core), scale)
-    unit = np.where(unit > 0, unit, or_one(column_std(rows)))
-    with np.errstate(over="ignore"):
-        distances = np.nansum(((rows - np.nanmean(core, axis=0)) / unit) ** 2, axis=1)
-    outliers: Flags = distances > OUTLIER_RATIO**2 * max(
-        np.sort(distances)[-1 - few], rows.shape[1]
-    )
-    return outliers
+    return OutlierRule.fit(rows, few, scale).predict(rows)
 
 
 def outlier_distance(squared_distances: Floats) -> float:
@@ -62,7 +85,7 @@ def outlier_distance(squared_distances: Floats) -> float:
 
 
 class Winsoriser(NamedTuple):
-    """One set for each column (d), or for each group and column (K×d)."""
+    """Limits for each column (d), or for each group and column (K×d)."""
 
     low: Floats
     high: Floats
@@ -75,19 +98,19 @@ class Winsoriser(NamedTuple):
     def of_columns(cls, values: Floats, minimum: int) -> Self:
         """A column in which fewer than `minimum` values differ from the rest counts as constant."""
         ordered = np.sort(values, axis=0)
-        fences = cls._around(ordered, minimum - 1)
+        limits = cls._around(ordered, minimum - 1)
         observed = np.count_nonzero(~np.isnan(values), axis=0)
         median = ordered[observed // 2, np.arange(values.shape[1])]
         same = np.count_nonzero(values == median, axis=0)
         flat = (same >= minimum) & (observed - same < minimum)
-        width = fences.high_stand_in - fences.low_stand_in
+        width = limits.high_stand_in - limits.low_stand_in
         flat |= width <= ROUNDING_STEPS * np.spacing(np.abs(median))
-        return cls(*np.where(flat, median, fences))
+        return cls(*np.where(flat, median, limits))
 
     @classmethod
-    def of_groups(cls, values: Floats, groups: Integers, count: int, minimum: int) -> Self:
+    def of_groups(cls, values: Floats, groups: Integers, n_groups: int, minimum: int) -> Self:
         """Where a group has fewer than `minimum` values, the ends are NaN."""
-        parts = np.full((len(cls._fields), count, values.shape[1]), np.nan)
+        parts = np.full((len(cls._fields), n_groups, values.shape[1]), np.nan)
         for group, own in _by_group(values, groups):
             enough = np.count_nonzero(~np.isnan(own), axis=0) >= minimum
             parts[:, group, enough] = cls._around(np.sort(own[:, enough], axis=0), FEW_IN_A_GROUP)
@@ -98,7 +121,7 @@ class Winsoriser(NamedTuple):
         """Each end moves inwards until it has a few values beyond it that are not far."""
         columns = np.arange(ordered.shape[1])
         observed = np.count_nonzero(~np.isnan(ordered), axis=0)
-        beyond = np.array([min(few, a_few(total)) for total in observed], dtype=np.int64)
+        beyond = np.minimum(few, _a_few(observed))
         bottom, top = beyond.copy(), observed - 1 - beyond
         while True:
             low, high = ordered[bottom, columns], ordered[top, columns]
@@ -117,9 +140,11 @@ class Winsoriser(NamedTuple):
         above = (weights * (ordered[top + steps, columns] - high)).sum(axis=0)
         return cls(low, high, low + below, high + above)
 
-    def sparing(self, values: Floats, groups: Integers, count: int, minimum: int) -> "Winsoriser":
-        """The columns' fences for each group, but its own where it lies beyond a column's core."""
-        own = np.array(Winsoriser.of_groups(values, groups, count, minimum))
+    def sparing(
+        self, values: Floats, groups: Integers, n_groups: int, minimum: int
+    ) -> "Winsoriser":
+        """The columns' limits for each group, but its own where it lies beyond a column's core."""
+        own = np.array(Winsoriser.of_groups(values, groups, n_groups, minimum))
         apart = np.zeros(own.shape[1:], dtype=bool)
         for group, rows in _by_group(values, groups):
             outside = np.maximum((rows < self.low).sum(axis=0), (rows > self.high).sum(axis=0))
@@ -127,15 +152,11 @@ class Winsoriser(NamedTuple):
             apart[group] = (outside >= minimum) & (outside > inside)
         return Winsoriser(*np.where(apart, own, np.array(self)[:, None]))
 
-    def for_rows(self, groups: Integers) -> "Winsoriser":
-        return Winsoriser(*(part[groups] for part in self))
-
-    def transform(self, values: Floats) -> Floats:
-        """Not to the fence itself, where an outlier would still widen the spread."""
-        width, pulled = self.high - self.low, values.copy()
-        np.copyto(pulled, self.low_stand_in, where=values < self.low - width)
-        np.copyto(pulled, self.high_stand_in, where=values > self.high + width)
-        return pulled
+    def transform(self, values: Floats, groups: Integers | None = None) -> Floats:
+        """Replace the far values. Clipped at the limit, they would still widen the std."""
+        low, high, below, above = self if groups is None else (part[groups] for part in self)
+        winsorised = np.where(values < low - (high - low), below, values)
+        return np.where(values > high + (high - low), above, winsorised)
 
 
 def _by_group(values: Floats, groups: Integers) -> Iterator[tuple[int, Floats]]:

@@ -7,11 +7,11 @@ import numpy as np
 from centroshare_core.estimators.fuzzy import FCM, MEC
 from centroshare_core.estimators.rough import RMCM2
 from centroshare_core.kernels.sweep import nearest
-from centroshare_core.preprocessing.missing import has_missing, impute, impute_for_fitting
+from centroshare_core.preprocessing.missing import impute, impute_for_fitting
 from centroshare_core.preprocessing.pca import principal_axes, whitening
 from centroshare_core.preprocessing.scaling import DECIMALS, Scaler
 from centroshare_core.solvers.kmeans import choose_n_clusters, group_means, kmeans, renumber
-from centroshare_core.source.options import Request
+from centroshare_core.source.options import ExtractOptions
 from centroshare_core.utils.sampling import subsample
 from centroshare_core.utils.typing import Floats, Integers
 
@@ -24,74 +24,76 @@ RIDGE = 0.05
 COVARIANCE_ROUNDS = 20
 REFITS = 4
 COUNTING_ROWS = 2_000
-# Gaps are filled from this many centres while the number of clusters is still unknown.
+# Missing values are filled from this many centres while the number of clusters is still unknown.
 FILLING_CENTRES = 10
 REFINERS = {cls.algorithm: cls for cls in (FCM, MEC, RMCM2)}
 
 
 @dataclass(frozen=True)
 class Partition:
+    """A clustering of the sample, which can put any other row in its nearest cluster."""
+
     scaler: Scaler
     clip: float
     fillers: Floats
-    """The clusters' means in `scaler`, from which gaps are filled."""
+    """The clusters' means in `scaler`, from which missing values are filled."""
     projection: Floats
     centres: Floats
     """After the projection."""
     asked: int
+    """The number of clusters that was asked for, or chosen."""
     set_aside: int
     """How many rows a refit passed over, because their cluster was too small."""
 
-    def place(self, values: Floats) -> Floats:
+    def transform(self, values: Floats) -> Floats:
         points = _points(values, self.scaler, self.clip)
         return impute(points, self.fillers)[0] @ self.projection
 
-    def assign(self, values: Floats) -> Integers:
-        return nearest(self.place(values), self.centres)[0]
+    def predict(self, values: Floats) -> Integers:
+        return nearest(self.transform(values), self.centres)[0]
 
 
-def find_partition(values: Floats, request: Request, rng: np.random.Generator) -> Partition:
-    scaler = Scaler.for_fitting(values, None, "auto")
+def find_partition(values: Floats, options: ExtractOptions, rng: np.random.Generator) -> Partition:
+    minimum, scaler = options.min_group_size, Scaler.for_fitting(values, None, "auto")
     # A constant column's mean may be off by a rounding error, which must not count as a signal.
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
     scaler = Scaler(scaler.origin, np.where(varies, scaler.unit, np.inf))
-    clipped = _search(values, scaler, CLIP, request, rng)
-    if (np.abs(scaler.transform(values)) > CLIP + 1).sum(axis=0).max() < request.minimum:
+    clipped = _search(values, scaler, CLIP, options, rng)
+    if (np.abs(scaler.transform(values)) > CLIP + 1).sum(axis=0).max() < minimum:
         return clipped
     # Clipping tames a long tail, but it would also merge small groups that are all far out.
-    whole = _search(values, scaler, np.inf, request, rng)
-    is_better = whole.asked >= clipped.asked and _stand_apart(whole, values, request.minimum)
+    whole = _search(values, scaler, np.inf, options, rng)
+    is_better = whole.asked >= clipped.asked and _stand_apart(whole, values, minimum)
     return whole if is_better else clipped
 
 
 def _search(
-    values: Floats, scaler: Scaler, clip: float, request: Request, rng: np.random.Generator
+    values: Floats, scaler: Scaler, clip: float, options: ExtractOptions, rng: np.random.Generator
 ) -> Partition:
     points = _points(values, scaler, clip)
-    if has_missing(points):
-        points = impute_for_fitting(points, None, request.count or FILLING_CENTRES, rng)
+    points = impute_for_fitting(points, None, options.n_clusters or FILLING_CENTRES, rng)
     axes = principal_axes(points, rng)
     rows = points @ axes
-    most = max(len(rows) // request.minimum, 1)
-    count = request.count or choose_n_clusters(subsample(rows, COUNTING_ROWS, rng), most, rng)
+    most = max(len(rows) // options.min_group_size, 1)
+    asked = options.n_clusters or choose_n_clusters(subsample(rows, COUNTING_ROWS, rng), most, rng)
 
     attempts, kept = [], np.arange(len(rows))
     for _ in range(REFITS + 1):
-        metric, centres = _fit(rows, rows[kept], count, request.method, rng)
+        metric, centres = _fit(rows, rows[kept], asked, options.method, rng)
         groups = nearest(rows @ metric, centres)[0]
         fillers, set_aside = group_means(points, groups), len(rows) - len(kept)
-        large = np.bincount(groups) >= request.minimum
-        partition = Partition(scaler, clip, fillers, axes @ metric, centres, count, set_aside)
+        large = np.bincount(groups) >= options.min_group_size
+        partition = Partition(scaler, clip, fillers, axes @ metric, centres, asked, set_aside)
         attempts.append((int(large.sum()), partition))
         # Without its rows, a cluster that is too small to publish can serve a real group.
         kept, before = kept[large[groups[kept]]], kept
-        if len(kept) == len(before) or len(kept) < count * request.minimum:
+        if len(kept) == len(before) or len(kept) < asked * options.min_group_size:
             break
     return max(attempts, key=lambda attempt: attempt[0])[1]
 
 
 def _stand_apart(partition: Partition, values: Floats, minimum: int) -> bool:
-    rows, centres = partition.place(values), partition.centres
+    rows, centres = partition.transform(values), partition.centres
     groups = nearest(rows, centres)[0]
     if np.bincount(groups, minlength=len(centres)).min() < minimum:
         return False
@@ -108,13 +110,13 @@ def _points(values: Floats, scaler: Scaler, clip: float) -> Floats:
 
 
 def _fit(
-    rows: Floats, kept: Floats, count: int, method: str, rng: np.random.Generator
+    rows: Floats, kept: Floats, n_clusters: int, method: str, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """A matrix that gives the metric, and the centres after it."""
-    centres = kmeans(kept, count, rng).centres
+    centres = kmeans(kept, n_clusters, rng).centres
     if method == "kmeans":
         return _refine_by_covariance(rows, renumber(nearest(rows, centres)[0]))
-    model = REFINERS[method](count, init=centres, scaling="none").fit(kept)
+    model = REFINERS[method](n_clusters, init=centres, scaling="none").fit(kept)
     return np.eye(rows.shape[1]), model.cluster_centers_
 
 

@@ -29,7 +29,7 @@ class Influence:
     shift: float
     """How far leaving one record out moves the mean, in units of `scale`, before rounding.
 
-    With the fences held fixed: a record that also decides what is pulled in moves it further.
+    With the winsorising limits held fixed: a record that also sets them moves it further.
     """
 
 
@@ -73,14 +73,16 @@ def check_disclosure(release: Release, records: Records, progress: Progress) -> 
 def _nearest_distances(
     release: Release, records: Records, scaler: Scaler, progress: Progress
 ) -> Floats:
-    """A row with gaps is taken to be as far off in those columns as in the others."""
+    """A row with missing values is taken to be as far off in those columns as in the others."""
     live = np.isfinite(scaler.unit)
     centres = scaler.transform(release.knowledge.centroids)[:, live]
     least = np.full(len(centres), np.inf)
     size = max(BLOCK_DISTANCES // max(len(centres), len(live)), 1)
     for batch in records.batches(progress):
         for start in range(0, len(batch.values), size):
-            points = _project(batch.values[start : start + size, release.columns], scaler)[:, live]
+            points = _transform(batch.values[start : start + size, release.columns], scaler)[
+                :, live
+            ]
             present = ~np.isnan(points)
             points, shares = np.where(present, points, 0.0), present.sum(axis=1)
             squares = present @ (centres * centres).T - 2 * points @ centres.T
@@ -91,8 +93,8 @@ def _nearest_distances(
     return distances
 
 
-def _project(values: Floats, scaler: Scaler) -> Floats:
-    # Not `space.project`, which refuses a value that is absurdly far out.
+def _transform(values: Floats, scaler: Scaler) -> Floats:
+    # Not `scaler.transform`, which refuses a value that is absurdly far out.
     with np.errstate(over="ignore"):
         points: Floats = (arcsinh_transform(values, scaler.cofactors) - scaler.origin) / scaler.unit
     return points.clip(-FURTHEST, FURTHEST)

@@ -1,24 +1,21 @@
-"""Turn a source's rows into knowledge."""
+"""Turn a source's rows into knowledge: read them, release centroids, name those, check them."""
 
 import warnings
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from centroshare_core.errors import InputError, WithheldWarning
+from centroshare_core.errors import WithheldWarning
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.solvers.alternating import Progress, ignore_progress, progress_between
+from centroshare_core.solvers.alternating import progress_between
 from centroshare_core.source.disclosure import Disclosure, check_disclosure
-from centroshare_core.source.dp.release import check_private, noisy_release, read_bounded
+from centroshare_core.source.dp.release import noisy_release, read_bounded
 from centroshare_core.source.guards import guarded_release
 from centroshare_core.source.naming import Profile, arrange, describe
-from centroshare_core.source.options import MIN_GROUP_SIZE, check_request
-from centroshare_core.source.records import ParquetSource, is_large_parquet, read_records
-from centroshare_core.source.release import Notes
-from centroshare_core.tables import ColumnOptions, ReadOptions, open_table
-from centroshare_core.utils.validation import Seed, as_generator, parse_options
+from centroshare_core.source.options import ExtractOptions
+from centroshare_core.source.records import read_records
+from centroshare_core.source.release import Withheld
+from centroshare_core.utils.validation import as_generator
 
 # The share of the work that is done when the rows are read, and when they are averaged.
 READ, AVERAGED = 0.2, 0.75
@@ -26,7 +23,7 @@ READ, AVERAGED = 0.2, 0.75
 
 @dataclass(frozen=True)
 class Extraction:
-    """Only `knowledge` is fit to leave the source."""
+    """What `extract` returns. Only `knowledge` is fit to leave the source."""
 
     knowledge: Knowledge
     notes: tuple[str, ...]
@@ -37,127 +34,123 @@ class Extraction:
 
 
 @one_blas_thread()
-def extract(
-    data: Any,
-    n_clusters: int | str | None = None,
-    *,
-    labels: Any = None,
-    features: Sequence[str] | None = None,
-    method: str = "kmeans",
-    names: Sequence[str] | None = None,
-    previous: Knowledge | None = None,
-    log: bool = True,
-    min_group_size: int = MIN_GROUP_SIZE,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    bounds: Any = None,
-    random_state: Seed = None,
-    column_options: ColumnOptions = ColumnOptions(),
-    read_options: ReadOptions = ReadOptions(),
-    progress: Progress = ignore_progress,
-) -> Extraction:
-    """Cluster the rows, or average their existing groups, and check what that discloses.
+def extract(data: Any, n_clusters: int | str | None = None, **options: Any) -> Extraction:
+    """Extract knowledge, with an account of what was done and of what it discloses.
 
     Parameters
     ----------
-    data : a path, a `Table`, a data frame or an array. Cells may be missing.
-    n_clusters : a number, or "auto", which is the default without `labels`.
-    labels : each row's group, or the name of the column that has it. Rows without one are skipped.
-    features : the columns' names, in place of any that `data` has.
-    method : "kmeans", "fcm", "mec" or "rmcm2".
-    names : the clusters' names, in order. With `labels` and `epsilon`, the public list of groups.
-    previous : an earlier version, whose order and names are kept.
-    log : whether strongly skewed non-negative columns get a log transform.
-    min_group_size : the fewest observed values behind any published number; at least 10.
-    epsilon, delta : ask for differential privacy in place of the guards.
-    bounds : with `epsilon`, public limits: {column: (low, high)}, d×2, or one pair for all.
-    random_state : makes clustering repeatable. It has no effect with `epsilon`.
+    data : path, data frame or array of shape (n_samples, n_features)
+        The source's table. Values may be missing.
+    n_clusters : int or "auto", optional
+        The default is "auto", unless `labels` gives the groups.
+    **options : dict
+        The keyword arguments of `centroshare.extract_knowledge`.
+
+    Returns
+    -------
+    Extraction
+        The knowledge, the notes, the disclosure check and each cluster's profile.
+
+    Examples
+    --------
+    >>> from centroshare_core.source import extract
+    >>> rows = [[size % 7, 20 * (size % 2) + size % 3] for size in range(60)]
+    >>> extraction = extract(rows, labels=["even", "odd"] * 30)
+    >>> extraction.disclosure.smallest_group
+    30
+    >>> [(trait.feature, trait.direction) for trait in extraction.profiles[1].traits]
+    [('column 2', 'higher')]
     """
-    options, notes, rng = column_options, Notes(), as_generator(random_state)
-    has_groups = labels is not None
-    request = check_request(n_clusters, has_groups, method, names, previous, log, min_group_size)
-
-    if epsilon is not None:
-        check_private(request, bounds, options)
-        table = open_table(data, read_options, features)
-        records, limits = read_bounded(table, labels, bounds, request, options)
+    asked = ExtractOptions(n_clusters=n_clusters, **options)
+    rng, progress = as_generator(asked.random_state), asked.progress
+    if asked.epsilon is None:
+        records = read_records(data, asked, rng, progress_between(progress, 0, READ))
         progress(READ)
-        release = noisy_release(records, limits, request, epsilon, delta, notes)
-    elif bounds is not None or delta is not None:
-        raise InputError("epsilon", "is needed with bounds or delta: without it there is no noise.")
+        release = guarded_release(records, asked, rng, progress_between(progress, READ, AVERAGED))
     else:
-        if isinstance(labels, str | None) and is_large_parquet(data):
-            source = ParquetSource(Path(data).expanduser(), features, read_options, labels)
-            records = source.records(options, rng, progress_between(progress, 0, READ))
-        else:
-            records = read_records(open_table(data, read_options, features), labels, options)
+        records, bounds = read_bounded(data, asked)
         progress(READ)
-        release = guarded_release(
-            records, request, rng, notes, progress_between(progress, READ, AVERAGED)
-        )
-
+        release = noisy_release(records.sample, bounds, asked)
     progress(AVERAGED)
-    release = arrange(release, records, request, notes)
+    release = arrange(release, records.sample.labels, asked)
     disclosure = check_disclosure(release, records, progress_between(progress, AVERAGED, 1))
     progress(1.0)
-    told = (*records.sample.notes, *notes.everything)
-    return Extraction(release.knowledge, told, tuple(notes.withheld), disclosure, describe(release))
+    notes = (*records.sample.notes, *map(str, release.notes))
+    withheld = tuple(str(note) for note in release.notes if isinstance(note, Withheld))
+    return Extraction(release.knowledge, notes, withheld, disclosure, describe(release))
 
 
-def extract_knowledge(
-    data: Any,
-    n_clusters: int | str | None = None,
-    *,
-    labels: Any = None,
-    features: Sequence[str] | None = None,
-    columns: Sequence[str] | None = None,
-    ignore: Sequence[str] | None = None,
-    missing: Mapping[str, Sequence[float | str]] | None = None,
-    categorical: Sequence[str] | None = None,
-    method: str = "kmeans",
-    names: Sequence[str] | None = None,
-    previous: Knowledge | None = None,
-    log: bool = True,
-    min_group_size: int = MIN_GROUP_SIZE,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    bounds: Any = None,
-    random_state: Seed = None,
-    column_options: ColumnOptions = ColumnOptions(),
-    read_options: ReadOptions = ReadOptions(),
-    progress: Progress = ignore_progress,
-) -> Knowledge:
-    """The knowledge from `extract`, with a `WithheldWarning` if it holds less than was asked for.
+def extract_knowledge(data: Any, n_clusters: int | str | None = None, **options: Any) -> Knowledge:
+    """Cluster a source's rows, or average their existing groups, into centroids to publish.
 
-    `columns`, `ignore`, `missing` and `categorical` set those fields of `column_options`.
+    By default, each centroid is a winsorised and rounded mean of at least 10 rows. With `epsilon`
+    the centroids are differentially private instead.
+
+    Parameters
+    ----------
+    data : path, data frame or array of shape (n_samples, n_features)
+        The source's table. Values may be missing.
+    n_clusters : int or "auto", optional
+        The default is "auto", the best Calinski-Harabasz ratio, unless `labels` gives the groups.
+    labels : str or array of shape (n_samples,), optional
+        Each row's group, or the name of the column that has it. Rows without one are skipped.
+    features : list of str, optional
+        The columns' names, in place of any that `data` has.
+    columns, ignore : list of str, optional
+        The only columns to use, and columns to leave out.
+    missing : dict of str to list, optional
+        For a column, the values that mean "not measured".
+    categorical : list of str, optional
+        The columns to one-hot encode.
+    method : {"kmeans", "fcm", "mec", "rmcm2"}, default="kmeans"
+        The algorithm that decides which rows go together.
+    names : list of str, optional
+        The clusters' names, in order. With `labels` and `epsilon`, the public list of groups.
+    previous : Knowledge, optional
+        An earlier version, whose order and names are kept.
+    log : bool, default=True
+        Whether strongly skewed non-negative columns get an arcsinh transform.
+    min_group_size : int, default=10
+        The fewest observed values behind any published number. It can only be raised.
+    epsilon : float, optional
+        ε. It asks for differential privacy in place of the guards.
+    delta : float, default=1e-6
+        δ, with `epsilon`. 0 gives pure ε-privacy, with more noise.
+    bounds : dict of str to (low, high), array of shape (n_features, 2) or one pair, optional
+        Each column's public limits, which `epsilon` needs. Never take them from the rows.
+    random_state : int, Generator or RandomState, optional
+        Makes clustering repeatable. It has no effect with `epsilon`.
+    column_options : ColumnOptions, optional
+        All the options for columns as one object. The four above replace its fields.
+    read_options : ReadOptions, optional
+        How to read a file: its sheet, delimiter, decimal mark, encoding and header line.
+    progress : callable, optional
+        Called with the share of the work that is done, from 0 to 1.
+
+    Returns
+    -------
+    Knowledge
+
+    Warns
+    -----
+    WithheldWarning
+        If the knowledge holds less than was asked for.
+
+    See Also
+    --------
+    centroshare_core.source.extract : Also returns the notes and the disclosure check.
 
     Examples
     --------
     >>> from centroshare import extract_knowledge
     >>> rows = [[size % 7, 20 * (size % 2) + size % 3] for size in range(60)]
-    >>> extract_knowledge(rows, labels=["even", "odd"] * 30).cluster_names
+    >>> knowledge = extract_knowledge(rows, labels=["even", "odd"] * 30)
+    >>> knowledge.cluster_names
     ('even', 'odd')
+    >>> knowledge.centroids[:, 1]  # The means are 1 and 21, rounded to steps of 2.
+    array([ 0., 20.])
     """
-    fields = {"columns": columns, "ignore": ignore, "missing": missing, "categorical": categorical}
-    given: dict[str, Any] = {name: value for name, value in fields.items() if value is not None}
-    extraction = extract(
-        data,
-        n_clusters,
-        labels=labels,
-        features=features,
-        method=method,
-        names=names,
-        previous=previous,
-        log=log,
-        min_group_size=min_group_size,
-        epsilon=epsilon,
-        delta=delta,
-        bounds=bounds,
-        random_state=random_state,
-        column_options=parse_options(ColumnOptions, dict(column_options) | given),
-        read_options=read_options,
-        progress=progress,
-    )
+    extraction = extract(data, n_clusters, **options)
     for note in extraction.withheld:
         warnings.warn(note, WithheldWarning, stacklevel=2)
     return extraction.knowledge

@@ -1,26 +1,29 @@
-"""Decide which rows each centroid rests on, and how their values are measured."""
+"""The default release: means that rest on enough rows, winsorised and rounded.
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+A `Grouping` is fitted to the sample, and then says which centroid each row of any batch counts
+towards. The guards know nothing else about the groups, or about where the batches come from.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import Knowledge
+from centroshare_core.knowledge import MIN_GROUP_SIZE, Knowledge
 from centroshare_core.preprocessing.cofactors import choose_cofactors, two_digits
-from centroshare_core.preprocessing.outliers import Winsoriser, a_few, outlier_mask
+from centroshare_core.preprocessing.outliers import OutlierRule, Winsoriser, a_few
 from centroshare_core.preprocessing.scaling import arcsinh_transform, inverse_arcsinh, or_one
 from centroshare_core.solvers.alternating import Progress
-from centroshare_core.source.clustering import Partition, find_partition
-from centroshare_core.source.options import MIN_GROUP_SIZE, Request
+from centroshare_core.source.clustering import find_partition
+from centroshare_core.source.options import ExtractOptions
 from centroshare_core.source.records import Records
-from centroshare_core.source.release import Notes, Release, Totals
+from centroshare_core.source.release import Release, Totals, Withheld, in_own_units
 from centroshare_core.tables.features import Features
-from centroshare_core.tables.labels import UNLABELLED, categories_among, feature_name
+from centroshare_core.tables.labels import UNLABELLED, feature_name
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.wording import list_names
 
+OUTLIER = UNLABELLED - 1
 # Of scale / √n, which bounds a mean's sampling error: rounding adds little to that error.
 SAMPLING_SHARE = 0.5
 # In a small group, a step is no less than the move from adding a row this many scales away.
@@ -28,93 +31,53 @@ HIDDEN_SCALES = 3.0
 TIDY_STEPS = np.array([1.0, 2.0, 5.0, 10.0])
 
 
-@dataclass(frozen=True)
 class Grouping:
-    records: Records
-    columns: Integers
-    """The columns that have enough values to be used."""
-    cofactors: Floats
-    fences: Winsoriser
-    partition: Partition | None
-    """None if the groups were given."""
-    sample: Floats
-    """The sample's rows that have a group, in `columns` and in their own units."""
-    groups: Integers
+    """Which group each row is in: that of its label, or else the nearest cluster."""
 
-    @property
-    def count(self) -> int:
-        return len(self.partition.centres if self.partition else self.records.group_names)
+    def __init__(self, sample: Features, options: ExtractOptions, rng: np.random.Generator) -> None:
+        minimum = options.min_group_size
+        rows, self.columns = _usable(sample, options.n_clusters or 1, minimum)
+        # Any more outliers could be a group to publish.
+        few = min(a_few(len(rows)), minimum - 1)
+        self.cofactors = np.zeros(sample.spec.n_features)
+        if options.log:
+            usable = sample.values[np.ix_(rows, self.columns)]
+            self.cofactors[self.columns] = _guarded_cofactors(usable, few, minimum)
+        values = self._transform(sample.values[rows])
+        # A column that counts as constant is published as one, so it makes no row an outlier.
+        core = Winsoriser.of_columns(values, minimum)
+        self.outliers = OutlierRule.fit(values, few, ignored=core.high <= core.low)
+        inliers = ~self.outliers.predict(values)
+        if sample.labels:
+            self.names, self.n_groups = sample.labels.names, len(sample.labels.names)
+            # A small group's own rows may be what lies far out. They are winsorised, but not lost.
+            self.large = np.flatnonzero(np.bincount(sample.labels.codes[rows], inliers) >= minimum)
+        else:
+            self.winsoriser = Winsoriser.of_columns(values[inliers], minimum)
+            points = self.winsoriser.transform(values[inliers])
+            self.partition = find_partition(points, options, rng)
+            self.n_groups = len(self.partition.centres)
 
-    def batches(self, progress: Progress) -> Iterator[tuple[Floats, Integers]]:
-        """Like `sample` and `groups`, but for every row."""
-        if self.records.stream is None:
-            yield self.sample, self.groups
-            return
-        for batch in self.records.stream(progress):
-            values, groups = batch.values.take(self.columns, axis=1), batch.groups
-            if groups is None:
-                assert self.partition is not None
-                groups = self.partition.assign(
-                    self.fences.transform(arcsinh_transform(values, self.cofactors))
-                )
-            used = _has_values(values) & (groups != UNLABELLED)
-            yield values[used], groups[used]
+    def predict(self, batch: Features) -> Integers:
+        """Each row's group; or OUTLIER; or UNLABELLED if it has no label or no value."""
+        values = self._transform(batch.values)
+        is_outlier = self.outliers.predict(values)
+        if batch.labels:
+            groups = batch.labels.codes_in(self.names)
+            is_outlier &= np.isin(groups, self.large)
+        else:
+            groups = self.partition.predict(self.winsoriser.transform(values))
+        return np.select([is_outlier, _has_values(values)], [OUTLIER, groups], UNLABELLED)
 
-
-def group_rows(
-    records: Records, request: Request, rng: np.random.Generator, notes: Notes
-) -> Grouping:
-    rows, columns = _usable(records, request, notes)
-    sample = records.sample.values[np.ix_(rows, columns)]
-    few = min(a_few(len(sample)), request.few)
-    cofactors = _knees(sample, few, request.minimum) if request.log else np.zeros(len(columns))
-    values = arcsinh_transform(sample, cofactors)
-
-    fences = Winsoriser.of_columns(values, request.minimum)
-    # A column that counts as constant is published as one, so it makes no row an outlier.
-    wild = outlier_mask(np.where(fences.high > fences.low, values, 0.0), few)
-    if records.groups is not None:
-        # A small group's own rows may be what lies far out. They are pulled in, but not lost.
-        groups = records.groups[rows]
-        wild &= np.bincount(groups, weights=~wild)[groups] >= request.minimum
-    if wild.any():
-        if records.stream is None:
-            notes.add(f"Left out the rows that lie far from all the others ({wild.sum()}).")
-        rows, sample, values = rows[~wild], sample[~wild], values[~wild]
-        fences = Winsoriser.of_columns(values, request.minimum)
-
-    if records.groups is not None:
-        return Grouping(records, columns, cofactors, fences, None, sample, records.groups[rows])
-    values = fences.transform(values)
-    partition = find_partition(values, request, rng)
-    if request.count is None:
-        notes.add(f"Chose the number of clusters: {partition.asked}.")
-    if partition.set_aside:
-        notes.add(
-            f"Refitted, because some rows ({partition.set_aside}) were in clusters of fewer than "
-            f"{request.minimum}. They count towards the nearest other cluster."
-        )
-    return Grouping(
-        records, columns, cofactors, fences, partition, sample, partition.assign(values)
-    )
+    def _transform(self, values: Floats) -> Floats:
+        return arcsinh_transform(values, self.cofactors).take(self.columns, axis=1)
 
 
-def _knees(sample: Floats, few: int, minimum: int) -> Floats:
-    """Not the winsorised mean, in which one value stands in for all those beyond it."""
-    cofactors = choose_cofactors(sample, few, minimum)
-    skewed = sample[:, cofactors > 0]
-    pulled = Winsoriser.of_columns(skewed, minimum).transform(skewed)
-    cofactors[cofactors > 0] = two_digits(np.nanmean(pulled, axis=0))
-    return cofactors
-
-
-def _usable(records: Records, request: Request, notes: Notes) -> tuple[Integers, Integers]:
+def _usable(sample: Features, n_clusters: int, minimum: int) -> tuple[Integers, Integers]:
     """The rows and the columns that may have a say in anything published."""
-    values, groups, minimum = records.sample.values, records.groups, request.minimum
-    used = _has_values(values)
-    if groups is not None:
-        if (groups == UNLABELLED).any():
-            notes.add("Skipped the rows that have no label.")
+    values, used = sample.values, _has_values(sample.values)
+    if sample.labels:
+        groups = sample.labels.codes
         used &= groups != UNLABELLED
         used[used] = np.bincount(groups[used])[groups[used]] >= minimum
         if not used.any():
@@ -123,7 +86,7 @@ def _usable(records: Records, request: Request, notes: Notes) -> tuple[Integers,
     if not len(columns):
         raise InputError("data", f"no column has {minimum} values, too few to publish. Add rows.")
     rows = np.flatnonzero(used & _has_values(values[:, columns]))
-    if (request.count or 1) * minimum > len(rows):
+    if n_clusters * minimum > len(rows):
         raise InputError(
             "n_clusters",
             f"each centroid needs {minimum} rows, and there are {len(rows)}. "
@@ -136,153 +99,73 @@ def _has_values(values: Floats) -> Flags:
     return np.asarray(~np.isnan(values).all(axis=1))
 
 
-@dataclass(frozen=True)
-class Averages:
-    """Of the groups that may be published."""
-
-    groups: Integers
-    centroids: Floats
-    scale: Floats
-    measured: Flags
-    """K×d: whether a coordinate has enough values. If not, it is the mean of those that have."""
-    flattened: Flags
-    """The columns that vary for so few rows that they count as constant."""
-    raw: Totals
-    guarded: Totals
+def _guarded_cofactors(sample: Floats, few: int, minimum: int) -> Floats:
+    """Not the clipped mean of `choose_cofactors`, where one value stands in for those beyond it."""
+    cofactors = choose_cofactors(sample, few, minimum)
+    skewed = sample[:, cofactors > 0]
+    winsorised = Winsoriser.of_columns(skewed, minimum).transform(skewed)
+    cofactors[cofactors > 0] = two_digits(np.nanmean(winsorised, axis=0))
+    return cofactors
 
 
-def average(grouping: Grouping, minimum: int, progress: Progress) -> Averages:
-    values, cofactors = arcsinh_transform(grouping.sample, grouping.cofactors), grouping.cofactors
-    counted = Totals(grouping.count, grouping.fences.low)
-    counted.add(values, grouping.groups)
-    is_published = counted.observed.max(axis=1) >= minimum
-    if not is_published.any():
-        raise InputError(
-            "n_clusters" if grouping.partition else "labels",
-            f"no group has {minimum} values in any column. Use fewer groups, or add rows.",
-        )
-    count, numbers = int(is_published.sum()), np.cumsum(is_published) - 1
+class GuardedMeans:
+    """The winsorised means of the groups that are large enough, taken over batches.
 
-    # From here on, a withheld group's rows have no say in anything.
-    kept = is_published[grouping.groups]
-    values, groups = values[kept], numbers[grouping.groups[kept]]
-    whole = Winsoriser.of_columns(values, minimum)
-    by_column = whole.sparing(values, groups, count, minimum)
-    by_group = Winsoriser.of_groups(
-        by_column.for_rows(groups).transform(values), groups, count, minimum
-    )
-    raw, overall, guarded = (Totals(count, whole.low) for _ in range(3))
-    for values, groups in grouping.batches(progress):
-        kept = is_published[groups]
-        values, groups = values[kept], numbers[groups[kept]]
-        raw.add(values, groups)
-        values = by_column.for_rows(groups).transform(arcsinh_transform(values, cofactors))
-        overall.add(values, groups)
-        guarded.add(by_group.for_rows(groups).transform(values), groups)
+    The sample decides which groups are published, and sets the limits for winsorising. A withheld
+    group's rows have no say in anything.
+    """
 
-    measured = ~np.isnan(by_group.low) & (guarded.observed >= minimum)
-    scale = np.where(measured.any(axis=0), two_digits(overall.column_std()), 0.0)
-    centroids = _rounded(guarded, measured, scale, cofactors)
-    flattened = (scale == 0) & (raw.highest.max(axis=0) > raw.lowest.min(axis=0))
-    published = np.flatnonzero(is_published)
-    return Averages(published, centroids, scale, measured, flattened, raw, guarded)
+    def __init__(self, sample: Features, grouping: Grouping, minimum: int) -> None:
+        self.minimum, self.cofactors, groups = minimum, grouping.cofactors, grouping.predict(sample)
+        counts = Totals(grouping.n_groups, np.zeros(sample.spec.n_features))
+        counts.add(sample.values[groups >= 0], groups[groups >= 0])
+        self.published = np.flatnonzero(counts.observed.max(axis=1) >= minimum)
+        if not (n_groups := len(self.published)):
+            raise InputError(
+                "labels" if sample.labels else "n_clusters",
+                f"no group has {minimum} values in any column. Use fewer groups, or add rows.",
+            )
+        values, groups = self._in_published(sample.values, groups)
+        self.rare = _is_category(sample) & ((values == 1).sum(axis=0) < minimum)
+        values = arcsinh_transform(values, self.cofactors)
+        whole = Winsoriser.of_columns(values, minimum)
+        self.by_column = whole.sparing(values, groups, n_groups, minimum)
+        values = self.by_column.transform(values, groups)
+        self.by_group = Winsoriser.of_groups(values, groups, n_groups, minimum)
+        self.raw, self.overall, self.guarded = (Totals(n_groups, whole.low) for _ in range(3))
+        self.n_outliers = 0
 
+    def add(self, values: Floats, groups: Integers) -> None:
+        self.n_outliers += int(np.count_nonzero(groups == OUTLIER))
+        values, groups = self._in_published(values, groups)
+        self.raw.add(values, groups)
+        values = self.by_column.transform(arcsinh_transform(values, self.cofactors), groups)
+        self.overall.add(values, groups)
+        self.guarded.add(self.by_group.transform(values, groups), groups)
 
-def _rounded(totals: Totals, measured: Flags, scale: Floats, cofactors: Floats) -> Floats:
-    steps = rounding_steps(scale, np.where(measured, totals.observed, 0))
-    centres = np.where(measured, on_grid(totals.means(), steps), 0.0)
-    # Unweighted, and after rounding, so that it adds nothing to what is published anyway.
-    usual = centres.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
-    centroids = in_own_units(np.where(measured, centres, usual), steps, cofactors)
-    # A spread can also underflow to 0, and then the origin would be somebody's own value.
-    is_constant = measured.any(axis=0) & (totals.highest.max(axis=0) == totals.lowest.min(axis=0))
-    constants = inverse_arcsinh(np.where(is_constant, totals.origin, 0.0)[None], cofactors)
-    return np.where(scale > 0, centroids, constants)
+    def _in_published(self, values: Floats, groups: Integers) -> tuple[Floats, Integers]:
+        kept = np.isin(groups, self.published)
+        return values[kept], np.searchsorted(self.published, groups[kept])
 
+    def measured(self) -> Flags:
+        """K×d: whether a coordinate has enough values."""
+        return np.asarray(~np.isnan(self.by_group.low) & (self.guarded.observed >= self.minimum))
 
-def guarded_release(
-    records: Records, request: Request, rng: np.random.Generator, notes: Notes, progress: Progress
-) -> Release:
-    rows, minimum = records.sample, request.minimum
-    grouping = group_rows(records, request, rng, notes)
-    averages = average(grouping, minimum, progress)
-    _note_groups(grouping, averages, minimum, notes)
+    def scale(self) -> Floats:
+        return np.where(self.measured().any(axis=0), two_digits(self.overall.column_std()), 0.0)
 
-    def widened(values: Floats | Flags, blank: float = 0.0) -> Floats:
-        wide = np.full((*values.shape[:-1], rows.values.shape[1]), blank)
-        wide[..., grouping.columns] = values
-        return wide
-
-    measured, centroids = widened(averages.measured) > 0, widened(averages.centroids)
-    scale, usable = widened(averages.scale), measured.max(axis=0)
-    cofactors = np.where(usable, widened(grouping.cofactors), 0.0)
-    published_rows = grouping.sample[np.isin(grouping.groups, averages.groups)]
-    rare = _is_category(rows) & (widened((published_rows == 1).sum(axis=0)) < minimum)
-    # Without names, columns are matched by position, so none can be left out.
-    columns = np.flatnonzero(usable & ~rare) if rows.names else np.arange(len(scale))
-    features = rows.names and [rows.names[column] for column in columns]
-
-    def listed(chosen: Flags) -> str:
-        return _listed(rows, np.flatnonzero(chosen & ~rare).tolist())
-
-    notes.add(f"Used {listed(usable)}.")
-    if rare.any():
-        notes.add(f"Left out the categories with fewer than {minimum} rows ({rare.sum()}).")
-    if logged := listed(cofactors > 0):
-        notes.add(f"Took the logarithm of {logged}: strongly skewed. Targets do the same.")
-    if flat := listed(usable & (widened(averages.flattened) > 0)):
-        notes.add(f"Treated {flat} as constant: too few rows differ from the rest.")
-    if empty := listed(~usable):
-        fate = "" if rows.names else " Each centroid has 0 there."
-        notes.withhold(f"Withheld {empty}: no group has {minimum} values.{fate}")
-    if patched := listed(usable & ~measured.all(axis=0)):
-        notes.withhold(
-            f"Withheld {patched} in the groups with fewer than {minimum} values. They have the "
-            "mean of the other centroids there."
-        )
-
-    names = [records.group_names[at] for at in averages.groups] if request.has_groups else None
-    knowledge = Knowledge(
-        centroids[:, columns],
-        features,
-        scale[columns],
-        names,
-        cofactors[columns],
-        categories_among(rows.spec.categories, features),
-        {"min_group_size": minimum},
-    )
-    influence = np.where(measured, widened(averages.guarded.influence()), 0.0)
-    shared = np.where(measured, widened(averages.raw.shared(), np.nan), np.nan)
-    sizes = averages.guarded.sizes
-    return Release(knowledge, columns, sizes, influence[:, columns], shared[:, columns])
-
-
-def _note_groups(grouping: Grouping, averages: Averages, minimum: int, notes: Notes) -> None:
-    published, names = averages.groups, grouping.records.group_names
-    if grouping.partition and len(published) < grouping.partition.asked:
-        notes.withhold(
-            f"Published {len(published)} of {grouping.partition.asked} clusters: there are no "
-            f"more distinct groups of at least {minimum} rows."
-        )
-    if len(published) < len(names):
-        # Not by name: so rare a label may be one person's cell, and warnings reach logs.
-        notes.withhold(
-            f"Withheld {len(names) - len(published)} of {len(names)} groups: fewer than "
-            f"{minimum} usable rows."
-        )
-    if len(np.unique(averages.centroids, axis=0)) < len(published):
-        notes.add("Some centroids are equal after rounding, so a target cannot tell them apart.")
-
-
-def _is_category(rows: Features) -> Flags:
-    encoded = {
-        feature_name(name, value) for name, kept in rows.spec.categories.items() for value in kept
-    }
-    return np.array([name in encoded for name in rows.names or [""] * rows.values.shape[1]])
-
-
-def _listed(rows: Features, columns: Sequence[int]) -> str:
-    return list_names([rows.names[at] if rows.names else f"column {at + 1}" for at in columns])
+    def centroids(self) -> Floats:
+        """Rounded, so that comparing two releases does not give away the row between them."""
+        totals, measured, scale = self.guarded, self.measured(), self.scale()
+        steps = rounding_steps(scale, np.where(measured, totals.observed, 0))
+        # Twice, so that a mean half-way between two steps goes the same way in any unit.
+        centres = np.where(measured, (totals.means() / steps).round(6).round() * steps, 0.0)
+        # Unweighted, and after rounding, so that it adds nothing to what is published anyway.
+        usual = centres.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
+        centroids = in_own_units(np.where(measured, centres, usual), steps, self.cofactors)
+        # A std can also underflow to 0, and then the origin would be somebody's own value.
+        constants = np.where(measured.any(axis=0) & ~totals.varies(), totals.origin, 0.0)
+        return np.where(scale > 0, centroids, inverse_arcsinh(constants[None], self.cofactors))
 
 
 def rounding_steps(scale: Floats, observed: Floats) -> Floats:
@@ -298,21 +181,92 @@ def rounding_steps(scale: Floats, observed: Floats) -> Floats:
     return steps
 
 
-def on_grid(means: Floats, steps: Floats) -> Floats:
-    # Twice, so that a mean half-way between two steps goes the same way in any unit.
-    rounded: Floats = np.round(np.round(means / steps, 6)) * steps
-    return rounded
+def _is_category(sample: Features) -> Flags:
+    categories = sample.spec.categories.items()
+    encoded = {feature_name(name, value) for name, values in categories for value in values}
+    return np.array([name in encoded for name in sample.names or [""] * sample.spec.n_features])
 
 
-def in_own_units(centres: Floats, steps: Floats, cofactors: Floats) -> Floats:
-    """Undo the transform, and drop the digits that are finer than the grid."""
-    centroids = inverse_arcsinh(centres, cofactors)
-    slopes = np.where(cofactors > 0, np.hypot(centroids, cofactors), 1.0)
-    # Python's own rounding gives the float that prints shortest; NumPy's does not.
-    tidy = [
-        round(value, -math.floor(math.log10(step / 4)))
-        for value, step in zip(
-            centroids.ravel().tolist(), (steps * slopes).ravel().tolist(), strict=True
+def guarded_release(
+    records: Records, options: ExtractOptions, rng: np.random.Generator, progress: Progress
+) -> Release:
+    sample = records.sample
+    grouping = Grouping(sample, options, rng)
+    means = GuardedMeans(sample, grouping, options.min_group_size)
+    for batch in records.batches(progress):
+        means.add(batch.values, grouping.predict(batch))
+
+    measured, centroids = means.measured(), means.centroids()
+    usable = measured.max(axis=0)
+    # Without names, columns are matched by position, so none can be left out.
+    columns = np.flatnonzero(usable & ~means.rare) if sample.names else np.arange(len(usable))
+    spec = sample.spec.select(columns)
+    knowledge = Knowledge(
+        centroids[:, columns],
+        spec.names,
+        means.scale()[columns],
+        sample.labels and [sample.labels.names[group] for group in means.published],
+        np.where(usable, means.cofactors, 0.0)[columns],
+        spec.categories,
+        {"min_group_size": means.minimum},
+    )
+    influence = np.where(measured, means.guarded.influence(), 0.0)[:, columns]
+    shared = np.where(measured, means.raw.shared(), np.nan)[:, columns]
+    notes = (*_group_notes(sample, grouping, means, options), *_column_notes(sample, means))
+    return Release(knowledge, columns, means.guarded.sizes, influence, shared, notes)
+
+
+def _group_notes(
+    sample: Features, grouping: Grouping, means: GuardedMeans, options: ExtractOptions
+) -> Iterator[str]:
+    minimum, n_published = means.minimum, len(means.published)
+    if sample.labels and (sample.labels.codes == UNLABELLED).any():
+        yield "Skipped the rows that have no label."
+    if means.n_outliers:
+        yield f"Left out the rows that lie far from all the others ({means.n_outliers})."
+    if not sample.labels:
+        asked, set_aside = grouping.partition.asked, grouping.partition.set_aside
+        if options.n_clusters is None:
+            yield f"Chose the number of clusters: {asked}."
+        if set_aside:
+            yield (
+                f"Refitted, because some rows ({set_aside}) were in clusters of fewer than "
+                f"{minimum}. They count towards the nearest other cluster."
+            )
+        if n_published < asked:
+            yield Withheld(
+                f"Published {n_published} of {asked} clusters: there are no more distinct groups "
+                f"of at least {minimum} rows."
+            )
+    elif n_small := grouping.n_groups - n_published:
+        # Not by name: so rare a label may be one person's cell, and warnings reach logs.
+        yield Withheld(
+            f"Withheld {n_small} of {grouping.n_groups} groups: fewer than {minimum} usable rows."
         )
-    ]
-    return np.array(tidy).reshape(centres.shape)
+    if len(np.unique(means.centroids(), axis=0)) < n_published:
+        yield "Some centroids are equal after rounding, so a target cannot tell them apart."
+
+
+def _column_notes(sample: Features, means: GuardedMeans) -> Iterator[str]:
+    minimum, measured, names = means.minimum, means.measured(), sample.names
+    usable = measured.max(axis=0)
+
+    def listed(chosen: Flags) -> str:
+        columns = np.flatnonzero(chosen & ~means.rare)
+        return list_names([names[at] if names else f"column {at + 1}" for at in columns])
+
+    yield f"Used {listed(usable)}."
+    if means.rare.any():
+        yield f"Left out the categories with fewer than {minimum} rows ({means.rare.sum()})."
+    if logged := listed(usable & (means.cofactors > 0)):
+        yield f"Took the logarithm of {logged}: strongly skewed. Targets do the same."
+    if flat := listed(usable & (means.scale() == 0) & means.raw.varies()):
+        yield f"Treated {flat} as constant: too few rows differ from the rest."
+    if empty := listed(~usable):
+        fate = "" if sample.names else " Each centroid has 0 there."
+        yield Withheld(f"Withheld {empty}: no group has {minimum} values.{fate}")
+    if patched := listed(usable & ~measured.all(axis=0)):
+        yield Withheld(
+            f"Withheld {patched} in the groups with fewer than {minimum} values. They have the "
+            "mean of the other centroids there."
+        )

@@ -1,6 +1,6 @@
-"""Order and name the clusters, using nothing but what is published."""
+"""Order and name the clusters from what is published, and profile them to help choose names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import Literal
@@ -12,23 +12,40 @@ from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge, default_names
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.solvers.matching import UNMATCHED, in_source_order
-from centroshare_core.source.options import Request
-from centroshare_core.source.records import Records, regroup
-from centroshare_core.source.release import Notes, Release
+from centroshare_core.source.options import ExtractOptions
+from centroshare_core.source.release import Release
 from centroshare_core.tables.columns import match_names
-from centroshare_core.tables.labels import label_key
-from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.tables.labels import Labels, label_key
+from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.wording import list_names
 
+Direction = Literal["higher", "lower"]
 MOST_TRAITS = 3
 # In units of `scale`.
 LEAST_GAP = 0.25
 
 
-def check_group_names(records: Records, names: tuple[str, ...]) -> dict[str, str]:
+def arrange(release: Release, labels: Labels | None, options: ExtractOptions) -> Release:
+    """The release in its final order, with its final names."""
+    knowledge, names = release.knowledge, options.names
+    if labels:
+        return _arrange_groups(release, _group_names(labels.names, names), options.previous)
+    # By value, since the order in which clusters are found follows their sizes and the rows'.
+    order = np.lexsort(knowledge.centroids.T[::-1])
+    release = release.arranged(order, default_names(len(order)))
+    if options.previous is not None:
+        release = _follow(release, options.previous)
+    if names is None:
+        return release
+    # A private release is paid for already, so it is not refused for a cluster that it lacks.
+    if len(names) != len(order) and options.epsilon is None:
+        raise InputError("names", f"has {len(names)} names, but there are {len(order)} clusters.")
+    return release.arranged(np.arange(len(order)), names[: len(order)])
+
+
+def _group_names(found: list[str], names: Sequence[str] | None) -> dict[str, str]:
     """The published name of each existing group, in order: `names` reorders or renames them."""
-    found = records.group_names
-    by_key = {label_key(label): label for label in found}
+    by_key, names = {label_key(label): label for label in found}, names or found
     if sorted(map(label_key, names)) == sorted(by_key):
         return {by_key[label_key(name)]: name for name in names}
     if len(names) == len(found) and set(names).isdisjoint(found):
@@ -40,68 +57,41 @@ def check_group_names(records: Records, names: tuple[str, ...]) -> dict[str, str
     )
 
 
-def arrange(release: Release, records: Records, request: Request, notes: Notes) -> Release:
-    knowledge, previous = release.knowledge, request.previous
-    if request.has_groups:
-        return release.arranged(*_arrange_groups(knowledge, records, request, notes))
-    # By value, since the order in which clusters are found follows their sizes and the rows'.
-    order = np.lexsort(knowledge.centroids.T[::-1])
-    release = release.arranged(order, list(default_names(len(order))))
-    if previous is not None:
-        release = release.arranged(*_follow(release.knowledge, previous, notes))
-    if request.names is None:
-        return release
-    # A private release is paid for already, so it is not refused for a cluster that it lacks.
-    if len(request.names) != len(order) and "epsilon" not in knowledge.privacy:
-        raise InputError(
-            "names", f"has {len(request.names)} names, but there are {len(order)} clusters."
-        )
-    return release.arranged(np.arange(len(order)), list(request.names[: len(order)]))
+def _arrange_groups(release: Release, named: dict[str, str], previous: Knowledge | None) -> Release:
+    places = {named[label]: at for at, label in enumerate(release.knowledge.cluster_names)}
+    earlier = previous.cluster_names if previous else ()
+    names = [name for name in dict.fromkeys([*earlier, *named.values()]) if name in places]
+    notes = list(_changes(earlier, names)) if previous else []
+    return release.arranged(np.array([places[name] for name in names]), names, notes)
 
 
-def _arrange_groups(
-    knowledge: Knowledge, records: Records, request: Request, notes: Notes
-) -> tuple[Integers, list[str]]:
-    spelled = {name: name for name in records.group_names}
-    if request.names is not None:
-        spelled = check_group_names(records, request.names)
-    names = [spelled[name] for name in knowledge.cluster_names]
-    earlier = request.previous.cluster_names if request.previous else ()
-    wanted = list(dict.fromkeys([*earlier, *spelled.values()]))
-    order = regroup(np.arange(len(names)), names, wanted).argsort()
-    if request.previous is not None:
-        _note_changes(earlier, names, notes)
-    return order, [names[group] for group in order]
-
-
-def _follow(knowledge: Knowledge, previous: Knowledge, notes: Notes) -> tuple[Integers, list[str]]:
+def _follow(release: Release, previous: Knowledge) -> Release:
     """Clusters take the place and name of their match in `previous`. New ones come last."""
-    old, new = _in_one_space(previous, knowledge)
+    old, new = _scaled_alike(previous, release.knowledge)
     # Not squared: squares would shift a chain of good matches along to suit one newcomer.
-    gaps = cdist(old, new)
-    order, partners = in_source_order(gaps.T)
+    distances = cdist(old, new)
+    order, partners = in_source_order(distances.T)
     matches, matched = partners[partners != UNMATCHED], order[partners != UNMATCHED]
-    unused = (f"cluster {n}" for n in count(len(old)))
-    fresh = list(
-        islice((n for n in unused if n not in previous.cluster_names), len(new) - len(matched))
-    )
     names = [previous.cluster_names[match] for match in matches]
+    fresh = (f"cluster {n}" for n in count(len(old)))
+    names += islice((n for n in fresh if n not in previous.cluster_names), len(new) - len(matched))
 
+    notes = list(_changes(previous.cluster_names, names))
     neighbour = (cdist(old, old) + np.diag(np.full(len(old), np.inf))).min(axis=1)
-    if strayed := [names[at] for at in np.flatnonzero(gaps[matches, matched] > neighbour[matches])]:
-        notes.add(f"Check {list_names(strayed)}: moved further than the nearest other centroid.")
-    _note_changes(previous.cluster_names, names + fresh, notes)
-    return order, names + fresh
+    moved = np.flatnonzero(distances[matches, matched] > neighbour[matches])
+    if strayed := list_names([names[at] for at in moved]):
+        notes.insert(0, f"Check {strayed}: moved further than the nearest other centroid.")
+    return release.arranged(order, names, notes)
 
 
-def _note_changes(earlier: Sequence[str], names: Sequence[str], notes: Notes) -> None:
+def _changes(earlier: Sequence[str], names: Sequence[str]) -> Iterator[str]:
     if gone := [name for name in earlier if name not in names]:
-        notes.add(f"No cluster continues {list_names(gone)} from the previous version.")
+        yield f"No cluster continues {list_names(gone)} from the previous version."
     if fresh := [name for name in names if name not in earlier]:
-        notes.add(f"New since the previous version: {list_names(fresh)}.")
+        yield f"New since the previous version: {list_names(fresh)}."
 
 
-def _in_one_space(previous: Knowledge, knowledge: Knowledge) -> tuple[Floats, Floats]:
+def _scaled_alike(previous: Knowledge, knowledge: Knowledge) -> tuple[Floats, Floats]:
     if previous.features and knowledge.features:
         found = match_names(previous.features, dict(enumerate(knowledge.features)), "previous")
         if not found:
@@ -117,7 +107,7 @@ def _in_one_space(previous: Knowledge, knowledge: Knowledge) -> tuple[Floats, Fl
 @dataclass(frozen=True)
 class Trait:
     feature: str
-    direction: Literal["higher", "lower"]
+    direction: Direction
     value: float
     """The centroid's, in the data's own units."""
     gap: float
@@ -133,27 +123,19 @@ class Profile:
 
 
 def describe(release: Release) -> tuple[Profile, ...]:
+    """What sets each cluster apart from the others. It has their sizes, and so stays local."""
     knowledge, features = release.knowledge, release.feature_names
     centres = Scaler.of_source(knowledge, "auto").transform(knowledge.centroids)
     weights = np.maximum(release.sizes, 1)[:, None]
     sums = weights * centres
     gaps = centres - (sums.sum(axis=0) - sums) / np.maximum(weights.sum() - weights, 1)
-    return tuple(
-        Profile(
-            name,
-            int(size),
-            tuple(
-                Trait(
-                    features[column],
-                    "higher" if gap[column] > 0 else "lower",
-                    float(centroid[column]),
-                    round(abs(float(gap[column])), 2),
-                )
-                for column in np.argsort(-np.abs(gap), kind="stable")[:MOST_TRAITS]
-                if abs(gap[column]) >= LEAST_GAP
-            ),
-        )
-        for name, size, centroid, gap in zip(
-            knowledge.cluster_names, release.sizes, knowledge.centroids, gaps, strict=True
-        )
-    )
+
+    def traits(cluster: int) -> Iterator[Trait]:
+        for column in np.argsort(-np.abs(gaps[cluster]), kind="stable")[:MOST_TRAITS]:
+            gap, value = float(gaps[cluster, column]), float(knowledge.centroids[cluster, column])
+            if abs(gap) >= LEAST_GAP:
+                direction: Direction = "higher" if gap > 0 else "lower"
+                yield Trait(features[column], direction, value, round(abs(gap), 2))
+
+    named = enumerate(knowledge.cluster_names)
+    return tuple(Profile(name, int(release.sizes[at]), tuple(traits(at))) for at, name in named)

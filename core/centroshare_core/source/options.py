@@ -1,58 +1,69 @@
-"""What was asked for, checked before any row is read."""
+"""The options of an extraction, declared once and checked before any row is read."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import Knowledge
-from centroshare_core.utils.validation import N_CLUSTERS, Choice, Number, as_names
+from centroshare_core.knowledge import DECLARATIONS, MIN_GROUP_SIZE, Knowledge
+from centroshare_core.solvers.alternating import Progress, ignore_progress
+from centroshare_core.tables import ColumnOptions, ReadOptions
+from centroshare_core.utils.validation import N_CLUSTERS, Choice, Seed, as_names, parse_options
 
-MIN_GROUP_SIZE = 10
-GROUP_SIZE = Number("The fewest values behind any published number.", MIN_GROUP_SIZE, whole=True)
+GROUP_SIZE = replace(DECLARATIONS["min_group_size"], lowest=MIN_GROUP_SIZE)
 METHOD = Choice("How the source is clustered.", ("kmeans", "fcm", "mec", "rmcm2"))
 
 
-@dataclass(frozen=True)
-class Request:
-    count: int | None
-    """None if the groups are given, or their number is to be chosen."""
-    has_groups: bool
-    method: str
-    names: tuple[str, ...] | None
-    previous: Knowledge | None
-    log: bool
-    minimum: int
-    """The fewest observed values behind a published number."""
+@dataclass(kw_only=True)
+class ExtractOptions:
+    """The arguments of `extract` and `extract_knowledge`. The latter documents them."""
 
-    @property
-    def few(self) -> int:
-        """The most rows that may count as outliers: any more could be a group to publish."""
-        return self.minimum - 1
+    n_clusters: Any = None
+    """Once checked, a number; or None if the groups are given or their number is to be chosen."""
+    labels: Any = None
+    features: Sequence[str] | None = None
+    columns: Sequence[str] | None = None
+    ignore: Sequence[str] | None = None
+    missing: Mapping[str, Sequence[float | str]] | None = None
+    categorical: Sequence[str] | None = None
+    method: str = "kmeans"
+    names: Sequence[str] | None = None
+    previous: Knowledge | None = None
+    log: bool = True
+    min_group_size: int = MIN_GROUP_SIZE
+    epsilon: float | None = None
+    delta: float | None = None
+    bounds: Any = None
+    random_state: Seed = None
+    column_options: ColumnOptions = ColumnOptions()
+    """Once checked, it includes `columns`, `ignore`, `missing` and `categorical`."""
+    read_options: ReadOptions = ReadOptions()
+    progress: Progress = ignore_progress
 
-
-def check_request(
-    n_clusters: Any,
-    has_groups: bool,
-    method: str,
-    names: Any,
-    previous: Knowledge | None,
-    log: bool,
-    min_group_size: int,
-) -> Request:
-    METHOD.check("method", method)
-    is_auto = n_clusters is None or (isinstance(n_clusters, str) and n_clusters == "auto")
-    if has_groups and n_clusters is not None:
-        raise InputError("n_clusters", "cannot go with labels, which give the groups. Drop one.")
-    if has_groups and method != "kmeans":
-        raise InputError("method", "cannot go with labels: existing groups are only averaged.")
-    if isinstance(n_clusters, str) and not is_auto:
-        raise InputError("n_clusters", f"must be 'auto' or {N_CLUSTERS.allowed}.")
-    count = None if is_auto else int(N_CLUSTERS.check("n_clusters", n_clusters))
-    if names is not None:
-        names = as_names(names, "names")
-        if not names or count not in (None, len(names)):
-            raise InputError("names", f"has {len(names)} names. Give one for each cluster.")
-    if previous is not None and not isinstance(previous, Knowledge):
-        raise InputError("previous", "must be a Knowledge: try Knowledge.load(path).")
-    minimum = int(GROUP_SIZE.check("min_group_size", min_group_size))
-    return Request(count, has_groups, method, names, previous, bool(log), minimum)
+    def __post_init__(self) -> None:
+        given = {k: v for k in ColumnOptions.model_fields if (v := vars(self).get(k)) is not None}
+        self.column_options = parse_options(ColumnOptions, dict(self.column_options) | given)
+        METHOD.check("method", self.method)
+        if self.labels is not None and self.n_clusters is not None:
+            raise InputError(
+                "n_clusters", "cannot go with labels, which give the groups. Drop one."
+            )
+        if self.labels is not None and self.method != "kmeans":
+            raise InputError("method", "cannot go with labels: existing groups are only averaged.")
+        if isinstance(self.n_clusters, str):
+            if self.n_clusters != "auto":
+                raise InputError("n_clusters", f"must be 'auto' or {N_CLUSTERS.allowed}.")
+            self.n_clusters = None
+        elif self.n_clusters is not None:
+            self.n_clusters = N_CLUSTERS.check("n_clusters", self.n_clusters)
+        if self.names is not None:
+            self.names = names = as_names(self.names, "names")
+            if not names or self.n_clusters not in (None, len(names)):
+                raise InputError("names", f"has {len(names)} names. Give one for each cluster.")
+        if not isinstance(self.previous, Knowledge | None):
+            raise InputError("previous", "must be a Knowledge: try Knowledge.load(path).")
+        self.min_group_size = int(GROUP_SIZE.check("min_group_size", self.min_group_size))
+        if self.epsilon is None and (self.bounds is not None or self.delta is not None):
+            raise InputError(
+                "epsilon", "is needed with bounds or delta: without it there is no noise."
+            )

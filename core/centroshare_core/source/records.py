@@ -1,11 +1,14 @@
-"""The source's rows and their existing groups, as extraction reads them."""
+"""The source's rows, as a sample and a stream of batches. A table in memory is one batch.
+
+To read from somewhere else, write a function that returns `Records`, and call it in `read_records`.
+"""
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,12 +17,13 @@ import pyarrow.parquet as pq
 
 from centroshare_core.errors import InputError
 from centroshare_core.solvers.alternating import Progress, ignore_progress
-from centroshare_core.tables import ColumnOptions, FeatureSpec, ReadOptions, Table, select
+from centroshare_core.source.options import ExtractOptions
+from centroshare_core.tables import ColumnOptions, FeatureSpec, Table, open_table, select
 from centroshare_core.tables.cells import plain
 from centroshare_core.tables.features import Columns, Features
-from centroshare_core.tables.labels import UNLABELLED, as_labels
+from centroshare_core.tables.labels import Labels, as_labels
 from centroshare_core.tables.table import as_table, from_columns
-from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.typing import Flags, Integers
 from centroshare_core.utils.wording import list_names
 
 MOST_CELLS_IN_MEMORY = 10_000_000
@@ -33,43 +37,35 @@ MOST_GROUPS = 10_000
 BUFFER_BYTES = 1 << 20
 
 
-class Batch(NamedTuple):
-    values: Floats
-    groups: Integers | None
-    """Each row's place in `Records.group_names`, or UNLABELLED."""
-
-
 @dataclass(frozen=True)
 class Records:
     sample: Features
-    """The rows that choose the model: all of them, unless there is a `stream`."""
-    groups: Integers | None = None
-    group_names: Sequence[str] = ()
-    stream: Callable[[Progress], Iterator[Batch]] | None = None
+    """The rows that choose the model. If there are labels, it has every group's name."""
+    batches: Callable[[Progress], Iterable[Features]]
+    """One pass over every row, with the sample's features. It is called more than once."""
 
-    def batches(self, progress: Progress) -> Iterator[Batch]:
-        """One pass over every row."""
-        if self.stream is None:
-            yield Batch(self.sample.values, self.groups)
-        else:
-            yield from self.stream(progress)
+    @classmethod
+    def in_memory(cls, rows: Features) -> Self:
+        return cls(rows, lambda progress: [rows])
 
 
-def read_records(table: Table, labels: Any, options: ColumnOptions) -> Records:
-    """`labels` is a column's name, one label for each row, or None."""
-    if labels is None or isinstance(labels, str):
-        features = select(table, options, labels=labels)
-        return Records(features, *(features.labels or ()))
+def read_records(
+    data: Any, options: ExtractOptions, rng: np.random.Generator, progress: Progress
+) -> Records:
+    labels, chosen = options.labels, options.column_options
+    in_table = isinstance(labels, str | None)
+    if in_table and _is_large_parquet(data):
+        return ParquetSource(Path(data).expanduser(), options).records(rng, progress)
+    table = open_table(data, options.read_options, options.features)
+    if in_table:
+        return Records.in_memory(select(table, chosen, labels=labels))
     given, copies = as_labels(labels, table, "labels"), _copies_of(labels, table)
-    options = options.model_copy(update={"ignore": [*options.ignore, *copies[1:]]})
-    return Records(select(table, options, labels=next(iter(copies), None)), *given)
+    rows = select(table, _ignoring(chosen, copies[1:]), labels=next(iter(copies), None))
+    return Records.in_memory(replace(rows, labels=given))
 
 
-def regroup(groups: Integers, names: Sequence[str], wanted: Sequence[str]) -> Integers:
-    """Number the groups by their place in `wanted`. The others become UNLABELLED."""
-    places = {name: place for place, name in enumerate(wanted)}
-    numbers: Integers = np.array([*(places.get(name, UNLABELLED) for name in names), UNLABELLED])
-    return numbers[groups]
+def _ignoring(options: ColumnOptions, names: list[str]) -> ColumnOptions:
+    return options.model_copy(update={"ignore": [*options.ignore, *names]})
 
 
 def _copies_of(labels: Any, table: Table) -> list[str]:
@@ -88,7 +84,7 @@ def _copies_of(labels: Any, table: Table) -> list[str]:
     ]
 
 
-def is_large_parquet(data: Any) -> bool:
+def _is_large_parquet(data: Any) -> bool:
     if not isinstance(data, str | os.PathLike) or not Path(data).expanduser().is_file():
         return False
     try:
@@ -100,39 +96,35 @@ def is_large_parquet(data: Any) -> bool:
 
 @dataclass(frozen=True)
 class ParquetSource:
-    path: Path
-    features: Sequence[str] | None
-    read_options: ReadOptions
-    labels: str | None
+    """A Parquet file that is too large to hold."""
 
-    def records(
-        self, options: ColumnOptions, rng: np.random.Generator, progress: Progress
-    ) -> Records:
+    path: Path
+    options: ExtractOptions
+
+    def records(self, rng: np.random.Generator, progress: Progress) -> Records:
         # A sample of row numbers no longer looks like row numbers.
-        first = Columns(self._table(next(self._read(ignore_progress))[0]), options, self.labels)
-        counters = [
-            first.names[at] for at in first.offered if first.why_not_a_feature(at) == "row numbers"
-        ]
-        options = options.model_copy(update={"ignore": [*options.ignore, *counters]})
-        sample, places = self._sample(options, rng, progress)
-        chosen = self._select(sample, places, options, None)
-        notes = [*chosen.notes, f"Chose the model on {len(places):,} rows, and averaged them all."]
+        first = self._reasons(next(self._read(ignore_progress))[0], self.options.column_options)
+        counters = [name for name, reason in first.items() if reason == "row numbers"]
+        chosen = _ignoring(self.options.column_options, counters)
+        arrow, places = self._sample(rng, progress)
+        sample = self._select(arrow, places, chosen, None)
+        sample = sample.noting(f"Chose the model on {len(places):,} rows, and averaged them all.")
         if counters:
-            notes.append(f"Took {list_names(counters)} for row numbers.")
-        rows = replace(chosen, notes=tuple(notes))
-        groups, names = chosen.labels or (None, [])
+            sample = sample.noting(f"Took {list_names(counters)} for row numbers.")
 
         # Fixed by name, since a batch by itself might show a column as empty or as a counter.
-        columns = Columns(self._table(sample), options, self.labels)
-        used = [columns.names[at] for at in columns.offered if not columns.why_not_a_feature(at)]
-        options = options.model_copy(update={"columns": used})
+        used = [name for name, reason in self._reasons(arrow, chosen).items() if not reason]
+        chosen = chosen.model_copy(update={"columns": used})
 
-        def stream(progress: Progress) -> Iterator[Batch]:
-            for arrow, places in self._read(progress):
-                batch = self._select(arrow, places, options, chosen.spec)
-                yield Batch(batch.values, batch.labels.codes_in(names) if batch.labels else None)
+        def batches(progress: Progress) -> Iterator[Features]:
+            return (self._select(*batch, chosen, sample.spec) for batch in self._read(progress))
 
-        return Records(rows, groups, names, stream)
+        return Records(sample, batches)
+
+    def _reasons(self, arrow: pa.Table, chosen: ColumnOptions) -> dict[str, str | None]:
+        """Why each column is not a feature, or None if it is one."""
+        columns = Columns(self._table(arrow), chosen, self.options.labels)
+        return {columns.names[at]: columns.why_not_a_feature(at) for at in columns.offered}
 
     def _read(self, progress: Progress) -> Iterator[tuple[pa.Table, Integers]]:
         """Each batch, and its rows' numbers from 1."""
@@ -150,51 +142,44 @@ class ParquetSource:
                 "file", "is a damaged or incomplete Parquet file. Save it again."
             ) from None
 
-    def _sample(
-        self, options: ColumnOptions, rng: np.random.Generator, progress: Progress
-    ) -> tuple[pa.Table, Integers]:
-        metadata = pq.read_metadata(self.path)
+    def _sample(self, rng: np.random.Generator, progress: Progress) -> tuple[pa.Table, Integers]:
+        metadata, labels = pq.read_metadata(self.path), self.options.labels
         share = max(SAMPLE_CELLS / metadata.num_columns, LEAST_SAMPLE_ROWS) / metadata.num_rows
         parts, numbers, seen = [], [], Counter[str]()
         for arrow, places in self._read(progress):
             taken = rng.random(len(places)) < share
-            if self.labels is not None:
-                taken |= _first_of_their_group(
-                    Columns(self._table(arrow), options, self.labels), seen
+            if labels is not None:
+                columns = Columns(self._table(arrow), self.options.column_options, labels)
+                assert columns.labels is not None
+                found = columns.read_labels(columns.labels)
+                taken |= _first_of_their_group(found, seen)
+                seen.update(dict(zip(found.names, found.sizes.tolist(), strict=True)))
+            if len(seen) > MOST_GROUPS:
+                raise InputError(
+                    "labels", f"has more than {MOST_GROUPS:,} groups. Merge some of them."
                 )
             parts.append(arrow.filter(taken))
             numbers.append(places[taken])
         return pa.concat_tables(parts).combine_chunks(), np.concatenate(numbers)
 
     def _table(self, arrow: pa.Table) -> Table:
-        cells, names = [plain(column) for column in arrow.columns], arrow.column_names
-        table = from_columns(cells, names, "file", self.read_options.decimal)
-        return as_table(table, self.features)
+        cells, decimal = list(map(plain, arrow.columns)), self.options.read_options.decimal
+        table = from_columns(cells, arrow.column_names, "file", decimal)
+        return as_table(table, self.options.features)
 
     def _select(
-        self,
-        arrow: pa.Table,
-        places: Integers,
-        options: ColumnOptions,
-        expected: FeatureSpec | None,
+        self, arrow: pa.Table, places: Integers, chosen: ColumnOptions, spec: FeatureSpec | None
     ) -> Features:
         table = self._table(arrow)
         try:
-            return select(table, options, expected, labels=self.labels)
+            return select(table, chosen, spec, labels=self.options.labels)
         except InputError:
             # Again with the rows' places in the file, for the error to name the right one.
-            select(replace(table, lines=places), options, expected, labels=self.labels)
+            select(replace(table, lines=places), chosen, spec, labels=self.options.labels)
             raise
 
 
-def _first_of_their_group(columns: Columns, seen: Counter[str]) -> Flags:
-    assert columns.labels is not None
-    codes, names = columns.read_labels(columns.labels)
-    before = np.array([*(seen[name] for name in names), FIRST_ROWS_OF_A_GROUP])
-    ranks = pd.Series(codes).groupby(codes).cumcount().to_numpy()
-    sizes = np.bincount(codes + 1, minlength=len(names) + 1)[1:]
-    seen.update(dict(zip(names, sizes.tolist(), strict=True)))
-    if len(seen) > MOST_GROUPS:
-        raise InputError("labels", f"has more than {MOST_GROUPS:,} groups. Merge some of them.")
-    first: Flags = before[codes] + ranks < FIRST_ROWS_OF_A_GROUP
-    return first
+def _first_of_their_group(labels: Labels, seen: Counter[str]) -> Flags:
+    before = np.array([*(seen[name] for name in labels.names), FIRST_ROWS_OF_A_GROUP])
+    ranks = pd.Series(labels.codes).groupby(labels.codes).cumcount().to_numpy()
+    return np.asarray(before[labels.codes] + ranks < FIRST_ROWS_OF_A_GROUP)

@@ -1,33 +1,26 @@
-"""Knowledge before it is ordered and named, with what is known of it only at the source."""
+"""What the guarded and the private release share: running totals, and the release itself."""
 
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from centroshare_core.kernels.groups import add_observed
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.preprocessing.scaling import inverse_arcsinh
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 
-@dataclass
-class Notes:
-    """What the user is told."""
-
-    everything: list[str] = field(default_factory=list)
-    withheld: list[str] = field(default_factory=list)
-
-    def add(self, note: str) -> None:
-        self.everything.append(note)
-
-    def withhold(self, note: str) -> None:
-        """The knowledge holds less than was asked for."""
-        self.everything.append(note)
-        self.withheld.append(note)
+class Withheld(str):
+    """A note which says that the knowledge holds less than was asked for."""
 
 
 @dataclass(frozen=True)
 class Release:
+    """Knowledge, with what is known of it only at the source."""
+
     knowledge: Knowledge
     columns: Integers
     """Each feature's position in the records."""
@@ -36,8 +29,9 @@ class Release:
     """K×d: the furthest that one record moves each mean, after the transform."""
     shared: Floats
     """K×d: the value that a whole group has, or NaN."""
+    notes: tuple[str, ...]
 
-    def arranged(self, order: Integers, names: list[str]) -> Self:
+    def arranged(self, order: Integers, names: Sequence[str], notes: Sequence[str] = ()) -> Self:
         centroids = self.knowledge.centroids[order]
         return replace(
             self,
@@ -45,6 +39,7 @@ class Release:
             sizes=self.sizes[order],
             influence=self.influence[order],
             shared=self.shared[order],
+            notes=(*self.notes, *notes),
         )
 
     @property
@@ -53,12 +48,12 @@ class Release:
 
 
 class Totals:
-    """Sums are taken about `origin`, so that a large offset costs no precision."""
+    """Of each group's observed values. Sums are about `origin`, so an offset costs no precision."""
 
-    def __init__(self, count: int, origin: Floats) -> None:
+    def __init__(self, n_groups: int, origin: Floats) -> None:
         self.origin = np.nan_to_num(origin)
-        self.sizes = np.zeros(count, dtype=np.int64)
-        self._all = np.zeros((5, count, len(origin)))
+        self.sizes = np.zeros(n_groups, dtype=np.int64)
+        self._all = np.zeros((5, n_groups, len(origin)))
         self.observed, self._sums, self._squares, self.lowest, self.highest = self._all
         self.lowest[:], self.highest[:] = np.inf, -np.inf
 
@@ -75,8 +70,10 @@ class Totals:
         """Each column's standard deviation over all groups; exactly 0 if it does not vary."""
         observed = np.maximum(self.observed.sum(axis=0), 1)
         variance = self._squares.sum(axis=0) / observed - (self._sums.sum(axis=0) / observed) ** 2
-        varies = self.highest.max(axis=0) > self.lowest.min(axis=0)
-        return np.where(varies, np.sqrt(variance.clip(0)), 0.0)
+        return np.where(self.varies(), np.sqrt(variance.clip(0)), 0.0)
+
+    def varies(self) -> Flags:
+        return np.asarray(self.highest.max(axis=0) > self.lowest.min(axis=0))
 
     def influence(self) -> Floats:
         """How far each mean would move without its most extreme value."""
@@ -88,3 +85,13 @@ class Totals:
     def shared(self) -> Floats:
         """The value that all of a group has in a column, or else NaN."""
         return np.where((self.lowest == self.highest) & (self.observed > 1), self.lowest, np.nan)
+
+
+def in_own_units(centres: Floats, steps: Floats, cofactors: Floats) -> Floats:
+    """Undo the transform, and drop the digits that are finer than the rounding steps."""
+    centroids = inverse_arcsinh(centres, cofactors)
+    steps = steps * np.where(cofactors > 0, np.hypot(centroids, cofactors), 1.0)
+    pairs = zip(centroids.ravel().tolist(), steps.ravel().tolist(), strict=True)
+    # Python's own rounding gives the float that prints shortest; NumPy's does not.
+    tidy = [round(value, -math.floor(math.log10(step / 4))) for value, step in pairs]
+    return np.array(tidy).reshape(centres.shape)

@@ -1,4 +1,7 @@
-"""The one query that is ever asked of the rows, and the account that pays for it."""
+"""The one query that is ever asked of the rows, and the budget that pays for it.
+
+The noise comes from OpenDP's exact integer samplers, and so does the conversion of zCDP to (ε, δ).
+"""
 
 import math
 from fractions import Fraction

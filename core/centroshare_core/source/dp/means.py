@@ -1,10 +1,14 @@
-"""Private means of offsets, clipped to a radius that follows the data."""
+"""Private means: of the columns, of given groups, and of clusters found by Lloyd's iteration.
+
+Each is a few rounds of `noisy_means`, which averages offsets from the last round's estimate.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from centroshare_core.kernels.sweep import nearest
+from centroshare_core.knowledge import MIN_GROUP_SIZE
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.solvers.kmeans import kmeans
 from centroshare_core.source.dp.budget import Budget, lengths
@@ -26,7 +30,6 @@ ROUND_SIGNAL = 3
 MOST_CENTRES_PER_CLUSTER = 3
 # The last round's noise is the noise that is published.
 LAST_ROUND_WEIGHT = 2
-LEAST_SIZE = 10
 # A noisy size must also pass this many of its standard deviations. A cluster that has outlasted
 # the re-seeding is probably real, so the last round asks less of it.
 LEAST_ERRORS = 2
@@ -226,7 +229,7 @@ def _merge(
 
 def _large_enough(sizes: Floats, noise: float) -> Flags:
     # Sizes are whole, so the line goes between two of them.
-    large = sizes > max(LEAST_SIZE - 0.5, noise)
+    large = sizes > max(MIN_GROUP_SIZE - 0.5, noise)
     # The largest always stays: a release with no centroid would have to be an error.
     large[np.argmax(sizes)] = True
     return large

@@ -1,13 +1,16 @@
-"""One private release: divide the budget, and convert to and from the data's own units."""
+"""The differentially private release. Only public arguments shape it, never the rows' contents."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from centroshare_core.errors import InputError
 from centroshare_core.kernels.imputation import fill_from_nearest
-from centroshare_core.knowledge import Knowledge
+from centroshare_core.knowledge import DECLARATIONS, MIN_GROUP_SIZE, Knowledge
+from centroshare_core.preprocessing.cofactors import two_digits
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.dp.budget import Budget
 from centroshare_core.source.dp.means import (
@@ -17,15 +20,14 @@ from centroshare_core.source.dp.means import (
     noisy_scaler,
     observed_fractions,
 )
-from centroshare_core.source.guards import in_own_units
-from centroshare_core.source.options import MIN_GROUP_SIZE, Request
-from centroshare_core.source.records import Records, regroup
-from centroshare_core.source.release import Notes, Release, Totals
-from centroshare_core.tables import ColumnOptions, Table
+from centroshare_core.source.options import ExtractOptions
+from centroshare_core.source.records import Records
+from centroshare_core.source.release import Release, Totals, Withheld, in_own_units
+from centroshare_core.tables import ColumnOptions, Features, open_table
 from centroshare_core.tables.columns import match_names, reasons_by_name
 from centroshare_core.tables.features import Columns, select
-from centroshare_core.tables.labels import UNLABELLED, as_labels
-from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.tables.labels import UNLABELLED, Labels, as_labels
+from centroshare_core.utils.typing import Flags, Floats
 from centroshare_core.utils.validation import LARGEST_VALUE, Number
 from centroshare_core.utils.wording import list_names
 
@@ -34,8 +36,9 @@ SIZE_SHARE = 0.02
 MISSING_SHARE = 0.03
 SCALE_SHARE = 0.25
 CENTRES_SHARE = 0.70
-EPSILON = Number("ε, the privacy loss of one release.", 0.001, 1_000_000)
-DELTA = Number("δ, the slack in the guarantee; 0 for pure ε-privacy.", 0, 0.01)
+EPSILON = replace(DECLARATIONS["epsilon"], lowest=0.001, highest=1_000_000, above_lowest=False)
+# 0 gives pure ε-privacy. Other tools may declare a larger δ, but it promises next to nothing.
+DELTA = replace(DECLARATIONS["delta"], highest=0.01)
 # The row count is private, so it cannot limit the number of centres.
 N_CENTRES = Number("The number of clusters or groups.", 1, 10_000, whole=True)
 # Of `scale`. Finer digits would only be noise.
@@ -46,7 +49,7 @@ class PrivateRelease(NamedTuple):
     centroids: Floats
     """One row for each true entry of `kept`, in order, in the data's own units."""
     scale: Floats
-    """Each column's spread: positive, to two significant digits."""
+    """Each column's standard deviation: positive, to two significant digits."""
     epsilon: float
     delta: float
     kept: Flags
@@ -65,6 +68,8 @@ def private_release(
 ) -> PrivateRelease:
     """Centroids and scale that are (ε, δ)-private for adding or removing one row.
 
+    Of the rows and the groups, only shapes and types can cause an error.
+
     Parameters
     ----------
     rows : N×d. NaN is a missing cell, and values beyond the bounds are clipped.
@@ -77,11 +82,18 @@ def private_release(
     delta = DEFAULT_DELTA if delta is None else DELTA.check("delta", delta)
     if (n_clusters is None) == (groups is None):
         raise InputError("n_clusters", "give either n_clusters, or groups and n_groups.")
-    rows = check_rows(rows)
-    lower, upper = check_bounds(bounds, rows.shape[1])
+    rows = _as_array(rows, "rows", "biuf", "must be a table of numbers, with NaN where missing.")
+    if rows.ndim != 2:
+        raise InputError("rows", "must be a list of rows, each a list of numbers.")
+    lower, upper = _check_bounds(bounds, rows.shape[1]).T
     if groups is not None:
         n_clusters = int(N_CENTRES.check("n_groups", n_groups))
-        groups = check_groups(groups, len(rows), n_clusters)
+        advice = "must give one whole number for each row."
+        groups = _as_array(groups, "groups", "iu" if len(rows) else "iuf", advice).astype(np.int64)
+        if groups.shape != (len(rows),):
+            raise InputError("groups", advice)
+        # Refusing a code beyond the list would reveal that some row has it.
+        groups = np.where((groups >= 0) & (groups < n_clusters), groups, UNLABELLED)
     elif n_groups is not None:
         raise InputError("n_groups", "goes with groups. Leave it out with n_clusters.")
     else:
@@ -93,7 +105,7 @@ def private_release(
 
     budget = Budget(epsilon, delta)
     box = Scaler((lower + upper)[free] / 2, (upper - lower)[free] / 2)
-    points = (np.clip(rows, lower, upper)[:, free] - box.origin) / box.unit
+    points = (np.clip(rows, lower, upper, dtype=np.float64)[:, free] - box.origin) / box.unit
     size = count_rows(points, budget, SIZE_SHARE)
     observed = observed_fractions(points, size, budget, MISSING_SHARE)
     scaler = noisy_scaler(points, size, observed, budget, SCALE_SHARE)
@@ -105,18 +117,11 @@ def private_release(
 
     centroids, scale = np.tile(lower, (int(kept.sum()), 1)), np.ones_like(lower)
     centroids[:, free] = box.inverse_transform(scaler.inverse_transform(centres[kept]))
-    scale[free] = [float(f"{value:.2g}") for value in box.unit * scaler.unit]
+    scale[free] = two_digits(box.unit * scaler.unit)
     return PrivateRelease(np.clip(centroids, lower, upper), scale, epsilon, delta, kept)
 
 
-def check_rows(rows: Any) -> Floats:
-    values = _as_array(rows, "rows", "biuf", "must be a table of numbers, with NaN where missing.")
-    if values.ndim != 2:
-        raise InputError("rows", "must be a list of rows, each a list of numbers.")
-    return values.astype(np.float64, copy=False)
-
-
-def check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:
+def _check_bounds(bounds: Any, n_features: int) -> Floats:
     advice = f"must give a lower and an upper number for each of the {n_features} columns."
     pairs = _as_array(bounds, "bounds", "iuf", advice).astype(np.float64)
     if pairs.shape != (n_features, 2):
@@ -127,16 +132,7 @@ def check_bounds(bounds: Any, n_features: int) -> tuple[Floats, Floats]:
     if (lower > upper).any():
         column = np.argmax(lower > upper) + 1
         raise InputError("bounds", f"are reversed for column {column}. Give the lower one first.")
-    return lower, upper
-
-
-def check_groups(groups: Any, n_rows: int, n_groups: int) -> Integers:
-    """Codes from 0 to `n_groups` - 1, or -1. Refusing any other would reveal that a row has it."""
-    advice = "must give one whole number for each row."
-    codes = _as_array(groups, "groups", "iu" if n_rows else "iuf", advice)
-    if codes.shape != (n_rows,):
-        raise InputError("groups", advice)
-    return np.where((codes >= 0) & (codes < n_groups), codes.astype(np.int64), -1)
+    return pairs
 
 
 def _as_array(values: Any, field: str, kinds: str, advice: str) -> np.ndarray[Any, Any]:
@@ -149,50 +145,48 @@ def _as_array(values: Any, field: str, kinds: str, advice: str) -> np.ndarray[An
     return array
 
 
-def check_private(request: Request, bounds: Any, options: ColumnOptions) -> None:
+def _check_private(options: ExtractOptions) -> None:
     """Refuse whatever would have to be read from the rows outside the budget."""
-    if bounds is None:
+    if options.bounds is None:
         raise InputError(
             "bounds", "are needed with epsilon. Give each column's public lower and upper limit."
         )
-    if request.has_groups and request.names is None:
+    if options.labels is not None and options.names is None:
         raise InputError(
             "names", "is needed with epsilon and labels. List the groups, from public knowledge."
         )
-    if not request.has_groups and request.n_clusters is None:
+    if options.labels is None and options.n_clusters is None:
         raise InputError("n_clusters", "must be a number with epsilon: 'auto' would read the rows.")
-    if options.categorical:
+    if options.column_options.categorical:
         raise InputError(
             "categorical",
             "cannot go with epsilon: the categories would come from the rows. Make a column of "
             "0 and 1 for each public category.",
         )
-    if request.method != "kmeans":
+    if options.method != "kmeans":
         raise InputError("method", "must be 'kmeans' with epsilon.")
-    if request.minimum != MIN_GROUP_SIZE:
+    if options.min_group_size != MIN_GROUP_SIZE:
         raise InputError("min_group_size", "cannot go with epsilon: the groups' sizes are private.")
 
 
-def read_bounded(
-    table: Table, labels: Any, bounds: Any, request: Request, options: ColumnOptions
-) -> tuple[Records, Floats]:
+def read_bounded(data: Any, options: ExtractOptions) -> tuple[Records, Floats]:
     """The records, and their bounds (d×2). Names alone choose the columns."""
-    own_name, is_chosen = getattr(labels, "name", None), isinstance(bounds, Mapping)
-    column = labels if isinstance(labels, str) else None
-    if own_name in table.names and not (is_chosen or options.columns):
+    _check_private(options)
+    table = open_table(data, options.read_options, options.features)
+    labels, chosen = options.labels, options.column_options
+    column, own_name = labels if isinstance(labels, str) else None, getattr(labels, "name", None)
+    if own_name in table.names and not (isinstance(options.bounds, Mapping) or chosen.columns):
         column = own_name
-    columns = Columns(table, options, column)
-    by_position = _bounds_by_position(columns, bounds, options)
+    columns = Columns(table, chosen, column)
+    by_position = _bounds_by_position(columns, options.bounds, chosen)
     positions = sorted(by_position)
-    chosen = options.model_copy(update={"columns": [columns.names[at] for at in positions]})
+    chosen = chosen.model_copy(update={"columns": [columns.names[at] for at in positions]})
     rows = select(table, chosen, labels=column)
-    pairs = np.column_stack(check_bounds([by_position[at] for at in positions], len(positions)))
-    if not request.has_groups:
-        return Records(rows), pairs
-    found = rows.labels if isinstance(labels, str) else as_labels(labels, table, "labels")
-    assert found is not None
-    assert request.names is not None
-    return Records(rows, found.codes_in(request.names), request.names), pairs
+    bounds = _check_bounds([by_position[at] for at in positions], len(positions))
+    found = rows.labels if isinstance(labels, str | None) else as_labels(labels, table, "labels")
+    if found and options.names:
+        rows = replace(rows, labels=Labels(found.codes_in(options.names), list(options.names)))
+    return Records.in_memory(rows), bounds
 
 
 def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -> dict[int, Any]:
@@ -215,59 +209,50 @@ def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -
             }
             positions.sort(key=lambda position: places.get(position, position))
         is_one_pair = np.asarray(bounds, dtype=object).shape == (2,) and np.isscalar(bounds[0])
-        ends = check_bounds([bounds] * len(positions) if is_one_pair else bounds, len(positions))
-        chosen = dict(zip(positions, np.column_stack(ends), strict=True))
+        ends = _check_bounds([bounds] * len(positions) if is_one_pair else bounds, len(positions))
+        chosen = dict(zip(positions, ends, strict=True))
     if not chosen:
         raise InputError("bounds", "leave no column to use. Give them for at least one feature.")
     return chosen
 
 
-def noisy_release(
-    records: Records,
-    bounds: Floats,
-    request: Request,
-    epsilon: float,
-    delta: float | None,
-    notes: Notes,
-) -> Release:
-    values, groups, listed = records.sample.values, records.groups, records.group_names
+def noisy_release(rows: Features, bounds: Floats, options: ExtractOptions) -> Release:
+    assert options.epsilon is not None
+    groups, listed = rows.labels or (None, [])
     noisy = private_release(
-        values,
+        rows.values,
         bounds,
-        epsilon=epsilon,
-        delta=delta,
-        n_clusters=request.n_clusters,
+        epsilon=options.epsilon,
+        delta=options.delta,
+        n_clusters=options.n_clusters,
         groups=groups,
         n_groups=len(listed) or None,
     )
-    n_clusters, n_features = noisy.centroids.shape
-    tidy = in_own_units(noisy.centroids, PRECISION * noisy.scale, np.zeros(n_features))
+    tidy = in_own_units(noisy.centroids, PRECISION * noisy.scale, np.zeros(len(bounds)))
     knowledge = Knowledge(
         tidy.clip(*bounds.T),
-        records.sample.names,
+        rows.names,
         np.where(bounds[:, 1] > bounds[:, 0], noisy.scale, 0.0),
-        [listed[group] for group in np.flatnonzero(noisy.kept).tolist()] if listed else None,
+        list(compress(listed, noisy.kept)) or None,
         privacy={"epsilon": noisy.epsilon, "delta": noisy.delta},
     )
 
     # The rest is for the local check, and never reaches the knowledge.
-    clipped = values.clip(*bounds.T)
-    if groups is None:
-        groups = fill_from_nearest(clipped / noisy.scale, noisy.centroids / noisy.scale)[1]
+    clipped = rows.values.clip(*bounds.T)
+    if rows.labels:
+        groups = rows.labels.codes_in(knowledge.cluster_names)
     else:
-        groups = regroup(groups, listed, knowledge.cluster_names)
-    totals = Totals(n_clusters, bounds[:, 0])
+        groups = fill_from_nearest(clipped / noisy.scale, noisy.centroids / noisy.scale)[1]
+    totals = Totals(knowledge.n_clusters, bounds[:, 0])
     totals.add(clipped[groups != UNLABELLED], groups[groups != UNLABELLED])
-    release = Release(
-        knowledge, np.arange(n_features), totals.sizes, totals.influence(), totals.shared()
-    )
-    notes.add(f"Used {list_names(release.feature_names)}, within their bounds.")
-    notes.add(
+    columns = np.arange(len(bounds))
+    release = Release(knowledge, columns, totals.sizes, totals.influence(), totals.shared(), ())
+    notes = [
+        f"Used {list_names(release.feature_names)}, within their bounds.",
         f"Added noise for ε = {noisy.epsilon:g} and δ = {noisy.delta:g}. It takes no seed, and "
-        "each run spends the budget again. No column is transformed."
-    )
-    if not noisy.kept.all():
-        small = [name for name in listed if name not in knowledge.cluster_names]
-        which = list_names(small) or f"{(~noisy.kept).sum()} of {len(noisy.kept)} clusters"
-        notes.withhold(f"Withheld {which}: too few rows to stand out from the noise.")
-    return release
+        "each run spends the budget again. No column is transformed.",
+    ]
+    if (small := ~noisy.kept).any():
+        which = list_names([*compress(listed, small)]) or f"{small.sum()} of {len(small)} clusters"
+        notes.append(Withheld(f"Withheld {which}: too few rows to stand out from the noise."))
+    return replace(release, notes=tuple(notes))
