@@ -75,7 +75,7 @@ def test_a_row_reaches_the_release_only_through_bounded_sums(monkeypatch, by_gro
 
 
 @pytest.mark.parametrize("norm", [1, 2])
-@pytest.mark.parametrize("width", [1, 3, 500])
+@pytest.mark.parametrize("n_features", [1, 3, 500])
 def test_a_long_vector_is_shortened_to_the_grid_and_not_lost(norm, n_features):
     rng = np.random.default_rng(0)
     vectors = rng.uniform(1, 2, (200, n_features)) * rng.choice([-1e30, -3, 1, 1e9], (200, 1))

@@ -4,11 +4,11 @@
 record's value stand in for others.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from centroshare_core.kernels.groups import group_sums
 from centroshare_core.preprocessing.scaling import column_std, or_one
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Flags, Floats, Integers
@@ -71,11 +71,6 @@ class OutlierRule(NamedTuple):
         return self.distances(rows) > self.limit
 
 
-def outlier_mask(rows: Floats, few: int, scale: Floats | float = 0.0) -> Flags:
-    """At most `few` rows that lie far beyond the rest, and beyond `scale`."""
-    return OutlierRule.fit(rows, few, scale).predict(rows)
-
-
 def outlier_distance(squared_distances: Floats) -> float:
     """Tukey's far fence on the distances, squared, and never under twice the upper quartile."""
     distances = np.sqrt(even_sample(squared_distances, FENCE_SAMPLE_ROWS))
@@ -111,7 +106,8 @@ class Winsoriser(NamedTuple):
     def of_groups(cls, values: Floats, groups: Integers, n_groups: int, minimum: int) -> Self:
         """Where a group has fewer than `minimum` values, the ends are NaN."""
         parts = np.full((len(cls._fields), n_groups, values.shape[1]), np.nan)
-        for group, own in _by_group(values, groups):
+        ends = np.bincount(groups).cumsum()
+        for group, own in enumerate(np.split(values[groups.argsort()], ends[:-1])):
             enough = np.count_nonzero(~np.isnan(own), axis=0) >= minimum
             parts[:, group, enough] = cls._around(np.sort(own[:, enough], axis=0), FEW_IN_A_GROUP)
         return cls(*parts)
@@ -145,11 +141,12 @@ class Winsoriser(NamedTuple):
     ) -> "Winsoriser":
         """The columns' limits for each group, but its own where it lies beyond a column's core."""
         own = np.array(Winsoriser.of_groups(values, groups, n_groups, minimum))
-        apart = np.zeros(own.shape[1:], dtype=bool)
-        for group, rows in _by_group(values, groups):
-            outside = np.maximum((rows < self.low).sum(axis=0), (rows > self.high).sum(axis=0))
-            inside = np.count_nonzero(~np.isnan(rows), axis=0) - outside
-            apart[group] = (outside >= minimum) & (outside > inside)
+        below, above, observed = (
+            group_sums(flags.astype(np.float64, order="C"), groups, n_groups)[1]
+            for flags in (values < self.low, values > self.high, ~np.isnan(values))
+        )
+        outside = np.maximum(below, above)
+        apart = (outside >= minimum) & (outside > observed / 2)
         return Winsoriser(*np.where(apart, own, np.array(self)[:, None]))
 
     def transform(self, values: Floats, groups: Integers | None = None) -> Floats:
@@ -157,10 +154,3 @@ class Winsoriser(NamedTuple):
         low, high, below, above = self if groups is None else (part[groups] for part in self)
         winsorised = np.where(values < low - (high - low), below, values)
         return np.where(values > high + (high - low), above, winsorised)
-
-
-def _by_group(values: Floats, groups: Integers) -> Iterator[tuple[int, Floats]]:
-    order = np.argsort(groups, kind="stable")
-    present, starts = np.unique(groups[order], return_index=True)
-    for group, members in zip(present, np.split(order, starts[1:]), strict=True):
-        yield group, values[members]

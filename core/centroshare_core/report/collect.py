@@ -53,7 +53,7 @@ NARROW_MARGIN = 0.25
 def collect_report(
     fitted: Clusterer, rows: Features, sources: Sequence[Knowledge]
 ) -> dict[str, Any]:
-    sample = MapSample(fitted, rows)
+    sample = ReportRows(fitted, rows)
     sizes = np.array([cluster["size"] for cluster in fitted.clusters_])
     groups = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
     return {
@@ -76,7 +76,7 @@ def _thinned(history: Sequence[float]) -> list[list[float]]:
     return [[step, float(history[step])] for step in steps.tolist() if np.isfinite(history[step])]
 
 
-class MapSample:
+class ReportRows:
     """Some of the rows, as the model sees them."""
 
     def __init__(self, fitted: Clusterer, rows: Features) -> None:
@@ -99,11 +99,9 @@ def some_rows(flags: Flags, most: int, n_columns: int) -> Integers:
 
 
 def points_at(numbers: Integers, fitted: Clusterer, rows: Features) -> Floats:
-    """Those rows in the model's space, with missing values filled from their own centres."""
-    model, columns = fitted.model_, fitted.model_.columns
-    points = model.scaler.transform(
-        blanked(rows.values[numbers][:, columns], model.spec.missing_codes)
-    )
+    """Those rows as the model scales them, with missing values filled from their own centres."""
+    model, values = fitted.model_, rows.values[np.ix_(numbers, fitted.model_.columns)]
+    points = model.scaler.transform(blanked(values, model.spec.missing_codes))
     return np.where(np.isnan(points), model.centres[fitted.assignment_.labels[numbers]], points)
 
 
@@ -113,19 +111,19 @@ def column_reference(fitted: Clusterer, column: int) -> list[int]:
 
 
 def collect_map(
-    fitted: Clusterer, sample: MapSample, groups: Integers, sources: Sequence[Knowledge]
+    fitted: Clusterer, sample: ReportRows, groups: Integers, sources: Sequence[Knowledge]
 ) -> dict[str, Any]:
     centres, transfer = fitted.model_.centres[groups], fitted.transfer_
-    anchors, ties = centres[:0], []
+    source_centres, ties = centres[:0], []
     if transfer is not None:
         names, matches = sources[transfer.lead].cluster_names, transfer.matches.tolist()
         tied = [(matches[group], group) for group in groups.tolist() if matches[group] >= 0]
         unmatched = sorted(set(range(len(transfer.source_centres))) - set(matches))[:MOST_UNMATCHED]
-        anchors = transfer.source_centres[[match for match, _ in tied] + unmatched]
+        source_centres = transfer.source_centres[[match for match, _ in tied] + unmatched]
         ties = [{"group": group} for _, group in tied] + [
             {"group": None, "name": names[match][:LONGEST_NAME]} for match in unmatched
         ]
-    landmarks = np.vstack([centres, anchors])
+    landmarks = np.vstack([centres, source_centres])
     directions = best_directions(landmarks, sample.inliers)
     flat = np.einsum("nd,ad->na", np.vstack([landmarks, sample.points]), directions)
     framed = np.concatenate([np.ones(len(landmarks), bool), sample.is_inlier])
@@ -159,11 +157,11 @@ def _on_grid(flat: Floats, framed: Flags) -> tuple[Integers, bool]:
 
 
 def _leading_columns(fitted: Clusterer, direction: Floats) -> list[dict[str, Any]]:
-    pull = np.abs(direction)
+    loadings = np.abs(direction)
     return [
         {"column": column_reference(fitted, column), "rises": bool(direction[column] > 0)}
-        for column in np.argsort(-pull, kind="stable")[:COLUMNS_NAMING_AN_AXIS].tolist()
-        if pull[column] > pull.max() / 2
+        for column in np.argsort(-loadings, kind="stable")[:COLUMNS_NAMING_AN_AXIS].tolist()
+        if loadings[column] > loadings.max() / 2
     ]
 
 
@@ -186,7 +184,7 @@ def _centred(points: Floats) -> Floats:
 
 
 def collect_profiles(
-    fitted: Clusterer, sample: MapSample, groups: Integers
+    fitted: Clusterer, sample: ReportRows, groups: Integers
 ) -> list[dict[str, Any]]:
     """Each line is a column's reference, its standing, its std and the source's value.
 
@@ -254,21 +252,20 @@ def outlying_rows(fitted: Clusterer, rows: Features) -> dict[str, Any]:
     flags = fitted.assignment_.outliers & (labels != NO_CLUSTER)
     numbers = some_rows(flags, MOST_COMPARED, rows.values.shape[1])
     offsets = points_at(numbers, fitted, rows) - fitted.model_.centres[labels[numbers]]
-    listed = []
-    for at in np.argsort(-np.square(offsets).sum(axis=1), kind="stable")[:MOST_LISTED]:
-        column = int(np.abs(offsets[at]).argmax())
-        listed.append(
-            {
-                "row": int(numbers[at]),
-                "group": int(labels[numbers[at]]),
-                "column": column_reference(fitted, column),
-                "high": bool(offsets[at, column] > 0),
-            }
-        )
+    columns = np.abs(offsets).argmax(axis=1)
+    listed = [
+        {
+            "row": int(numbers[at]),
+            "group": int(labels[numbers[at]]),
+            "column": column_reference(fitted, columns[at]),
+            "high": bool(offsets[at, columns[at]] > 0),
+        }
+        for at in np.argsort(-np.square(offsets).sum(axis=1), kind="stable")[:MOST_LISTED]
+    ]
     return {"count": int(np.count_nonzero(flags)), "rows": listed}
 
 
-def source_gap(sample: MapSample, transfer: Transfer | None) -> float | None:
+def source_gap(sample: ReportRows, transfer: Transfer | None) -> float | None:
     """From the groups' means to the source's centres, in group radii. None with too few rows.
 
     The drift cannot stand in for this: it is 0 for any source that is given all the weight.
@@ -288,7 +285,7 @@ def source_gap(sample: MapSample, transfer: Transfer | None) -> float | None:
     return round(float(np.sqrt(max(to_source / within - 1, 0))), 2)
 
 
-def contested_share(sample: MapSample) -> float | None:
+def contested_share(sample: ReportRows) -> float | None:
     """The share of rows close to the border with the next group.
 
     The simplified silhouette alone would call any cut through one narrow cloud well separated.

@@ -90,18 +90,15 @@ def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[dict
     """The result's clusters, each with what the templates add: its tag, marker and profile."""
     centroids = result["centroids"]
     profiles = {profile["group"]: profile["lines"] for profile in report["profiles"]}
-
-    @cache
-    def largest(column: int) -> float:
-        return float(max(abs(centre[column]) for centre in centroids))
+    largest = [max(map(abs, column)) for column in zip(*centroids, strict=True)]
 
     def line(group: int, stored: list[Any]) -> dict[str, Any]:
         reference, standing, std, source = stored
         column = reference[0]
         return {
             "column": column_name(result, reference),
-            "value": measurement(centroids[group][column], std, largest(column)),
-            "source_value": None if source is None else measurement(source, std, largest(column)),
+            "value": measurement(centroids[group][column], std, largest[column]),
+            "source_value": None if source is None else measurement(source, std, largest[column]),
             "standing": standing,
             # As a percentage of a track that starts in the middle.
             "bar": round(50 * min(abs(standing) / FULL_BAR, 1)),

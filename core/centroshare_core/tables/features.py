@@ -4,12 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from centroshare_core.errors import InputError
+from centroshare_core.knowledge import MIN_GROUP_SIZE, Knowledge
 from centroshare_core.tables.columns import (
     has_unit_in_cells,
     is_padded_code,
@@ -19,7 +20,6 @@ from centroshare_core.tables.columns import (
     reasons_by_name,
 )
 from centroshare_core.tables.labels import (
-    SMALLEST_CATEGORY,
     Labels,
     categories_among,
     common_categories,
@@ -32,9 +32,6 @@ from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import LARGEST_VALUE
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ColumnOptions
-
-if TYPE_CHECKING:
-    from centroshare_core.knowledge import Knowledge
 
 # Small enough to stay in the processor's cache between being written and being checked.
 BLOCK_CELLS = 1 << 16
@@ -55,7 +52,7 @@ class FeatureSpec:
     """Pairs of a feature's position and a value that means "missing" there."""
 
     @classmethod
-    def of(cls, knowledge: "Knowledge") -> Self:
+    def of(cls, knowledge: Knowledge) -> Self:
         """The features that the knowledge describes."""
         return cls(knowledge.n_features, knowledge.features, knowledge.categories)
 
@@ -99,7 +96,7 @@ class Features:
 
 
 def as_features(
-    data: Any, knowledge: "Knowledge | None" = None, options: ColumnOptions = ColumnOptions()
+    data: Any, knowledge: Knowledge | None = None, options: ColumnOptions = ColumnOptions()
 ) -> Features:
     """Take the features out of data in memory.
 
@@ -120,7 +117,7 @@ def as_features(
     return select(as_table(data), options, FeatureSpec.of(knowledge) if knowledge else None)
 
 
-def aligned(knowledge: "Knowledge", features: Features) -> "Knowledge":
+def aligned(knowledge: Knowledge, features: Features) -> Knowledge:
     """The knowledge, cut down to the given features and put in their order."""
     if features.names and knowledge.features:
         found = match_names(features.names, dict(enumerate(knowledge.features)), "features")
@@ -362,7 +359,7 @@ def _plan_from_table(columns: Columns) -> _Plan:
             if kept := common_categories(columns.read_labels(position), name):
                 plan.categories[position] = kept
             else:
-                reason = f"no category has {SMALLEST_CATEGORY} rows"
+                reason = f"no category has {MIN_GROUP_SIZE} rows"
         if reason:
             plan.left_out[position] = reason
         else:

@@ -15,13 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from centroshare_core.errors import InputError
+from centroshare_core.knowledge import MIN_GROUP_SIZE
 from centroshare_core.tables.cells import MISSING_TEXT, is_text, to_text, without_missing
 from centroshare_core.tables.table import Table
 from centroshare_core.utils.typing import Floats, Integers
 
 UNLABELLED = -1
-# A category with fewer rows could identify a person.
-SMALLEST_CATEGORY = 10
 MOST_CATEGORIES = 100
 
 
@@ -113,7 +112,7 @@ def true_groups(given: Any, column: Labels | None, table: Table) -> Integers | N
 def common_categories(labels: Labels, column: str) -> tuple[str, ...]:
     """The values that enough rows share."""
     sized = zip(labels.names, labels.sizes, strict=True)
-    kept = [name for name, size in sized if size >= SMALLEST_CATEGORY]
+    kept = [name for name, size in sized if size >= MIN_GROUP_SIZE]
     if len(kept) > MOST_CATEGORIES:
         raise InputError(
             "categorical",

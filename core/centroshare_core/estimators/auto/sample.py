@@ -10,7 +10,7 @@ from centroshare_core.estimators.auto.mixture import Mixture
 from centroshare_core.estimators.base import Problem
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.cofactors import choose_cofactors
-from centroshare_core.preprocessing.outliers import a_few, outlier_mask, winsorise
+from centroshare_core.preprocessing.outliers import OutlierRule, a_few, winsorise
 from centroshare_core.preprocessing.pca import principal_axes
 from centroshare_core.preprocessing.scaling import (
     Scaler,
@@ -111,7 +111,7 @@ class ProjectedSample:
         cofactors = None if raw else source.log_knees if source else choose_cofactors(rows, few)
         values = arcsinh_transform(rows, cofactors)
         centres, scale = _in_coordinates(source, cofactors, winsorise(values, few))
-        inliers = ~outlier_mask(values, few, scale)
+        inliers = ~OutlierRule.fit(values, few, scale).predict(values)
         values = values[inliers]
         origin = values[0] + (values - values[0]).mean(axis=0)
         centred = (values - origin if raw else standardise(values)) * measured

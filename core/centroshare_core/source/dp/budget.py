@@ -25,14 +25,14 @@ SEARCH_STEPS = 25
 class Budget:
     """Holds ε when δ is 0, and else ρ of zCDP. Either adds up over queries."""
 
-    def __init__(self, epsilon: float, delta: float) -> None:
+    def __init__(self, epsilon: float, delta: float, n_features: int = 1) -> None:
         self.norm = 2 if delta else 1
+        self.diagonal = math.pow(n_features, 1 / self.norm)
+        """The length of a row of ones."""
         self.total = largest_rho(epsilon, delta) if delta else epsilon
         self.spent = Fraction(0)
 
-    def noisy_sums(
-        self, vectors: Floats, groups: Integers, n_clusters: int, share: float
-    ) -> Floats:
+    def noisy_sums(self, vectors: Floats, groups: Integers, n_groups: int, share: float) -> Floats:
         """Each group's sum (K×d) of its `vectors`, shortened to length 1, for `share`.
 
         A row's vector and group must depend only on that row and on earlier answers.
@@ -41,31 +41,29 @@ class Budget:
         self.spent += Fraction(mechanism.map(GRID))
         if self.spent > self.total:
             raise RuntimeError("The shares of the privacy budget add up to more than 1.")
-        sums = grid_sums(vectors, groups, n_clusters, self.norm)
+        sums = grid_sums(vectors, groups, n_groups, self.norm)
         return np.array(mechanism(sums.ravel()), dtype=np.float64).reshape(sums.shape) / GRID
 
     def noise_std(self, share: float) -> float:
         """The standard deviation of the noise on each sum."""
         return self._scale(share) * (math.sqrt(2) if self.norm == 1 else 1.0)
 
-    def noise_length(self, share: float, n_features: int) -> float:
+    def noise_length(self, share: float) -> float:
         """About how long the noise on one group's sum is: the rows that it would outweigh."""
-        return self.noise_std(share) * math.pow(n_features, 1 / self.norm)
+        return self.noise_std(share) * self.diagonal
 
     def _scale(self, share: float) -> float:
         cost = share * self.total
         return MARGIN / (cost if self.norm == 1 else math.sqrt(2 * cost))
 
 
-def grid_sums(vectors: Floats, groups: Integers, n_clusters: int, norm: int) -> Integers:
+def grid_sums(vectors: Floats, groups: Integers, n_groups: int, norm: int) -> Integers:
     """Exact sums in grid steps. One row moves them by at most `GRID` in the given norm."""
     shrink = GRID / np.maximum(lengths(vectors, norm), 1.0)
     steps = (vectors * shrink[:, None]).astype(np.int64)
     # The guarantee rests on this check in integers, not on the rounding above.
     steps[(np.abs(steps) ** norm).sum(axis=1) > GRID**norm] = 0
-    return np.array(
-        [np.bincount(groups, column, n_clusters) for column in steps.T], dtype=np.int64
-    ).T
+    return np.array([np.bincount(groups, column, n_groups) for column in steps.T], dtype=np.int64).T
 
 
 def lengths(vectors: Floats, norm: int) -> Floats:

@@ -14,6 +14,11 @@ from centroshare_core.solvers.kmeans import kmeans
 from centroshare_core.source.dp.budget import Budget, lengths
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
+# How the budget is divided.
+SIZE_SHARE = 0.02
+MISSING_SHARE = 0.03
+SCALE_SHARE = 0.25
+CENTRES_SHARE = 0.70
 # The next survey looks this many times as far as the typical distance in the last.
 REACH = 2.5
 MOST_PASSES = 4
@@ -50,20 +55,15 @@ class NoisyMeans(NamedTuple):
     """The standard deviation of the noise on each coordinate of a mean."""
     sizes: Floats
     size_error: float
-    distances: Floats
-    """The typical length of an offset."""
-
-    @property
-    def reach(self) -> Floats:
-        return REACH * self.distances
+    reach: Floats
+    """How far the next survey should look."""
 
     @property
     def steps(self) -> Floats:
         """The means, shrunk towards 0 as far as noise explains them (James–Stein)."""
         noise = self.means.shape[1] * self.errors**2
         signal = np.maximum((self.means**2).sum(axis=1), noise)
-        steps: Floats = self.means * (1 - noise / signal)[:, None]
-        return steps
+        return np.asarray(self.means * (1 - noise / signal)[:, None])
 
 
 def noisy_means(
@@ -80,7 +80,7 @@ def noisy_means(
     far = np.minimum(lengths(offsets, budget.norm) / reach[groups], 1.0)
     votes = budget.noisy_sums(np.column_stack([1 - far, far]), groups, n_clusters, survey_share)
     sizes, vote_error = votes.sum(axis=1), budget.noise_std(survey_share)
-    noise = budget.noise_length(sum_share, n_features)
+    noise = budget.noise_length(sum_share)
     # Dividing by less than the noise would throw a mean beyond the radius.
     divisors = np.maximum(sizes, max(noise, 1.0))
     # A made-up vote at the expected distance steadies the answer for a small group.
@@ -93,41 +93,27 @@ def noisy_means(
     sums = budget.noisy_sums(offsets / radii[groups, None], groups, n_clusters, sum_share)
     unit = radii / divisors
     errors = unit * budget.noise_std(sum_share)
-    return NoisyMeans(sums * unit[:, None], errors, sizes, 2**0.5 * vote_error, distances)
+    return NoisyMeans(sums * unit[:, None], errors, sizes, 2**0.5 * vote_error, REACH * distances)
 
 
-def count_rows(points: Floats, budget: Budget, share: float) -> float:
-    ones, everyone = np.ones((len(points), 1)), np.zeros(len(points), dtype=np.int64)
-    return max(float(budget.noisy_sums(ones, everyone, 1, share)[0, 0]), 1.0)
-
-
-def observed_fractions(points: Floats, size: float, budget: Budget, share: float) -> Floats:
-    """How much of each column is filled in. Always asked: whether any cell is empty is private."""
-    longest = lengths(np.ones((1, points.shape[1])), budget.norm)[0]
-    everyone = np.zeros(len(points), dtype=np.int64)
-    missing = budget.noisy_sums(np.isnan(points) / longest, everyone, 1, share)[0]
-    missing[missing < SIGNIFICANT * budget.noise_std(share)] = 0
-    fractions: Floats = np.maximum(1 - missing * longest / size, LEAST_OBSERVED)
-    return fractions
-
-
-def noisy_scaler(
-    points: Floats, size: float, observed: Floats, budget: Budget, share: float
-) -> Scaler:
-    """The means and standard deviations of `points`, which lie within ±1.
+def noisy_scaler(points: Floats, budget: Budget) -> tuple[Scaler, float]:
+    """The means and standard deviations of `points`, which lie within ±1, and their number.
 
     Each pass measures in the units found by the last, so that loose bounds matter less.
     """
-    n_features = points.shape[1]
-    passes = 1
-    while passes < MOST_PASSES and size > PASS_SIGNAL * budget.noise_length(
-        share / (2 * passes + 2), n_features
-    ):
-        passes += 1
-    each = share / (2 * passes)
     everyone = np.zeros(len(points), dtype=np.int64)
-    corner = lengths(np.ones((1, n_features)), budget.norm)
-    origin, unit, reach = np.zeros(n_features), np.ones(n_features), corner
+    size = max(budget.noisy_sums(np.ones((len(points), 1)), everyone, 1, SIZE_SHARE).item(), 1.0)
+    # Always asked, since whether any value is missing is private too.
+    missing = budget.noisy_sums(np.isnan(points) / budget.diagonal, everyone, 1, MISSING_SHARE)[0]
+    missing[missing < SIGNIFICANT * budget.noise_std(MISSING_SHARE)] = 0
+    observed = np.maximum(1 - missing * budget.diagonal / size, LEAST_OBSERVED)
+
+    for passes in range(MOST_PASSES, 0, -1):
+        each = SCALE_SHARE / (2 * passes)
+        if size > PASS_SIGNAL * budget.noise_length(each):
+            break
+    origin, unit = np.zeros(points.shape[1]), np.ones(points.shape[1])
+    reach = np.array([budget.diagonal])
     for _ in range(passes):
         shift = noisy_means((points - origin) / unit, everyone, reach, budget, each)
         origin = np.clip(origin + unit * shift.steps[0] / observed, -1, 1)
@@ -135,21 +121,21 @@ def noisy_scaler(
         # A variance below the noise is unknown, not 0. A tiny unit would let its column rule.
         variance = np.hypot(np.maximum(squares.means[0], 0), squares.errors[0]) / observed
         unit = np.clip(unit * np.sqrt(variance), LEAST_STD, 1)
-        reach = REACH * corner
-    return Scaler(origin, unit)
+        reach = np.array([REACH * budget.diagonal])
+    return Scaler(origin, unit), size
 
 
 def cluster_centres(
-    points: Floats, n_clusters: int, size: float, budget: Budget, share: float
+    points: Floats, n_clusters: int, size: float, budget: Budget
 ) -> tuple[Floats, Flags]:
     """`n_clusters` centres, and which of them have enough rows to publish."""
     rng, n_features = np.random.default_rng(), points.shape[1]
-    shares = _plan_rounds(size / n_clusters, n_features, budget, share, MOST_ROUNDS)
+    shares = _plan_rounds(size / n_clusters, budget, MOST_ROUNDS)
     # Spare centres, merged before the last round, stand in for the restarts that would cost budget.
-    affordable = size / (ROUND_SIGNAL * budget.noise_length(shares[0], n_features))
+    affordable = size / (ROUND_SIGNAL * budget.noise_length(shares[0]))
     working = int(np.clip(affordable, n_clusters, MOST_CENTRES_PER_CLUSTER * n_clusters))
     centres = NUDGE * _directions(working, n_features, rng)
-    reach = _first_reach(working, n_features, budget)
+    reach = np.full(working, REACH * budget.diagonal)
     snapped = _snap(np.nan_to_num(points))
 
     def move(centres: Floats, reach: Floats, share: float) -> tuple[Floats, NoisyMeans]:
@@ -167,19 +153,17 @@ def cluster_centres(
 
 
 def group_centres(
-    points: Floats, groups: Integers, n_clusters: int, size: float, budget: Budget, share: float
+    points: Floats, groups: Integers, n_groups: int, size: float, budget: Budget
 ) -> tuple[Floats, Flags]:
     """The mean of each group, and which of them have enough rows to publish."""
-    points, groups, n_features = points[groups >= 0], groups[groups >= 0], points.shape[1]
-    centres, reach = (
-        np.zeros((n_clusters, n_features)),
-        _first_reach(n_clusters, n_features, budget),
-    )
-    weighted_sizes, precision = np.zeros(n_clusters), 0.0
-    for round_share in _plan_rounds(
-        size / n_clusters, n_features, budget, share, MOST_GROUP_ROUNDS
-    ):
-        found = noisy_means(points - centres[groups], groups, reach, budget, round_share)
+    # A code beyond the list is no group. Refusing it would reveal that some row has it.
+    listed = (groups >= 0) & (groups < n_groups)
+    points, groups = points[listed], groups[listed]
+    centres = np.zeros((n_groups, points.shape[1]))
+    reach = np.full(n_groups, REACH * budget.diagonal)
+    weighted_sizes, precision = np.zeros(n_groups), 0.0
+    for share in _plan_rounds(size / n_groups, budget, MOST_GROUP_ROUNDS):
+        found = noisy_means(points - centres[groups], groups, reach, budget, share)
         centres, reach = centres + found.steps, found.reach
         # Every round counts the same groups, so their answers can be pooled.
         weighted_sizes += found.sizes / found.size_error**2
@@ -187,19 +171,13 @@ def group_centres(
     return centres, _large_enough(weighted_sizes / precision, LEAST_ERRORS / precision**0.5)
 
 
-def _plan_rounds(
-    size: float, n_features: int, budget: Budget, share: float, most: int
-) -> list[float]:
-    """Split `share` over as many rounds, from 2 to `most`, as a cluster of `size` can afford."""
+def _plan_rounds(size: float, budget: Budget, most: int) -> list[float]:
+    """The shares of as many rounds, from 2 to `most`, as a cluster of `size` can afford."""
     for early in range(most - 1, 0, -1):
-        each = share / (early + LAST_ROUND_WEIGHT)
-        if size > ROUND_SIGNAL * budget.noise_length(each, n_features):
+        each = CENTRES_SHARE / (early + LAST_ROUND_WEIGHT)
+        if size > ROUND_SIGNAL * budget.noise_length(each):
             break
     return [each] * early + [each * LAST_ROUND_WEIGHT]
-
-
-def _first_reach(n_clusters: int, n_features: int, budget: Budget) -> Floats:
-    return REACH * lengths(np.ones((n_clusters, n_features)), budget.norm)
 
 
 def _reseed(

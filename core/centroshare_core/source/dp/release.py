@@ -13,13 +13,7 @@ from centroshare_core.knowledge import DECLARATIONS, MIN_GROUP_SIZE, Knowledge
 from centroshare_core.preprocessing.cofactors import two_digits
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.dp.budget import Budget
-from centroshare_core.source.dp.means import (
-    cluster_centres,
-    count_rows,
-    group_centres,
-    noisy_scaler,
-    observed_fractions,
-)
+from centroshare_core.source.dp.means import cluster_centres, group_centres, noisy_scaler
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Release, Totals, Withheld, in_own_units
@@ -32,10 +26,6 @@ from centroshare_core.utils.validation import LARGEST_VALUE, Number
 from centroshare_core.utils.wording import list_names
 
 DEFAULT_DELTA = 1e-6
-SIZE_SHARE = 0.02
-MISSING_SHARE = 0.03
-SCALE_SHARE = 0.25
-CENTRES_SHARE = 0.70
 EPSILON = replace(DECLARATIONS["epsilon"], lowest=0.001, highest=1_000_000, above_lowest=False)
 # 0 gives pure ε-privacy. Other tools may declare a larger δ, but it promises next to nothing.
 DELTA = replace(DECLARATIONS["delta"], highest=0.01)
@@ -72,7 +62,7 @@ def private_release(
 
     Parameters
     ----------
-    rows : N×d. NaN is a missing cell, and values beyond the bounds are clipped.
+    rows : N×d. NaN is a missing value, and values beyond the bounds are clipped.
     bounds : d×2, each column's lower and upper limit. Public: never take them from the rows.
     delta : `DEFAULT_DELTA` if left out. 0 gives pure ε-privacy, with more noise.
     n_clusters : how many clusters to find, unless `groups` is given.
@@ -92,8 +82,6 @@ def private_release(
         groups = _as_array(groups, "groups", "iu" if len(rows) else "iuf", advice).astype(np.int64)
         if groups.shape != (len(rows),):
             raise InputError("groups", advice)
-        # Refusing a code beyond the list would reveal that some row has it.
-        groups = np.where((groups >= 0) & (groups < n_clusters), groups, UNLABELLED)
     elif n_groups is not None:
         raise InputError("n_groups", "goes with groups. Leave it out with n_clusters.")
     else:
@@ -103,17 +91,15 @@ def private_release(
     if not free.any():
         raise InputError("bounds", "leave no column room to vary. Widen them.")
 
-    budget = Budget(epsilon, delta)
+    budget = Budget(epsilon, delta, int(free.sum()))
     box = Scaler((lower + upper)[free] / 2, (upper - lower)[free] / 2)
     points = (np.clip(rows, lower, upper, dtype=np.float64)[:, free] - box.origin) / box.unit
-    size = count_rows(points, budget, SIZE_SHARE)
-    observed = observed_fractions(points, size, budget, MISSING_SHARE)
-    scaler = noisy_scaler(points, size, observed, budget, SCALE_SHARE)
+    scaler, size = noisy_scaler(points, budget)
     points = (points - scaler.origin) / scaler.unit
     if groups is None:
-        centres, kept = cluster_centres(points, n_clusters, size, budget, CENTRES_SHARE)
+        centres, kept = cluster_centres(points, n_clusters, size, budget)
     else:
-        centres, kept = group_centres(points, groups, n_clusters, size, budget, CENTRES_SHARE)
+        centres, kept = group_centres(points, groups, n_clusters, size, budget)
 
     centroids, scale = np.tile(lower, (int(kept.sum()), 1)), np.ones_like(lower)
     centroids[:, free] = box.inverse_transform(scaler.inverse_transform(centres[kept]))
@@ -204,10 +190,8 @@ def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -
         positions = [at for at in columns.offered if at in columns.requested or not reasons[at]]
         if options.columns:  # The pairs are in the order in which the user listed the columns.
             listed = [str(name) for name in options.columns]
-            places = {
-                at: listed.index(n) for at, n in match_names(listed, names, "columns").items()
-            }
-            positions.sort(key=lambda position: places.get(position, position))
+            found = match_names(listed, names, "columns")
+            positions.sort(key=lambda at: listed.index(found[at]) if at in found else at)
         is_one_pair = np.asarray(bounds, dtype=object).shape == (2,) and np.isscalar(bounds[0])
         ends = _check_bounds([bounds] * len(positions) if is_one_pair else bounds, len(positions))
         chosen = dict(zip(positions, ends, strict=True))
