@@ -30,7 +30,7 @@ RANDOM_ACCESS = (b"PAR1", b"PK")
 COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
 
 
-class Submission(NamedTuple):
+class ParsedUpload(NamedTuple):
     """An upload once it has been read, with the knowledge that it names."""
 
     table: tables.Table
@@ -62,7 +62,7 @@ async def admit(
     return job
 
 
-def _read_if_light(stores: Stores, member: Member, upload: Upload) -> Submission | None:
+def _read_if_light(stores: Stores, member: Member, upload: Upload) -> ParsedUpload | None:
     """None if the job is for a helper process, by the size of its body, table or knowledge."""
     if _is_slow_to_read(upload):
         return None
@@ -92,7 +92,7 @@ def _table_limits(limits: Limits) -> tables.TableLimits:
 
 
 def _submit(
-    stores: Stores, member: Member, upload: Upload, once: Idempotency, read: Submission | None
+    stores: Stores, member: Member, upload: Upload, once: Idempotency, read: ParsedUpload | None
 ) -> JobRecord:
     table, options, records = read or _read(stores, member, upload)
     sources = [Source.model_validate(record) for record in records]
@@ -124,9 +124,9 @@ def _submit(
     return stores.jobs.submit(member.actor, job, records, once)
 
 
-def _read(stores: Stores, member: Member, upload: Upload) -> Submission:
+def _read(stores: Stores, member: Member, upload: Upload) -> ParsedUpload:
     table, options = _read_table(stores, upload)
-    read = Submission(table, options, _find_sources(stores, member.org.id, options))
+    read = ParsedUpload(table, options, _find_sources(stores, member.org.id, options))
     _table_limits(stores.limits).check_shape(table.n_rows, read.width)
     return read
 
