@@ -29,10 +29,10 @@ class KnowledgeContent(RequestBody):
     """K×d, in the data's own units."""
     features: Headings | None = None
     scale: Numbers | None = None
-    """The source's scale for each feature, after any transform; 0 if it did not vary."""
+    """The source's spread in each feature, after any transform; 0 if it did not vary."""
     cluster_names: Headings | None = None
     log_knees: Numbers | None = None
-    """For each feature, the cofactor k of the transform asinh(x / k); 0 for none."""
+    """For each feature, k of the transform asinh(x / k); 0 for none."""
     categories: dict[Heading, Headings] | None = None
     """For each categorical column, its values. Each is a feature named `column=value`."""
     privacy: Privacy | None = None
