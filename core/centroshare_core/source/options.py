@@ -41,8 +41,10 @@ class ExtractOptions:
     progress: Progress = ignore_progress
 
     def __post_init__(self) -> None:
-        given = {k: v for k in ColumnOptions.model_fields if (v := vars(self).get(k)) is not None}
-        self.column_options = parse_options(ColumnOptions, dict(self.column_options) | given)
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        merged = dict(self.column_options) | given
+        chosen = {name: merged[name] for name in ColumnOptions.model_fields}
+        self.column_options = parse_options(ColumnOptions, chosen)
         METHOD.check("method", self.method)
         if self.labels is not None and self.n_clusters is not None:
             raise InputError(
