@@ -6,7 +6,7 @@ from scipy.special import gammaln
 
 from centroshare_core.estimators.auto.mixture import PRIOR_ROWS, PRIOR_VARIANCE, Mixture, Prior
 from centroshare_core.estimators.auto.selection import BALANCED, UNMOVED
-from centroshare_core.model import CONCENTRATION
+from centroshare_core.predictors import CONCENTRATION
 
 COUNT, WIDTH = 4, 3
 

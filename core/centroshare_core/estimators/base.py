@@ -26,7 +26,8 @@ from centroshare_core.estimators.transfer import (
 from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.metrics import davies_bouldin, simplified_silhouette
-from centroshare_core.model import Model, Predictor
+from centroshare_core.model import Model
+from centroshare_core.predictors import Predictor
 from centroshare_core.preprocessing.missing import has_missing, impute, impute_for_fitting
 from centroshare_core.preprocessing.outliers import outlier_distance
 from centroshare_core.preprocessing.scaling import Scaler

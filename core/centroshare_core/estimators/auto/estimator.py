@@ -11,7 +11,7 @@ from centroshare_core.estimators.transfer import Transfer
 from centroshare_core.kernels.groups import group_sums
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.model import MixturePredictor
+from centroshare_core.predictors import MixturePredictor
 from centroshare_core.preprocessing.missing import without_codes
 from centroshare_core.preprocessing.pca import principal_axes
 from centroshare_core.preprocessing.scaling import standardise

@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from centroshare_core.kernels.collapsed import relabel_rows
 from centroshare_core.kernels.groups import group_sums
-from centroshare_core.model import CONCENTRATION, MixturePredictor
+from centroshare_core.predictors import CONCENTRATION, MixturePredictor
 from centroshare_core.preprocessing.pca import whitening
 from centroshare_core.utils.typing import Flags, Floats, Integers
 

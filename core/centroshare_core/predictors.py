@@ -1,0 +1,138 @@
+"""The rules by which a fitted model gives any scaled point a cluster and memberships."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import chdtri, softmax
+
+from centroshare_core.assignment import NO_CLUSTER, Assignment, find_borderline
+from centroshare_core.kernels.rules import RULE_NAMES, TYPICAL
+from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
+from centroshare_core.kernels.sweep import Rule, memberships, nearest, own_distances
+from centroshare_core.utils.serialization import as_arrays
+from centroshare_core.utils.typing import Floats, Integers
+
+# Jeffreys' prior on a mixture's proportions, which lets groups be absent.
+CONCENTRATION = 0.5
+OUTLIER_LEVEL = 1e-4
+
+
+class Prediction(NamedTuple):
+    labels: Integers
+    memberships: Floats
+    distances: Floats
+    """Squared, from each point to its own centre, in the predictor's own metric."""
+
+    def to_assignment(
+        self,
+        values_used: Integers,
+        outlier_distance: float,
+        cluster_names: Sequence[str],
+        notes: Sequence[str] = (),
+    ) -> Assignment:
+        labels, shares, distances = self
+        if (empty := values_used == 0).any():
+            labels, shares = np.where(empty, NO_CLUSTER, labels), shares * ~empty[:, None]
+        flags = find_borderline(shares, labels), distances > outlier_distance
+        return Assignment(labels, shares, values_used, *flags, cluster_names, notes)
+
+
+class Predictor(Protocol):
+    """Labels scaled points that have no missing values."""
+
+    kind: ClassVar[str]
+
+    def predict(self, points: Floats, centres: Floats) -> Prediction: ...
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self: ...
+
+
+@dataclass(frozen=True)
+class RulePredictor:
+    """The named algorithms: memberships by their rule, labels by distance."""
+
+    kind: ClassVar[str] = "rule"
+
+    rule: Rule
+    penalties: Floats | float = 0.0
+    """Added to the squared distances for the label. Memberships may be too even to rank by."""
+
+    def predict(self, points: Floats, centres: Floats) -> Prediction:
+        if self.rule.kind == TYPICAL:
+            # Every m ranks the clusters alike, but near 1 the typicalities round to 0 or 1.
+            ranking = Rule(TYPICAL, 2, reach=self.rule.reach)
+            labels = memberships(points, centres, ranking).argmax(axis=1)
+        else:
+            labels, _ = nearest(points, centres, self.penalties)
+        shares = memberships(points, centres, self.rule)
+        return Prediction(labels, shares, own_distances(points, centres, labels))
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = asdict(self.rule) | {"penalties": self.penalties}
+        numbers = {name: np.asarray(v).tolist() for name, v in fields.items() if name != "kind"}
+        return {"rule": RULE_NAMES[self.rule.kind], **numbers}
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        numbers = as_arrays(fields, without=("kind", "rule"))
+        penalties = numbers.pop("penalties")
+        return cls(Rule(RULE_NAMES.index(fields["rule"]), **numbers), penalties)
+
+
+@dataclass(frozen=True)
+class MixturePredictor:
+    """A Gaussian mixture with one shared covariance."""
+
+    kind: ClassVar[str] = "mixture"
+
+    projection: Floats
+    """d×r, onto axes along which a cluster has unit variance."""
+    stretch: Floats
+    """Each cluster's predictive variance: above 1 as far as its centre is itself uncertain."""
+    sizes: Floats
+
+    @property
+    def far(self) -> float:
+        """The squared distance beyond which a Gaussian cluster has hardly a row."""
+        return float(chdtri(self.projection.shape[1], OUTLIER_LEVEL))
+
+    @one_blas_thread()
+    def predict(self, points: Floats, centres: Floats) -> Prediction:
+        n_rows, n_axes, far = len(points), self.projection.shape[1], self.far
+        found = Prediction(
+            np.empty(n_rows, dtype=np.int64), np.empty((n_rows, len(centres))), np.empty(n_rows)
+        )
+        centres = centres @ self.projection
+        base = np.log(self.sizes + CONCENTRATION) - n_axes * np.log(self.stretch) / 2
+
+        def predict_block(block: slice) -> None:
+            # Clusters along the first axis, so that NumPy reduces over long runs.
+            distances = cdist(centres, points[block] @ self.projection, "sqeuclidean")
+            distances /= self.stretch[:, None]
+            odds = base[:, None] - distances / 2
+            # An outlier is never put in a group that had no rows.
+            odds[np.ix_(self.sizes == 0, distances.min(axis=0) > far)] = -np.inf
+            # Tempered: with every axis as fresh evidence, nearly all memberships would be 0 or 1.
+            shares = softmax(odds / n_axes**0.5, axis=0)
+            found.labels[block] = labels = shares.argmax(axis=0)
+            found.memberships[block] = shares.T
+            found.distances[block] = distances[labels, np.arange(len(labels))]
+
+        map_blocks(predict_block, n_rows, self.projection.size + centres.size)
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value.tolist() for name, value in vars(self).items()}
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Self:
+        return cls(**as_arrays(fields, without=("kind",)))
+
+
+PREDICTORS: dict[str, type[Predictor]] = {"rule": RulePredictor, "mixture": MixturePredictor}
