@@ -15,8 +15,6 @@ from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import LARGEST_VALUE, Number, as_matrix, as_names
 
 FORMAT_VERSION = 1
-# The fewest rows behind a centroid or a category, by default. Fewer could point to a person.
-MIN_GROUP_SIZE = 10
 # What any publisher may declare. Extraction narrows these ranges for its own options.
 DECLARATIONS = {
     "min_group_size": Number("The fewest values behind any published number.", 1, whole=True),

@@ -1,10 +1,10 @@
 """The source's side: from its rows to knowledge that is safe to publish, on its own machine."""
 
-from centroshare_core.knowledge import MIN_GROUP_SIZE
 from centroshare_core.source.disclosure import Disclosure, Influence, NearestRecord, SharedValue
 from centroshare_core.source.extraction import Extraction, extract, extract_knowledge
 from centroshare_core.source.naming import Profile, Trait
 from centroshare_core.source.options import METHOD
+from centroshare_core.utils.validation import MIN_GROUP_SIZE
 
 __all__ = [
     "METHOD",

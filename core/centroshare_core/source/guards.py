@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import MIN_GROUP_SIZE, Knowledge
+from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.cofactors import choose_cofactors, two_digits
 from centroshare_core.preprocessing.outliers import OutlierRule, Winsoriser, a_few
 from centroshare_core.preprocessing.scaling import arcsinh_transform, inverse_arcsinh, or_one
@@ -21,6 +21,7 @@ from centroshare_core.source.release import Release, Totals, Withheld, in_own_un
 from centroshare_core.tables.features import Features
 from centroshare_core.tables.labels import UNLABELLED, feature_name
 from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.validation import MIN_GROUP_SIZE
 from centroshare_core.utils.wording import list_names
 
 OUTLIER = UNLABELLED - 1

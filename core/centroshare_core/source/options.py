@@ -5,10 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import DECLARATIONS, MIN_GROUP_SIZE, Knowledge
+from centroshare_core.knowledge import DECLARATIONS, Knowledge
 from centroshare_core.solvers.alternating import Progress, ignore_progress
 from centroshare_core.tables import ColumnOptions, ReadOptions
-from centroshare_core.utils.validation import N_CLUSTERS, Choice, Seed, as_names, parse_options
+from centroshare_core.utils.validation import (
+    MIN_GROUP_SIZE,
+    N_CLUSTERS,
+    Choice,
+    Seed,
+    as_names,
+    parse_options,
+)
 
 GROUP_SIZE = replace(DECLARATIONS["min_group_size"], lowest=MIN_GROUP_SIZE)
 METHOD = Choice("How the source is clustered.", ("kmeans", "fcm", "mec", "rmcm2"))

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import MIN_GROUP_SIZE, Knowledge
+from centroshare_core.knowledge import Knowledge
 from centroshare_core.tables.columns import (
     has_unit_in_cells,
     is_padded_code,
@@ -29,7 +29,7 @@ from centroshare_core.tables.labels import (
 )
 from centroshare_core.tables.table import Table, as_table, width_advice
 from centroshare_core.utils.typing import Floats, Integers
-from centroshare_core.utils.validation import LARGEST_VALUE
+from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ColumnOptions
 

@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import MIN_GROUP_SIZE
 from centroshare_core.tables.cells import MISSING_TEXT, is_text, to_text, without_missing
 from centroshare_core.tables.table import Table
 from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.validation import MIN_GROUP_SIZE
 
 UNLABELLED = -1
 MOST_CATEGORIES = 100

@@ -120,3 +120,7 @@ def parse_options(kind: type[Parsed], given: Mapping[str, Any]) -> Parsed:
         return kind(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:
         raise InputError(*explain_invalid(error.errors()[0])) from None
+
+
+# The fewest rows behind a centroid or a category, by default. Fewer could point to a person.
+MIN_GROUP_SIZE = 10

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from centroshare_core.kernels.sweep import nearest
-from centroshare_core.knowledge import MIN_GROUP_SIZE
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.solvers.kmeans import kmeans
 from centroshare_core.source.dp.budget import Budget, lengths
 from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.validation import MIN_GROUP_SIZE
 
 # How the budget is divided.
 SIZE_SHARE = 0.02

@@ -9,7 +9,7 @@ import numpy as np
 
 from centroshare_core.errors import InputError
 from centroshare_core.kernels.imputation import fill_from_nearest
-from centroshare_core.knowledge import DECLARATIONS, MIN_GROUP_SIZE, Knowledge
+from centroshare_core.knowledge import DECLARATIONS, Knowledge
 from centroshare_core.preprocessing.cofactors import two_digits
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.dp.budget import Budget
@@ -22,7 +22,7 @@ from centroshare_core.tables.columns import match_names, reasons_by_name
 from centroshare_core.tables.features import Columns, select
 from centroshare_core.tables.labels import UNLABELLED, Labels, as_labels
 from centroshare_core.utils.typing import Flags, Floats
-from centroshare_core.utils.validation import LARGEST_VALUE, Number
+from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE, Number
 from centroshare_core.utils.wording import list_names
 
 DEFAULT_DELTA = 1e-6
