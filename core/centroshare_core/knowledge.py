@@ -1,7 +1,7 @@
 """What a source publishes: centroids, and how to read them."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,7 @@ from centroshare_core.utils.serialization import canonical_json, read_document, 
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import LARGEST_VALUE, Number, as_matrix, as_names
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # What any publisher may declare. Extraction narrows these ranges for its own options.
 DECLARATIONS = {
     "min_group_size": Number("The fewest values behind any published number.", 1, whole=True),
@@ -43,6 +43,8 @@ class Knowledge:
         Each categorical column's values. Each value is a feature named `column=value`.
     privacy : dict, optional
         What the publisher declares: `min_group_size`, or `epsilon` and `delta`.
+    subcentroids : list of n_clusters arrays of shape (n_parts, n_features), optional
+        The centroids of equal parts of each group, in the data's own units. A group may have none.
 
     Attributes
     ----------
@@ -65,6 +67,7 @@ class Knowledge:
     log_knees: Floats | None
     categories: Mapping[str, tuple[str, ...]]
     privacy: Mapping[str, float]
+    subcentroids: tuple[Floats, ...] | None
 
     def __init__(
         self,
@@ -75,6 +78,7 @@ class Knowledge:
         log_knees: Any = None,
         categories: Mapping[str, Any] | None = None,
         privacy: Mapping[str, float] | None = None,
+        subcentroids: Any = None,
     ) -> None:
         if features is None:
             features = _text_labels(centroids, "columns")
@@ -99,6 +103,7 @@ class Knowledge:
             log_knees=cofactors if cofactors is not None and cofactors.any() else None,
             categories=_checked_categories(categories or {}, features or ()),
             privacy=_checked_privacy(privacy or {}),
+            subcentroids=_checked_subcentroids(subcentroids, n_clusters, n_features),
         )
 
     @property
@@ -113,14 +118,40 @@ class Knowledge:
     def hash(self) -> str:
         return hashlib.sha256(canonical_json(self.to_dict())).hexdigest()
 
+    @property
+    def format_version(self) -> int:
+        """The oldest format that holds it, so that as many readers as possible can open it."""
+        return 1 if self.subcentroids is None else FORMAT_VERSION
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Knowledge) and self.to_dict() == other.to_dict()
 
-    def select(self, columns: Integers) -> Self:
-        """The knowledge about some of the features, in that order."""
+    def components(self) -> tuple[Floats, Integers]:
+        """Each group's subcentroids, or its centroid if it has none; and the group of each."""
+        if self.subcentroids is None:
+            return self.centroids, np.arange(self.n_clusters)
+        pairs = zip(self.subcentroids, self.centroids, strict=True)
+        each = [parts if len(parts) else centroid[None] for parts, centroid in pairs]
+        return np.vstack(each), np.repeat(np.arange(self.n_clusters), list(map(len, each)))
+
+    def mapped(self, change: Callable[[Floats], Floats], **others: Any) -> Self:
+        """With `change` applied to the centroids and the subcentroids, and `others` replaced."""
+        subcentroids = self.subcentroids and tuple(map(change, self.subcentroids))
+        return replace(self, centroids=change(self.centroids), subcentroids=subcentroids, **others)
+
+    def reordered(self, groups: Integers) -> Self:
+        """The knowledge about these groups, in that order."""
         return replace(
             self,
-            centroids=self.centroids[:, columns],
+            centroids=self.centroids[groups],
+            cluster_names=tuple(self.cluster_names[group] for group in groups),
+            subcentroids=self.subcentroids and tuple(self.subcentroids[group] for group in groups),
+        )
+
+    def select(self, columns: Integers) -> Self:
+        """The knowledge about some of the features, in that order."""
+        return self.mapped(
+            lambda centroids: centroids[:, columns],
             features=self.features and tuple(self.features[column] for column in columns),
             scale=None if self.scale is None else self.scale[columns],
             log_knees=None if self.log_knees is None else self.log_knees[columns],
@@ -134,7 +165,7 @@ class Knowledge:
 
     def save(self, path: str | Path) -> None:
         """Write a JSON file that a person can read, and `load` or `publish` take."""
-        write_document(path, FORMAT_VERSION, self.to_dict())
+        write_document(path, self.format_version, self.to_dict())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -163,7 +194,7 @@ def _plain(value: Any) -> Any:
         return (value + 0.0).tolist()  # Without -0.0, which some JSON tools would turn into 0.
     if isinstance(value, Mapping):
         return {name: _plain(item) for name, item in value.items()}
-    return list(value) if isinstance(value, tuple) else value
+    return list(map(_plain, value)) if isinstance(value, tuple) else value
 
 
 def _check_length(field: str, values: Any, expected: int, unit: str) -> None:
@@ -179,6 +210,25 @@ def _per_feature(field: str, values: Any, n_features: int) -> Floats | None:
     if (numbers < 0).any():
         raise InputError(field, "must not be negative.")
     return numbers
+
+
+def _checked_subcentroids(
+    given: Any, n_clusters: int, n_features: int
+) -> tuple[Floats, ...] | None:
+    if given is None:
+        return None
+    try:
+        sizes = [len(parts) for parts in given]
+    except TypeError:
+        raise InputError("subcentroids", "must be a list of rows for each centroid.") from None
+    _check_length("subcentroids", sizes, n_clusters, "centroid")
+    checked = tuple(
+        as_matrix(parts, "subcentroids").copy() if len(parts) else np.empty((0, n_features))
+        for parts in given
+    )
+    for parts in checked:
+        _check_length("subcentroids", parts.T, n_features, "column of the centroids")
+    return checked if any(sizes) else None
 
 
 def _checked_categories(

@@ -11,6 +11,7 @@ from centroshare_schemas.organisations import OrgName
 EVERYONE = "*"
 
 Reader = Annotated[str, Field(max_length=64)]
+Centroids = Annotated[list[Numbers], Field(fail_fast=True)]
 Description = Annotated[str, Field(max_length=2000)]
 PublicKey = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
@@ -24,8 +25,9 @@ class Privacy(RequestBody):
 
 
 class KnowledgeContent(RequestBody):
-    format_version: Literal[1] = 1
-    centroids: Annotated[list[Numbers], Field(fail_fast=True)]
+    format_version: Literal[1, 2] = 1
+    """A file with `subcentroids` is version 2."""
+    centroids: Centroids
     """K×d, in the data's own units."""
     features: Headings | None = None
     scale: Numbers | None = None
@@ -36,6 +38,8 @@ class KnowledgeContent(RequestBody):
     categories: dict[Heading, Headings] | None = None
     """For each categorical column, its values. Each is a feature named `column=value`."""
     privacy: Privacy | None = None
+    subcentroids: Annotated[list[Centroids], Field(fail_fast=True)] | None = None
+    """For each of the K groups, the centroids of its equal parts: k×d, or empty."""
 
     def content(self) -> dict[str, Any]:
         """The arguments of `Knowledge`."""
@@ -109,6 +113,7 @@ class KnowledgeDetail(KnowledgeSummary):
     cluster_names: list[str]
     log_knees: list[float] | None = None
     categories: dict[str, list[str]] | None = None
+    subcentroids: list[list[list[float]]] | None = None
 
 
 class Grant(RequestBody):

@@ -8,7 +8,7 @@ from typing import Any
 from centroshare_core import signing
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.estimators.ktcm import source_memberships
-from centroshare_core.knowledge import FORMAT_VERSION, Knowledge
+from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.units import unit_mismatches
 from centroshare_core.tables import as_table
 from centroshare_core.tables.features import aligned, as_features
@@ -87,10 +87,10 @@ def export_file(stores: Stores, member: Member, record: KnowledgeRecord) -> str:
     publication = record.publication or signing.sign_publication(
         statement, record.hash, signing_secret(stores, record.org_id)
     )
-    content = stores.knowledge.content(record).to_dict()
+    knowledge = stores.knowledge.content(record)
     stores.knowledge.log_reading(member.actor, "exported", record)
-    file = {"format_version": FORMAT_VERSION, **content, "publication": publication}
-    return readable_json(file) + "\n"
+    file = {"format_version": knowledge.format_version, **knowledge.to_dict()}
+    return readable_json(file | {"publication": publication}) + "\n"
 
 
 def signing_secret(stores: Stores, org_id: str) -> bytes:
@@ -132,6 +132,12 @@ def _add(
         raise LimitError(
             "centroids",
             f"is past the limit of {limits.clusters:,} clusters or {limits.columns:,} columns.",
+        )
+    if len(knowledge.components()[0]) > limits.clusters:
+        raise LimitError(
+            "subcentroids",
+            f"count as clusters, and are past the limit of {limits.clusters:,}. "
+            "Extract with --no-subcentroids.",
         )
     _check_policy(knowledge.privacy, limits)
     draft = KnowledgeRecord(

@@ -126,6 +126,17 @@ def test_large_knowledge_works_as_small_knowledge_does(org, tmp_path):
     assert org.client.cluster(centroids, published).labels.tolist() == list(range(8))
 
 
+def test_subcentroids_are_published_exported_and_counted(org, tmp_path):
+    knowledge = Knowledge([[0, 0], [9, 9]], subcentroids=[[], [[8, 9], [10, 9]]])
+    published = org.client.publish(knowledge, "parts")
+    org.client.export_knowledge(published, tmp_path / "parts.json")
+    assert org.client.knowledge(published) == Knowledge.load(tmp_path / "parts.json") == knowledge
+    assert '"format_version": 2' in (tmp_path / "parts.json").read_text()
+
+    body = {"name": "many", "centroids": [[0]], "subcentroids": [[[0]] * 1001]}
+    assert "past the limit of 1,000" in org.http.post("/knowledge", json=body).text
+
+
 def test_names_stay_text(org):
     name = "../a/b?c#d *:<i>[red]é"
     published = publish(org, name=name)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -173,8 +174,16 @@ def show_content(terminal: Terminal, knowledge: "Knowledge", heading: str) -> No
             header.append(name)
             columns.append(values)
     features = knowledge.features or [f"column {n + 1}" for n in range(knowledge.n_features)]
-    rows = ([name, *map(Exact, values)] for name, *values in zip(features, *columns, strict=True))
-    terminal.table(header, rows)
+
+    def show(header: list[str], columns: Iterable[Iterable[float]]) -> None:
+        rows = zip(features, *columns, strict=True)
+        terminal.table(header, ([name, *map(Exact, values)] for name, *values in rows))
+
+    show(header, columns)
+    for name, parts in zip(knowledge.cluster_names, knowledge.subcentroids or (), strict=False):
+        if len(parts):
+            terminal.heading(f"Subcentroids of {name}")
+            show(["feature", *(f"part {n + 1}" for n in range(len(parts)))], parts)
     terminal.say()
     categories = {f"categories of {name}": kept for name, kept in knowledge.categories.items()}
     declared = dict(knowledge.privacy) or "nothing"

@@ -1,6 +1,5 @@
 """Columns that the target measures in another unit than the source, such as grams for kilograms."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -112,9 +111,8 @@ def adapt_units(rows: Features, knowledge: Knowledge) -> tuple[Knowledge, list[s
 def _converted(knowledge: Knowledge, factors: Floats) -> Knowledge:
     cofactors = np.zeros_like(factors) if knowledge.log_knees is None else knowledge.log_knees
     scale = knowledge.scale
-    return replace(
-        knowledge,
-        centroids=knowledge.centroids * factors,
+    return knowledge.mapped(
+        lambda centroids: centroids * factors,
         scale=None if scale is None else scale * np.where(cofactors > 0, 1.0, factors),
         log_knees=cofactors * factors,
     )

@@ -32,10 +32,9 @@ class Release:
     notes: tuple[str, ...]
 
     def arranged(self, order: Integers, names: Sequence[str], notes: Sequence[str] = ()) -> Self:
-        centroids = self.knowledge.centroids[order]
         return replace(
             self,
-            knowledge=replace(self.knowledge, centroids=centroids, cluster_names=tuple(names)),
+            knowledge=replace(self.knowledge.reordered(order), cluster_names=tuple(names)),
             sizes=self.sizes[order],
             influence=self.influence[order],
             shared=self.shared[order],

@@ -46,12 +46,12 @@ def write_document(path: str | Path, version: int, content: Mapping[str, Any]) -
 
 
 @contextmanager
-def read_document(path: str | Path, version: int, kind: str) -> Iterator[dict[str, Any]]:
+def read_document(path: str | Path, newest: int, kind: str) -> Iterator[dict[str, Any]]:
     """Yield the file's fields. A fault in using them means that the file is not of this kind."""
     stored = Path(path).read_bytes()
     try:
         document = json.loads(stored)
-        if document.pop("format_version", version) != version:
+        if document.pop("format_version", newest) not in range(1, newest + 1):
             raise InputError(kind, "the file is in a newer format. Upgrade centroshare.")
         yield document
     except InputError:
