@@ -14,20 +14,23 @@ def test_extract_writes_what_the_library_gives_and_shows_every_number(run, iris)
     shown = run("extract source.csv --clusters 3 --seed 1 --names a,b,c -o k.json").out
     knowledge = Knowledge.load("k.json")
     assert knowledge == extract_knowledge("source.csv", 3, names=["a", "b", "c"], random_state=1)
-    sending = shown.split("What publishing sends")[1]
-    rows = {line.split()[0]: line.split()[1:] for line in sending.splitlines() if line}
-    printed = np.array([rows[name] for name in knowledge.features], dtype=float)
-    np.testing.assert_array_equal(printed.T, [*knowledge.centroids, knowledge.scale])
+    tables = shown.split("What publishing sends")[1].split("Subcentroids of")
+    sent = [[*knowledge.centroids, knowledge.scale], *filter(len, knowledge.subcentroids)]
+    for table, numbers in zip(tables, sent, strict=True):
+        rows = {line.split()[0]: line.split()[1:] for line in table.splitlines() if line}
+        printed = np.array([rows[name] for name in knowledge.features], dtype=float)
+        np.testing.assert_array_equal(printed.T, numbers)
 
 
 def test_extract_shows_the_profiles_and_the_disclosure_check(run, iris):
     source = pd.read_csv("source.csv")
     source["spots"] = np.where(source["species"] == "setosa", 7, source.index % 5)
     source.to_csv("source.csv", index=False)
-    shown = run("extract source.csv --labels species --dry-run -o k.json --json")
+    shown = run("extract source.csv --labels species --no-subcentroids --dry-run -o k.json --json")
     assert not Path("k.json").exists()
     assert shown.json["disclosure"]["smallest_group"] == 40
     assert "smallest group     40 rows" in shown.err
+    assert f"an AUC of about {shown.json['disclosure']['membership']['auc']:.2f}" in shown.err
     assert "all of setosa have spots = 7" in shown.err
     assert "lower petal_length" in shown.err
 

@@ -41,6 +41,38 @@ def test_the_number_of_clusters_is_chosen(count, asked):
     assert knowledge.n_clusters == found(knowledge, centres) == count
 
 
+@pytest.mark.parametrize("shape", ["one column", "whole numbers", "two columns that agree"])
+@pytest.mark.parametrize("humps", [2, 3])
+def test_humps_along_a_line_are_counted(shape, humps):
+    rng = np.random.default_rng(0)
+    rows = 5 * (np.arange(300) % humps)[:, None] + rng.normal(size=(300, 1))
+    if shape == "whole numbers":
+        rows = rows.round()
+    if shape == "two columns that agree":
+        rows = rows + rng.normal(scale=0.01, size=(300, 2))
+    assert extract_knowledge(rows, random_state=0).n_clusters == humps
+
+
+@pytest.mark.parametrize("answers", [[0, 1], ["cash", "card"], ["cash", "card", "cheque"]], ids=str)
+def test_a_random_answer_does_not_decide_the_clusters(answers):
+    rng, groups = np.random.default_rng(0), np.arange(400) % 2
+    table = pd.DataFrame(rng.normal(size=(400, 2)) + np.outer(groups, [3, 0]), columns=["a", "b"])
+    table["pay"] = rng.choice(answers, 400)
+    categorical = ["pay"] if "cash" in answers else None
+    table["b"] += table.a
+    knowledge = extract_knowledge(table, 2, categorical=categorical, random_state=0)
+    np.testing.assert_allclose(knowledge.centroids[:, 0], [0, 3], atol=0.3)
+    assert np.ptp(knowledge.centroids[:, 2:], axis=0).max() < 0.2
+
+
+def test_a_table_of_categories_alone_is_clustered():
+    rng, groups = np.random.default_rng(0), np.arange(300) % 3
+    answers = np.where(rng.random((300, 5)) < 0.9, groups[:, None], rng.integers(3, size=(300, 5)))
+    table = pd.DataFrame(np.array(["x", "y", "z"])[answers], columns=list("abcde"))
+    centroids = extract_knowledge(table, categorical=list("abcde"), random_state=0).centroids
+    assert centroids.round().tolist() == np.tile(np.eye(3)[::-1], 5).tolist()
+
+
 @pytest.mark.parametrize("method", ["kmeans", "fcm", "mec", "rmcm2"])
 def test_each_method_finds_clear_groups_through_missing_cells(frame, method):
     means = frame.groupby("kind").mean().to_numpy()

@@ -6,7 +6,7 @@ import pytest
 from centroshare_core.errors import InputError, WithheldWarning
 from centroshare_core.preprocessing.outliers import Winsoriser
 from centroshare_core.source import extract, extract_knowledge
-from centroshare_core.source.guards import rounding_steps
+from centroshare_core.source.rounding import rounding_steps
 
 BOTH_WAYS = pytest.mark.parametrize("how", [{"labels": "kind"}, {"n_clusters": 3}], ids=str)
 

@@ -10,7 +10,7 @@ from centroshare_core.source import SharedValue, extract
 
 def test_the_disclosure_check_agrees_with_the_rows(frame):
     frame = frame[:150].assign(smoker=[1] * 60 + [0, 1] * 45)
-    extraction = extract(frame, labels="kind")
+    extraction = extract(frame, labels="kind", subcentroids=False)
     knowledge, check = extraction.knowledge, extraction.disclosure
     rows = frame.drop(columns="kind") / knowledge.scale
 

@@ -44,7 +44,7 @@ def saved(tmp_path):
     ids=["labels", "clusters", "categories"],
 )
 def test_batches_give_what_the_whole_table_gives(table, saved, how):
-    steps = []
+    steps, how = [], how | {"subcentroids": False}  # Another sample has other parts.
     streamed = extract(saved(table), **how, random_state=0, progress=steps.append)
     whole = extract(table, **how, random_state=0)
     assert streamed.knowledge == whole.knowledge
@@ -56,7 +56,14 @@ def test_batches_give_what_the_whole_table_gives(table, saved, how):
 
 def test_a_file_without_column_names_streams(table, saved):
     rows = table[["a", "b", "c"]].set_axis(["0", "1", "2"], axis=1)
-    assert extract(saved(rows), 3).knowledge == extract(rows, 3).knowledge
+    streamed, whole = (extract(each, 3, subcentroids=False) for each in (saved(rows), rows))
+    assert streamed.knowledge == whole.knowledge
+
+
+def test_the_samples_cuts_divide_every_batch(table, saved):
+    extraction = extract(saved(table), labels="kind", random_state=0)
+    assert [len(parts) for parts in extraction.knowledge.subcentroids] == [8, 8, 8]
+    assert 2000 / 16 < extraction.disclosure.smallest_group <= 2000 / 8
 
 
 def test_the_guards_hold_for_rows_outside_the_sample(table, saved):
@@ -91,6 +98,7 @@ def test_a_damaged_file_is_refused(table, saved):
 @pytest.mark.parametrize("how", [{"labels": "kind"}, {"n_clusters": 3}], ids=str)
 def test_outlying_rows_are_left_out_of_batches_as_of_a_whole_table(table, saved, how):
     table.loc[[5000, 7000, 11_000], "b"] = 1e12
+    how = how | {"subcentroids": False}
     streamed, whole = (extract(rows, **how, random_state=0) for rows in (saved(table), table))
     assert streamed.knowledge == whole.knowledge
     assert streamed.profiles == whole.profiles

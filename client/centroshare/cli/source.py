@@ -36,7 +36,7 @@ MOST_SHARED_VALUES = 20
 
 @dataclass(frozen=True)
 class ExtractFlags:
-    """Each field but `no_log` is the argument of that name of the core's `extract`."""
+    """Each field is the core's `extract` argument of that name, or with `no_` its opposite."""
 
     n_clusters: Annotated[
         str | None,
@@ -56,6 +56,9 @@ class ExtractFlags:
     no_log: Annotated[bool, Option("--no-log", help="Never put skewed columns on a log scale.")] = (
         False
     )
+    no_subcentroids: Annotated[
+        bool, Option("--no-subcentroids", help="Publish only one centroid for each group.")
+    ] = False
     min_group_size: Annotated[
         int | None, Option(help="The fewest values behind any published number.", show_default="10")
     ] = None
@@ -183,6 +186,7 @@ def _run(
         "read_options": table.options(),
     }
     options["log"] = not options.pop("no_log")
+    options["subcentroids"] = not options.pop("no_subcentroids")
     with terminal.progress("Extracting") as advance:
         from centroshare_core.source import extract
 
@@ -215,18 +219,23 @@ def _show(terminal: Terminal, extraction: "Extraction") -> None:
     disclosure = extraction.disclosure
     influence, shared = disclosure.largest_influence, disclosure.shared_values
     nearest = [f"{as_text(r.distance)} from {r.cluster}" for r in disclosure.nearest_records]
+    risk, is_private = disclosure.membership, "epsilon" in extraction.knowledge.privacy
+    auc = f"at most {risk.auc:.2f}" if is_private else f"about {risk.auc:.2f} in {risk.cluster}"
     terminal.fields(
         {
             "smallest group": f"{disclosure.smallest_group:,} rows",
             "nearest record": nearest,
             "largest influence": f"one record moves {influence.feature} of {influence.cluster} "
             f"by {as_text(influence.shift)}",
+            "membership test": f"tells whether a known row was used with an AUC of {auc} "
+            "(0.5 is a guess, 1 is certain)",
             "shared values": f"{len(shared):,}, each of which tells a fact about every member:"
             if shared
             else "none: no group's members all have the same value in a column",
         }
     )
     for each in shared[:MOST_SHARED_VALUES]:
-        terminal.say(f"  all of {each.cluster} have {each.feature} = {as_text(each.value)}")
+        group = f"part {each.part} of {each.cluster}" if each.part else each.cluster
+        terminal.say(f"  all of {group} have {each.feature} = {as_text(each.value)}")
     if len(shared) > MOST_SHARED_VALUES:
         terminal.say(f"  and {len(shared) - MOST_SHARED_VALUES:,} more, which --json lists")

@@ -10,7 +10,7 @@ from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.serialization import as_arrays
-from centroshare_core.utils.typing import Floats
+from centroshare_core.utils.typing import Flags, Floats
 from centroshare_core.utils.validation import LARGEST_VALUE
 
 ORIGIN_SAMPLE_ROWS = 1000
@@ -103,6 +103,22 @@ def column_std(rows: Floats) -> Floats:
     if (gaps := np.isnan(deviation)).any():
         deviation[gaps] = np.nanstd(rows[:, gaps] - np.nanmax(rows[:, gaps], axis=0), axis=0)
     return deviation
+
+
+def column_weights(rows: Floats, is_category: Flags | bool = False) -> Floats:
+    """Factors for standardised columns, so that no yes/no column or category outweighs the rest.
+
+    Standardised, a yes/no column is two perfect clusters. Weighted, a different answer or category
+    counts as one standard deviation of a measurement does. The largest factor is 1.
+    """
+    is_low, is_high = rows == np.fmin.reduce(rows, axis=0), rows == np.fmax.reduce(rows, axis=0)
+    observed = np.count_nonzero(~np.isnan(rows), axis=0)
+    is_yes_no = np.count_nonzero(is_low | is_high, axis=0) == observed
+    share = np.count_nonzero(is_high, axis=0) / np.maximum(observed, 1)
+    # A change of category shows in two of its features.
+    variance = share * (1 - share) / np.where(is_category, 2, 1)
+    weights = np.where(is_yes_no, np.sqrt(variance), 1.0)
+    return or_one(weights / (weights.max() or 1.0))
 
 
 def or_one(values: Floats) -> Floats:

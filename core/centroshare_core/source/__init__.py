@@ -1,6 +1,12 @@
 """The source's side: from its rows to knowledge that is safe to publish, on its own machine."""
 
-from centroshare_core.source.disclosure import Disclosure, Influence, NearestRecord, SharedValue
+from centroshare_core.source.disclosure import (
+    Disclosure,
+    Influence,
+    MembershipRisk,
+    NearestRecord,
+    SharedValue,
+)
 from centroshare_core.source.extraction import Extraction, extract, extract_knowledge
 from centroshare_core.source.naming import Profile, Trait
 from centroshare_core.source.options import METHOD
@@ -12,6 +18,7 @@ __all__ = [
     "Disclosure",
     "Extraction",
     "Influence",
+    "MembershipRisk",
     "NearestRecord",
     "Profile",
     "SharedValue",

@@ -9,11 +9,11 @@ from centroshare_core.estimators.rough import RMCM2
 from centroshare_core.kernels.sweep import nearest
 from centroshare_core.preprocessing.missing import impute, impute_for_fitting
 from centroshare_core.preprocessing.pca import principal_axes, whitening
-from centroshare_core.preprocessing.scaling import DECIMALS, Scaler
+from centroshare_core.preprocessing.scaling import DECIMALS, Scaler, column_weights
 from centroshare_core.solvers.kmeans import choose_n_clusters, group_means, kmeans, renumber
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.utils.sampling import subsample
-from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 # In standard deviations. Beyond it, a rare value would outweigh every other column.
 CLIP = 3.0
@@ -53,11 +53,14 @@ class Partition:
         return nearest(self.transform(values), self.centres)[0]
 
 
-def find_partition(values: Floats, options: ExtractOptions, rng: np.random.Generator) -> Partition:
+def find_partition(
+    values: Floats, is_category: Flags, options: ExtractOptions, rng: np.random.Generator
+) -> Partition:
     minimum, scaler = options.min_group_size, Scaler.for_fitting(values, None, "auto")
     # A constant column's mean may be off by a rounding error, which must not count as a signal.
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
-    scaler = Scaler(scaler.origin, np.where(varies, scaler.unit, np.inf))
+    unit = scaler.unit / column_weights(values, is_category)
+    scaler = Scaler(scaler.origin, np.where(varies, unit, np.inf))
     clipped = _search(values, scaler, CLIP, options, rng)
     if (np.abs(scaler.transform(values)) > CLIP + 1).sum(axis=0).max() < minimum:
         return clipped

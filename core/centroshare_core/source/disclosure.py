@@ -19,7 +19,10 @@ FURTHEST = 1e100
 class NearestRecord:
     cluster: str
     distance: float | None
-    """In units of `scale`; None if no row has a value in a column that varies."""
+    """To its centroid or a subcentroid, in units of `scale`.
+
+    None if no row has a value in a column that varies.
+    """
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,17 @@ class SharedValue:
     cluster: str
     feature: str
     value: float
+    part: int | None = None
+    """If only the rows behind one subcentroid share it, that one's number from 1."""
+
+
+@dataclass(frozen=True)
+class MembershipRisk:
+    """How well a test can tell whether a known row was used, in the cluster where it does best."""
+
+    cluster: str
+    auc: float
+    """0.5 is a guess, and 1 is certainty. An estimate; with `epsilon`, an upper bound."""
 
 
 @dataclass(frozen=True)
@@ -48,25 +62,31 @@ class Disclosure:
     nearest_records: tuple[NearestRecord, ...]
     largest_influence: Influence
     shared_values: tuple[SharedValue, ...]
+    membership: MembershipRisk
 
 
 def check_disclosure(release: Release, records: Records, progress: Progress) -> Disclosure:
     clusters, features = release.knowledge.cluster_names, release.feature_names
     scaler = Scaler.of_source(release.knowledge, "auto")
     distances = _nearest_distances(release, records, scaler, progress)
-    shifts = release.influence / scaler.unit
+    exposures = release.exposures
+    shifts = np.array([each.influence.max(axis=0) for each in exposures]) / scaler.unit
+    aucs = np.array([each.membership_auc for each in exposures])
     group, column = np.unravel_index(shifts.argmax(), shifts.shape)
     return Disclosure(
-        int(release.sizes.min()),
+        min(int(each.sizes.min()) for each in exposures),
         tuple(
             NearestRecord(name, round(distance, 4) if np.isfinite(distance) else None)
             for name, distance in zip(clusters, distances.tolist(), strict=True)
         ),
         Influence(clusters[group], features[column], float(f"{shifts.max():.3g}")),
         tuple(
-            SharedValue(clusters[group], features[column], float(release.shared[group, column]))
-            for group, column in np.argwhere(~np.isnan(release.shared))
+            SharedValue(name, features[column], float(each.shared[part, column]), part or None)
+            for name, each in zip(clusters, exposures, strict=True)
+            for part, column in np.argwhere(~np.isnan(each.shared)).tolist()
+            if not part or np.isnan(each.shared[0, column])
         ),
+        MembershipRisk(clusters[aucs.argmax()], round(float(aucs.max()), 3)),
     )
 
 
@@ -75,7 +95,9 @@ def _nearest_distances(
 ) -> Floats:
     """A row with missing values is taken to be as far off in those columns as in the others."""
     live = np.isfinite(scaler.unit)
-    centres = scaler.transform(release.knowledge.centroids)[:, live]
+    knowledge = release.knowledge
+    published = [knowledge.centroids, *(knowledge.subcentroids or ())]
+    centres = scaler.transform(np.vstack(published))[:, live]
     least = np.full(len(centres), np.inf)
     size = max(BLOCK_DISTANCES // max(len(centres), len(live)), 1)
     for batch in records.batches(progress):
@@ -89,7 +111,10 @@ def _nearest_distances(
             squares += np.einsum("ij,ij->i", points, points)[:, None]
             squares = squares[shares > 0] * (live.sum() / shares[shares > 0, None])
             least = np.minimum(least, squares.min(axis=0, initial=np.inf))
-    distances: Floats = np.sqrt(least.clip(0))
+    whole, *parts = np.split(least, np.cumsum(list(map(len, published)))[:-1])
+    for group, own in enumerate(parts):
+        whole[group] = own.min(initial=whole[group])
+    distances: Floats = np.sqrt(whole.clip(0))
     return distances
 
 

@@ -110,6 +110,9 @@ def extract_knowledge(data: Any, n_clusters: int | str | None = None, **options:
         An earlier version, whose order and names are kept.
     log : bool, default=True
         Whether strongly skewed non-negative columns get an arcsinh transform.
+    subcentroids : bool, default=True
+        Whether a large group also gets the centroids of up to 8 equal parts, where that keeps the
+        membership test's AUC within 0.70. With `epsilon` there are none.
     min_group_size : int, default=10
         The fewest observed values behind any published number. It can only be raised.
     epsilon : float, optional

@@ -12,24 +12,20 @@ from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.cofactors import choose_cofactors, two_digits
 from centroshare_core.preprocessing.outliers import OutlierRule, Winsoriser, a_few
-from centroshare_core.preprocessing.scaling import arcsinh_transform, inverse_arcsinh, or_one
+from centroshare_core.preprocessing.scaling import arcsinh_transform, inverse_arcsinh
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.clustering import find_partition
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.source.records import Records
-from centroshare_core.source.release import Release, Totals, Withheld, in_own_units
+from centroshare_core.source.release import Exposure, Release, Totals, Withheld, in_own_units
+from centroshare_core.source.rounding import round_to, rounding_steps
+from centroshare_core.source.subcentroids import Means, Subdivision
 from centroshare_core.tables.features import Features
 from centroshare_core.tables.labels import UNLABELLED, feature_name
 from centroshare_core.utils.typing import Flags, Floats, Integers
-from centroshare_core.utils.validation import MIN_GROUP_SIZE
 from centroshare_core.utils.wording import list_names
 
 OUTLIER = UNLABELLED - 1
-# Of scale / √n, which bounds a mean's sampling error: rounding adds little to that error.
-SAMPLING_SHARE = 0.5
-# In a small group, a step is no less than the move from adding a row this many scales away.
-HIDDEN_SCALES = 3.0
-TIDY_STEPS = np.array([1.0, 2.0, 5.0, 10.0])
 
 
 class Grouping:
@@ -56,7 +52,9 @@ class Grouping:
         else:
             self.winsoriser = Winsoriser.of_columns(values[inliers], minimum)
             points = self.winsoriser.transform(values[inliers])
-            self.partition = find_partition(points, options, rng)
+            self.partition = find_partition(
+                points, _is_category(sample)[self.columns], options, rng
+            )
             self.n_groups = len(self.partition.centres)
 
     def predict(self, batch: Features) -> Integers:
@@ -116,7 +114,8 @@ class GuardedMeans:
     group's rows have no say in anything.
     """
 
-    def __init__(self, sample: Features, grouping: Grouping, minimum: int) -> None:
+    def __init__(self, sample: Features, grouping: Grouping, options: ExtractOptions) -> None:
+        minimum = options.min_group_size
         self.minimum, self.cofactors, groups = minimum, grouping.cofactors, grouping.predict(sample)
         counts = Totals(grouping.n_groups, np.zeros(sample.spec.n_features))
         counts.add(sample.values[groups >= 0], groups[groups >= 0])
@@ -135,14 +134,22 @@ class GuardedMeans:
         self.by_group = Winsoriser.of_groups(values, groups, n_groups, minimum)
         self.raw, self.overall, self.guarded = (Totals(n_groups, whole.low) for _ in range(3))
         self.n_outliers = 0
+        values = self.by_group.transform(values, groups)
+        values[np.isnan(self.by_group.low)[groups]] = np.nan
+        self.subdivisions = Subdivision.of_groups(values, groups, _is_category(sample), options)
 
     def add(self, values: Floats, groups: Integers) -> None:
         self.n_outliers += int(np.count_nonzero(groups == OUTLIER))
-        values, groups = self._in_published(values, groups)
-        self.raw.add(values, groups)
-        values = self.by_column.transform(arcsinh_transform(values, self.cofactors), groups)
+        raw, groups = self._in_published(values, groups)
+        self.raw.add(raw, groups)
+        values = self.by_column.transform(arcsinh_transform(raw, self.cofactors), groups)
         self.overall.add(values, groups)
-        self.guarded.add(self.by_group.transform(values, groups), groups)
+        values = self.by_group.transform(values, groups)
+        self.guarded.add(values, groups)
+        for group, subdivision in enumerate(self.subdivisions):
+            if subdivision.parts:
+                own = groups == group
+                subdivision.parts.add(raw[own], values[own])
 
     def _in_published(self, values: Floats, groups: Integers) -> tuple[Floats, Integers]:
         kept = np.isin(groups, self.published)
@@ -159,8 +166,7 @@ class GuardedMeans:
         """Rounded, so that comparing two releases does not give away the row between them."""
         totals, measured, scale = self.guarded, self.measured(), self.scale()
         steps = rounding_steps(scale, np.where(measured, totals.observed, 0))
-        # Twice, so that a mean half-way between two steps goes the same way in any unit.
-        centres = np.where(measured, (totals.means() / steps).round(6).round() * steps, 0.0)
+        centres = np.where(measured, round_to(totals.means(), steps), 0.0)
         # Unweighted, and after rounding, so that it adds nothing to what is published anyway.
         usual = centres.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
         centroids = in_own_units(np.where(measured, centres, usual), steps, self.cofactors)
@@ -168,18 +174,24 @@ class GuardedMeans:
         constants = np.where(measured.any(axis=0) & ~totals.varies(), totals.origin, 0.0)
         return np.where(scale > 0, centroids, inverse_arcsinh(constants[None], self.cofactors))
 
-
-def rounding_steps(scale: Floats, observed: Floats) -> Floats:
-    """The step for a mean of `observed` values: 1, 2 or 5 times a power of ten."""
-    # Only the count's band (10-19, 20-39, 40-79...) matters. Otherwise each column's step would
-    # bound the count differently, and together they would give it exactly.
-    doublings = np.floor(np.log2(np.maximum(observed / MIN_GROUP_SIZE, 1)))
-    band = MIN_GROUP_SIZE * 2**doublings
-    wanted = np.log10(or_one(scale) * np.maximum(SAMPLING_SHARE / band**0.5, HIDDEN_SCALES / band))
-    power = np.floor(wanted)
-    closest = np.abs((wanted - power)[..., None] - np.log10(TIDY_STEPS)).argmin(axis=-1)
-    steps: Floats = TIDY_STEPS[closest] * 10.0**power
-    return steps
+    def of_each_group(
+        self, centroids: Floats, columns: Integers
+    ) -> Iterator[tuple[Floats, Exposure]]:
+        """Its subcentroids, which may be none, and what its means rest on, in these columns."""
+        measured, scale, means = self.measured(), self.scale(), self.guarded.means()
+        whole = Means(
+            centroids,
+            self.guarded.sizes,
+            np.where(measured, self.guarded.influence(), 0.0),
+            np.where(measured, self.raw.shared(), np.nan),
+        )
+        for group, (test, parts) in enumerate(self.subdivisions):
+            own = Means._make(field[[group]] for field in whole)
+            if parts:
+                own = parts.beside(own, means[group], scale, self.cofactors)
+            auc = test.auc(int(own.sizes.min()))
+            exposure = Exposure(own.sizes, own.influence[:, columns], own.shared[:, columns], auc)
+            yield own.centroids[1:, columns], exposure
 
 
 def _is_category(sample: Features) -> Flags:
@@ -193,7 +205,7 @@ def guarded_release(
 ) -> Release:
     sample = records.sample
     grouping = Grouping(sample, options, rng)
-    means = GuardedMeans(sample, grouping, options.min_group_size)
+    means = GuardedMeans(sample, grouping, options)
     for batch in records.batches(progress):
         means.add(batch.values, grouping.predict(batch))
 
@@ -202,6 +214,7 @@ def guarded_release(
     # Without names, columns are matched by position, so none can be left out.
     columns = np.flatnonzero(usable & ~means.rare) if sample.names else np.arange(len(usable))
     spec = sample.spec.select(columns)
+    subcentroids, exposures = zip(*means.of_each_group(centroids, columns), strict=True)
     knowledge = Knowledge(
         centroids[:, columns],
         spec.names,
@@ -210,11 +223,16 @@ def guarded_release(
         np.where(usable, means.cofactors, 0.0)[columns],
         spec.categories,
         {"min_group_size": means.minimum},
+        subcentroids,
     )
-    influence = np.where(measured, means.guarded.influence(), 0.0)[:, columns]
-    shared = np.where(measured, means.raw.shared(), np.nan)[:, columns]
     notes = (*_group_notes(sample, grouping, means, options), *_column_notes(sample, means))
-    return Release(knowledge, columns, means.guarded.sizes, influence, shared, notes)
+    if knowledge.subcentroids:
+        counts = [len(parts) for parts in knowledge.subcentroids if len(parts)]
+        notes += (
+            f"Added {sum(counts)} subcentroids, which give the shape of {len(counts)} of "
+            f"{knowledge.n_clusters} groups.",
+        )
+    return Release(knowledge, columns, exposures, notes)
 
 
 def _group_notes(

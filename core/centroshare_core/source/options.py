@@ -37,6 +37,7 @@ class ExtractOptions:
     names: Sequence[str] | None = None
     previous: Knowledge | None = None
     log: bool = True
+    subcentroids: bool = True
     min_group_size: int = MIN_GROUP_SIZE
     epsilon: float | None = None
     delta: float | None = None

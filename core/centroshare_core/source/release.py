@@ -18,28 +18,39 @@ class Withheld(str):
 
 
 @dataclass(frozen=True)
+class Exposure:
+    """What a group's means rest on. Each array has its centroid first, then any subcentroids."""
+
+    sizes: Integers
+    influence: Floats
+    """In each feature, the furthest that one record moves the mean, after the transform."""
+    shared: Floats
+    """In each feature, the value that all the rows have, or NaN."""
+    membership_auc: float
+
+
+@dataclass(frozen=True)
 class Release:
     """Knowledge, with what is known of it only at the source."""
 
     knowledge: Knowledge
     columns: Integers
     """Each feature's position in the records."""
-    sizes: Integers
-    influence: Floats
-    """K×d: the furthest that one record moves each mean, after the transform."""
-    shared: Floats
-    """K×d: the value that a whole group has, or NaN."""
+    exposures: tuple[Exposure, ...]
+    """One for each group."""
     notes: tuple[str, ...]
 
     def arranged(self, order: Integers, names: Sequence[str], notes: Sequence[str] = ()) -> Self:
         return replace(
             self,
             knowledge=replace(self.knowledge.reordered(order), cluster_names=tuple(names)),
-            sizes=self.sizes[order],
-            influence=self.influence[order],
-            shared=self.shared[order],
+            exposures=tuple(self.exposures[group] for group in order),
             notes=(*self.notes, *notes),
         )
+
+    @property
+    def sizes(self) -> Integers:
+        return np.array([exposure.sizes[0] for exposure in self.exposures])
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -14,9 +14,10 @@ from centroshare_core.preprocessing.cofactors import two_digits
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.dp.budget import Budget
 from centroshare_core.source.dp.means import cluster_centres, group_centres, noisy_scaler
+from centroshare_core.source.membership import private_auc
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.source.records import Records
-from centroshare_core.source.release import Release, Totals, Withheld, in_own_units
+from centroshare_core.source.release import Exposure, Release, Totals, Withheld, in_own_units
 from centroshare_core.tables import ColumnOptions, Features, open_table
 from centroshare_core.tables.columns import match_names, reasons_by_name
 from centroshare_core.tables.features import Columns, select
@@ -230,7 +231,10 @@ def noisy_release(rows: Features, bounds: Floats, options: ExtractOptions) -> Re
     totals = Totals(knowledge.n_clusters, bounds[:, 0])
     totals.add(clipped[groups != UNLABELLED], groups[groups != UNLABELLED])
     columns = np.arange(len(bounds))
-    release = Release(knowledge, columns, totals.sizes, totals.influence(), totals.shared(), ())
+    auc = private_auc(noisy.epsilon, noisy.delta)
+    each = zip(totals.sizes[:, None], totals.influence(), totals.shared(), strict=True)
+    exposures = (Exposure(size, moves[None], same[None], auc) for size, moves, same in each)
+    release = Release(knowledge, columns, tuple(exposures), ())
     notes = [
         f"Used {list_names(release.feature_names)}, within their bounds.",
         f"Added noise for ε = {noisy.epsilon:g} and δ = {noisy.delta:g}. It takes no seed, and "

@@ -1,0 +1,136 @@
+"""Run the membership test against releases with one centroid a group, and with the default.
+
+    python -m benchmarks.membership --data DIR
+
+Each table is dealt at random into the source's rows, as many outsiders, and the tester's sample.
+Whoever tests a row knows its group. Without --data, only the Gaussian tables are used.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.transfer.sets import load
+from centroshare_core.preprocessing.scaling import Scaler
+from centroshare_core.source import Extraction, extract
+from centroshare_core.utils.typing import Floats
+
+LARGE = 20
+"""How many times the source's rows a large sample has, if the table has that many."""
+RIDGE = 0.02
+GAUSSIAN = ((4, 160), (10, 160), (16, 240), (30, 240), (60, 480), (100, 400))
+"""Columns, and the source's rows in each of three groups."""
+REAL = {"wdbc": 60, "segment": 60, "digits": 60, "pendigits": 100, "gas_drift": 80}
+"""The source's rows in each group."""
+
+
+class Deal(NamedTuple):
+    """One group's rows."""
+
+    members: Floats
+    outsiders: Floats
+    sample: Floats
+
+
+class Outcome(NamedTuple):
+    centroids: float
+    stated: float
+    equal_sample: float
+    large_sample: float
+    error: float
+
+
+def gaussian(width: int, size: int, rng: np.random.Generator) -> list[Floats]:
+    return [rng.normal(rng.normal(size=width), size=((2 + LARGE) * size, width)) for _ in range(3)]
+
+
+def deal(rows: Floats, size: int, rng: np.random.Generator) -> Deal:
+    return Deal(*np.split(rng.permutation(rows)[: (2 + LARGE) * size], [size, 2 * size]))
+
+
+def membership_auc(rows: Deal, centres: Floats) -> float:
+    """The whitened product of a row and its nearest centre, both less the sample's mean there."""
+
+    def nearest(points: Floats) -> Floats:
+        return np.asarray(cdist(points, centres).argmin(axis=1))
+
+    cells = nearest(rows.sample)
+    usual = np.array(
+        [
+            rows.sample[cells == cell].mean(axis=0) if cell in cells else centre
+            for cell, centre in enumerate(centres)
+        ]
+    )
+    residuals = rows.sample - usual[cells]
+    covariance = residuals.T @ residuals / len(residuals)
+    # Shrunk towards its diagonal, which makes a small sample a better tester.
+    doubt = len(covariance) / (len(covariance) + len(residuals))
+    covariance = (1 - doubt) * covariance + np.diag(doubt * covariance.diagonal() + RIDGE)
+    leans = np.linalg.solve(covariance, (centres - usual).T).T
+    tested = np.vstack([rows.members, rows.outsiders])
+    cells = nearest(tested)
+    scores = ((tested - usual[cells]) * leans[cells]).sum(axis=1)
+    return float(roc_auc_score(np.arange(len(tested)) < len(rows.members), scores))
+
+
+def release(deals: list[Deal], subcentroids: bool) -> Extraction:
+    labels = [f"{group:03}" for group, each in enumerate(deals) for _ in each.members]
+    rows = np.vstack([each.members for each in deals])
+    return extract(rows, labels=labels, subcentroids=subcentroids)
+
+
+def measure(deals: list[Deal], subcentroids: bool) -> Outcome:
+    """Means over the groups, but for `stated`, which is the disclosure check's highest."""
+    extraction = release(deals, subcentroids)
+    scaler = Scaler.of_source(extraction.knowledge, "auto")
+    published, groups = extraction.knowledge.components()
+    found = []
+    for group, each in enumerate(deals):
+        rows, centres = (
+            Deal(*map(scaler.transform, each)),
+            scaler.transform(published[groups == group]),
+        )
+        equal = rows._replace(sample=rows.sample[: len(rows.members)])
+        # Generously, each record is rebuilt as whichever centre is closest to it.
+        error = np.median(cdist(rows.members, centres).min(axis=1)) / np.sqrt(centres.shape[1])
+        found.append((membership_auc(equal, centres), membership_auc(rows, centres), error))
+    stated = extraction.disclosure.membership.auc
+    return Outcome(len(groups) / len(deals), stated, *np.mean(found, axis=0))
+
+
+def tables(folder: Path | None) -> Iterator[tuple[str, list[Floats], int]]:
+    for width, size in GAUSSIAN:
+        yield "Gaussian", gaussian(width, size, np.random.default_rng(width)), size
+    for name, size in REAL.items() if folder else ():
+        assert folder
+        rows, labels, _ = load(folder, name)
+        groups = [rows[labels == label] for label in np.unique(labels)]
+        yield name, [group for group in groups if len(group) >= 3 * size], size
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--trials", type=int, default=10)
+    arguments = parser.parse_args()
+    print(
+        "| Table | Columns | Rows a group | Centroids a group | Stated AUC "
+        "| AUC, equal sample | AUC, large sample | Error |"
+    )
+    print("|---" * 8 + "|")
+    for name, groups, size in tables(arguments.data):
+        rngs = map(np.random.default_rng, range(arguments.trials))
+        trials = [[deal(group, size, rng) for group in groups] for rng in rngs]
+        one, several = (np.mean([measure(t, on) for t in trials], axis=0) for on in (False, True))
+        pairs = (f"{a:.2f} → {b:.2f}" for a, b in zip(one[1:], several[1:], strict=True))
+        about = f"{name} | {groups[0].shape[1]} | {size} | 1 → {several[0]:.1f}"
+        print(f"| {about} | {' | '.join(pairs)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
