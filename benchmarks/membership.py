@@ -23,9 +23,9 @@ from centroshare_core.utils.typing import Floats
 LARGE = 20
 """How many times the source's rows a large sample has, if the table has that many."""
 RIDGE = 0.02
-GAUSSIAN = ((4, 160), (10, 160), (16, 240), (30, 240), (60, 480), (100, 400))
-"""Columns, and the source's rows in each of three groups."""
-REAL = {"wdbc": 60, "segment": 60, "digits": 60, "pendigits": 100, "gas_drift": 80}
+GAUSSIAN = ((4, 160), (10, 180), (20, 86), (30, 260), (50, 212), (100, 426))
+"""Columns, and rows in each of three groups: barely enough for their parts, the worst case."""
+REAL = {"wdbc": 70, "segment": 60, "digits": 60, "pendigits": 100, "gas_drift": 80}
 """The source's rows in each group."""
 
 
@@ -106,8 +106,9 @@ def measure(deals: list[Deal], subcentroids: bool) -> Outcome:
 def tables(folder: Path | None) -> Iterator[tuple[str, list[Floats], int]]:
     for width, size in GAUSSIAN:
         yield "Gaussian", gaussian(width, size, np.random.default_rng(width)), size
-    for name, size in REAL.items() if folder else ():
-        assert folder
+    if folder is None:
+        return
+    for name, size in REAL.items():
         rows, labels, _ = load(folder, name)
         groups = [rows[labels == label] for label in np.unique(labels)]
         yield name, [group for group in groups if len(group) >= 3 * size], size
@@ -116,7 +117,7 @@ def tables(folder: Path | None) -> Iterator[tuple[str, list[Floats], int]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--trials", type=int, default=10)
+    parser.add_argument("--trials", type=int, default=20)
     arguments = parser.parse_args()
     print(
         "| Table | Columns | Rows a group | Centroids a group | Stated AUC "

@@ -45,7 +45,19 @@ def unguarded(rows: Floats, groups: Integers | None) -> Floats:
 
 def guarded(rows: Floats, groups: Integers | None) -> Floats:
     n_clusters = 3 if groups is None else None
-    return extract(rows, n_clusters, labels=groups, random_state=0).knowledge.centroids
+    options = {"labels": groups, "subcentroids": False, "random_state": 0}
+    return extract(rows, n_clusters, **options).knowledge.centroids
+
+
+def with_subcentroids(rows: Floats, groups: Integers | None) -> Floats:
+    """They round a group's mean a second time, so the two are averaged. Of clusters, all count."""
+    knowledge = extract(
+        rows, 3 if groups is None else None, labels=groups, random_state=0
+    ).knowledge
+    parts, owners = knowledge.components()
+    if groups is None:
+        return np.vstack([knowledge.centroids, parts])
+    return (knowledge.centroids + unguarded(parts, owners)) / 2
 
 
 def ordinary(size: int, rng: np.random.Generator) -> Example:
@@ -163,14 +175,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=500)
     trials = parser.parse_args().trials
-    print(f"| Example | Unguarded | Guarded | Without the record | Guarded, within {CLOSE} |")
-    print("|---|---|---|---|---|")
+    print(f"| Case | Unguarded | One centroid | Several | Without the record | Within {CLOSE} |")
+    print("|---|---|---|---|---|---|")
     cases = SCENARIOS | {"The least of ten values among zeros": TEN_VALUES}
     for name, scenario in cases.items():
-        plain, safe = (errors(scenario, publish, trials) for publish in (unguarded, guarded))
+        ways = (unguarded, guarded, with_subcentroids)
+        plain, one, several = (errors(scenario, publish, trials) for publish in ways)
         blind = errors(scenario._replace(rebuild=from_other_rows), unguarded, trials)
-        medians = " | ".join(f"{np.median(each):.2g}" for each in (plain, safe, blind))
-        print(f"| {name} | {medians} | {(safe < CLOSE).sum()} of {trials} |", flush=True)
+        medians = " | ".join(f"{np.median(each):.2g}" for each in (plain, one, several, blind))
+        close = (np.minimum(one, several) < CLOSE).sum()
+        print(f"| {name} | {medians} | {close} of {trials} |", flush=True)
 
 
 if __name__ == "__main__":

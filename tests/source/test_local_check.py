@@ -33,6 +33,16 @@ def test_profiles_say_what_sets_each_cluster_apart(frame):
     assert profile.traits[0].value == pytest.approx(40, abs=0.5)
 
 
+def test_a_withheld_or_constant_column_describes_no_group(frame):
+    frame = frame[:132].assign(same=7.0)
+    frame.loc[60:119, "c"] = np.nan
+    profiles = extract(frame, labels="kind").profiles
+    assert [{trait.feature for trait in each.traits} for each in profiles[:2]] == [
+        {"a", "b", "c"},
+        {"a", "b"},
+    ]
+
+
 def test_the_local_parts_are_plain_json(frame):
     frame.loc[::3, "a"] = np.nan
     for extraction in (extract(frame, 3), extract(np.ones((20, 2)), 1)):

@@ -91,7 +91,7 @@ def test_the_disclosure_check_covers_them():
 
 def test_the_stated_risk_is_what_the_membership_test_reaches():
     rng = np.random.default_rng(0)
-    deals = [membership.deal(rng.normal(size=(3000, 30)), 240, rng) for _ in range(6)]
+    deals = [membership.deal(rng.normal(size=(3000, 30)), 270, rng) for _ in range(6)]
     one, several = (membership.measure(deals, on) for on in (False, True))
     assert several.centroids == 4
     assert one.large_sample == pytest.approx(one.stated, abs=0.03)

@@ -189,8 +189,9 @@ class GuardedMeans:
             own = Means._make(field[[group]] for field in whole)
             if parts:
                 own = parts.beside(own, means[group], scale, self.cofactors)
-            auc = test.auc(int(own.sizes.min()))
-            exposure = Exposure(own.sizes, own.influence[:, columns], own.shared[:, columns], auc)
+            auc = (test.part_auc if len(own.sizes) > 1 else test.auc)(int(own.sizes.min()))
+            influence, shared = own.influence[:, columns], own.shared[:, columns]
+            exposure = Exposure(own.sizes, influence, shared, measured[group, columns], auc)
             yield own.centroids[1:, columns], exposure
 
 

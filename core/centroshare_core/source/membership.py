@@ -15,6 +15,9 @@ from centroshare_core.utils.typing import Floats
 QUANTILES = np.linspace(0.02, 0.98, 25)
 # With more rows and more columns than this, whitening is slow, and columns count as independent.
 LARGEST_WHITENED = 1000
+# A cut is fitted to the rows, so a part leans further towards them than a plain mean does: as far
+# as a mean of this share of its rows. benchmarks/membership.py checks that the share is low enough.
+PART_WORTH = 0.85
 
 
 class MembershipTest:
@@ -34,14 +37,17 @@ class MembershipTest:
             lengths = own * min(1 / (1 - own.mean() / n_rows), lengths.mean() / own.mean())
         self.lengths = np.quantile(lengths, QUANTILES).clip(1e-12)
 
-    def auc(self, n_rows: int) -> float:
+    def auc(self, n_rows: float) -> float:
         """The chance that a row behind a mean of `n_rows` scores above one that is not."""
         member = self.lengths[:, None]
         return float(ndtr(member / np.sqrt(n_rows * (member + self.lengths))).mean())
 
-    def least_rows(self, limit: float, most: int) -> int:
-        """The fewest rows that keep the AUC within `limit`; over `most` if those are too few."""
-        return 1 + bisect_left(range(1, most + 1), True, key=lambda n: self.auc(n) <= limit)
+    def part_auc(self, n_rows: int) -> float:
+        return self.auc(PART_WORTH * n_rows)
+
+    def least_part(self, limit: float, most: int) -> int:
+        """The fewest rows that keep a part within `limit`; over `most` if those are too few."""
+        return 1 + bisect_left(range(1, most + 1), True, key=lambda n: self.part_auc(n) <= limit)
 
 
 def _leverages(rows: Floats, ridge: float) -> Floats:

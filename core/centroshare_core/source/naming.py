@@ -126,9 +126,12 @@ def describe(release: Release) -> tuple[Profile, ...]:
     """What sets each cluster apart from the others. It has their sizes, and so stays local."""
     knowledge, features = release.knowledge, release.feature_names
     centres = Scaler.of_source(knowledge, "auto").transform(knowledge.centroids)
-    weights = np.maximum(release.sizes, 1)[:, None]
-    sums = weights * centres
-    gaps = centres - (sums.sum(axis=0) - sums) / np.maximum(weights.sum() - weights, 1)
+    sizes, measured = release.sizes, np.array([each.measured for each in release.exposures])
+    # A value that only stands in for a withheld one describes nobody.
+    weights = np.maximum(sizes, 1)[:, None] * measured
+    sums, others = weights * centres, weights.sum(axis=0) - weights
+    gaps = centres - (sums.sum(axis=0) - sums) / np.maximum(others, 1)
+    gaps[~measured | (others == 0)] = 0
 
     def traits(cluster: int) -> Iterator[Trait]:
         for column in np.argsort(-np.abs(gaps[cluster]), kind="stable")[:MOST_TRAITS]:
@@ -138,4 +141,4 @@ def describe(release: Release) -> tuple[Profile, ...]:
                 yield Trait(features[column], direction, value, round(abs(gap), 2))
 
     named = enumerate(knowledge.cluster_names)
-    return tuple(Profile(name, int(release.sizes[at]), tuple(traits(at))) for at, name in named)
+    return tuple(Profile(name, int(sizes[at]), tuple(traits(at))) for at, name in named)

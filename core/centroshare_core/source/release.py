@@ -19,13 +19,15 @@ class Withheld(str):
 
 @dataclass(frozen=True)
 class Exposure:
-    """What a group's means rest on. Each array has its centroid first, then any subcentroids."""
+    """What a group's means rest on. Arrays by mean have the centroid first, then subcentroids."""
 
     sizes: Integers
     influence: Floats
     """In each feature, the furthest that one record moves the mean, after the transform."""
     shared: Floats
     """In each feature, the value that all the rows have, or NaN."""
+    measured: Flags
+    """For each feature, whether the centroid has the group's own mean."""
     membership_auc: float
 
 

@@ -97,7 +97,7 @@ class Subdivision(NamedTuple):
             residuals = np.nan_to_num(own - mean)
             # Where values are missing, each of the others moves the mean further.
             test = MembershipTest(residuals / unit * np.sqrt(len(own) / observed.clip(1)), BLUR)
-            least = max(LEAST_ROWS, options.min_group_size, test.least_rows(MOST_AUC, len(own)))
+            least = max(LEAST_ROWS, options.min_group_size, test.least_part(MOST_AUC, len(own)))
             cut = split(residuals * factors, most, least)
             if not isinstance(cut, Cut):
                 return cls(test, None)

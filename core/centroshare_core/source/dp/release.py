@@ -231,9 +231,11 @@ def noisy_release(rows: Features, bounds: Floats, options: ExtractOptions) -> Re
     totals = Totals(knowledge.n_clusters, bounds[:, 0])
     totals.add(clipped[groups != UNLABELLED], groups[groups != UNLABELLED])
     columns = np.arange(len(bounds))
-    auc = private_auc(noisy.epsilon, noisy.delta)
+    auc, measured = private_auc(noisy.epsilon, noisy.delta), np.ones(len(bounds), dtype=bool)
     each = zip(totals.sizes[:, None], totals.influence(), totals.shared(), strict=True)
-    exposures = (Exposure(size, moves[None], same[None], auc) for size, moves, same in each)
+    exposures = (
+        Exposure(size, moves[None], same[None], measured, auc) for size, moves, same in each
+    )
     release = Release(knowledge, columns, tuple(exposures), ())
     notes = [
         f"Used {list_names(release.feature_names)}, within their bounds.",
