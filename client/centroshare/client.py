@@ -25,7 +25,7 @@ from centroshare_core.tables.labels import UNLABELLED, true_groups
 from centroshare_core.utils import serialization
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.validation import as_list, parse_options
-from centroshare_schemas.jobs import UNFINISHED, Job
+from centroshare_schemas.jobs import UNFINISHED, Job, JobOutline
 from centroshare_schemas.knowledge import (
     KnowledgeContent,
     KnowledgeDetail,
@@ -43,6 +43,7 @@ from centroshare_schemas.organisations import (
     Identity,
     Key,
     Org,
+    Usage,
 )
 from centroshare_schemas.service import Algorithm
 
@@ -172,6 +173,15 @@ class Client:
         PublishedLimits
         """
         return self._transport.call(PublishedLimits, "GET", "/limits")
+
+    def usage(self) -> Usage:
+        """Fetch what your organisation holds, and its quotas.
+
+        Returns
+        -------
+        Usage
+        """
+        return self._transport.call(Usage, "GET", "/usage")
 
     def audit_log(self) -> Iterator[AuditEntry]:
         """List who published, read, used, granted, revoked or deleted what, newest first.
@@ -736,7 +746,7 @@ class OrgApi(_Api):
         name : str
             The organisation's name.
         disabled : bool
-            Whether to refuse its keys, and stop others from using its knowledge.
+            Whether to cancel its jobs, refuse its keys, and stop others from using its knowledge.
 
         Returns
         -------
@@ -744,6 +754,78 @@ class OrgApi(_Api):
         """
         path, body = f"/orgs/{segment(name)}", {"disabled": disabled}
         return self._transport.call(Org, "PATCH", path, json=body, repeatable=True)
+
+    def usage(self, name: str) -> Usage:
+        """Fetch what an organisation holds, and its quotas.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+
+        Returns
+        -------
+        Usage
+        """
+        return self._transport.call(Usage, "GET", f"/orgs/{segment(name)}/usage")
+
+    def set_quotas(self, name: str, /, **quotas: int | None) -> Usage:
+        """Give an organisation quotas of its own.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+        **quotas : int or None
+            Any of the `quotas` in `usage`. None returns one to the deployment's default.
+
+        Returns
+        -------
+        Usage
+        """
+        path, body = f"/orgs/{segment(name)}", {"quotas": quotas}
+        self._transport.send("PATCH", path, json=body, repeatable=True)
+        return self.usage(name)
+
+    def jobs(self, name: str) -> Iterator[JobOutline]:
+        """List an organisation's jobs, newest first, without their data.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+
+        Returns
+        -------
+        iterator of JobOutline
+        """
+        return self._transport.list(JobOutline, f"/orgs/{segment(name)}/jobs")
+
+    def cancel(self, name: str, job_id: str) -> JobOutline:
+        """Stop an organisation's job that is queued or running.
+
+        Parameters
+        ----------
+        name : str
+            The organisation's name.
+        job_id : str
+            From `jobs`.
+
+        Returns
+        -------
+        JobOutline
+        """
+        path = f"/orgs/{segment(name)}{_job_path(job_id)}/cancel"
+        return self._transport.call(JobOutline, "POST", path, repeatable=True)
+
+    def audit_log(self) -> Iterator[AuditEntry]:
+        """List what the operator did, newest first, also to organisations that are gone.
+
+        Returns
+        -------
+        iterator of AuditEntry
+        """
+        return self._transport.list(AuditEntry, "/operator/audit")
 
     def remove(self, name: str) -> None:
         """Remove an organisation for good, with its keys, knowledge and jobs.
@@ -774,7 +856,13 @@ class OrgApi(_Api):
 class KeyApi(_Api):
     """`client.keys`: your organisation's API keys."""
 
-    def create(self, name: str | None = None, scopes: Sequence[str] = ALL_SCOPES) -> CreatedKey:
+    def create(
+        self,
+        name: str | None = None,
+        scopes: Sequence[str] = ALL_SCOPES,
+        *,
+        expires_at: datetime | None = None,
+    ) -> CreatedKey:
         """Make a key.
 
         Parameters
@@ -783,13 +871,16 @@ class KeyApi(_Api):
             What the key is for.
         scopes : list of str, optional
             Any of "publish", "jobs" and "read". The default is all three.
+        expires_at : datetime, optional
+            When it stops working. The default is when the key that makes it does.
 
         Returns
         -------
         CreatedKey
             Its `api_key` is shown only this once.
         """
-        body = {"name": name, "scopes": [*scopes]}
+        expiry = expires_at and expires_at.astimezone().isoformat()
+        body = {"name": name, "scopes": [*scopes], "expires_at": expiry}
         return self._transport.call(CreatedKey, "POST", "/keys", json=body)
 
     def list(self) -> Iterator[Key]:

@@ -46,21 +46,26 @@ class Source(Reply):
     hash: str
 
 
-class Job(Reply):
+class JobOutline(Reply):
+    """What the operator sees of a job: nothing that comes from its rows or its knowledge."""
+
     id: str
     status: Status
     progress: float
     """From 0 to 1. A fit that converges early jumps to 1."""
-    error: str | None
-    """Why a failed job failed."""
     algorithm: str
     n_rows: int
     n_features: int
-    seed: int
-    sources: list[Source]
     attempts: int
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
     expires_at: datetime | None
     """When the result is deleted."""
+
+
+class Job(JobOutline):
+    error: str | None
+    """Why a failed job failed."""
+    seed: int
+    sources: list[Source]

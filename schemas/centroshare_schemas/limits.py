@@ -27,6 +27,8 @@ class Limits(Reply):
     """Rows × clusters, and also rows × features, in one request for Ũ."""
     work: PositiveFloat = 2e13
     """Multiplications that a job would need if it ran all its iterations."""
+    read_seconds: PositiveFloat = 120
+    """How long the API may take to read a table or knowledge, once it has arrived."""
     job_seconds: PositiveInt = 3600
     job_memory_bytes: PositiveInt = 8 * GIB
     job_attempts: PositiveInt = 5
@@ -37,12 +39,26 @@ class Limits(Reply):
     """How long an ended job stays listed, after its result has gone or if it has none."""
     queued_jobs: PositiveInt = 5000
     """Unfinished jobs of one organisation."""
+    running_jobs: PositiveInt | None = None
+    """If set, further jobs of one organisation wait, even while a worker is free."""
     stored_bytes: PositiveInt = 20 * GIB
     """Rows and results of one organisation."""
     knowledge_bytes: PositiveInt = 256 * MIB
     """Knowledge of one organisation, which Redis holds in memory."""
+    record_bytes: PositiveInt = 512 * MIB
+    """All of one organisation's records in Redis: knowledge, jobs, keys and the rest."""
+    keys: PositiveInt = 200
+    """API keys of one organisation, and also the publishers' keys that it trusts."""
     requests_per_minute: PositiveInt = 60_000
     """Requests of one organisation."""
+    open_requests: PositiveInt = 200
+    """Requests that one organisation has under way at one API replica."""
+    buffered_bytes: PositiveInt = 128 * MIB
+    """The memory that those requests hold together. One alone may hold more."""
+    audit_entries: PositiveInt = 250_000
+    """An audit log keeps this many of its own entries, and as many from other organisations."""
+    audit_seconds: PositiveInt | None = None
+    """If set, older entries of audit logs are deleted."""
     min_group_size: PositiveInt | None = None
     """If set, knowledge must declare at least this group size, or differential privacy."""
     max_epsilon: PositiveFloat | None = None

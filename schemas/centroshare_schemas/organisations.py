@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from centroshare_schemas.base import Name, Reply, RequestBody
 
@@ -18,9 +18,48 @@ class NewOrg(RequestBody):
     name: OrgName
 
 
+Quota = Annotated[int, Field(ge=1, le=2**53)] | None
+
+
+class QuotaChange(RequestBody):
+    """Null returns a quota to the deployment's default. One that is left out stays as it is."""
+
+    queued_jobs: Quota = None
+    running_jobs: Quota = None
+    stored_bytes: Quota = None
+    knowledge_bytes: Quota = None
+    record_bytes: Quota = None
+    keys: Quota = None
+    requests_per_minute: Quota = None
+
+
 class OrgChange(RequestBody):
-    disabled: bool
-    """While disabled, its keys are refused and others cannot use its knowledge."""
+    disabled: bool | None = None
+    """Disabling cancels its jobs, refuses its keys, and stops others from using its knowledge."""
+    quotas: QuotaChange = QuotaChange()
+
+
+class Amounts(Reply):
+    queued_jobs: int
+    """Unfinished jobs, whether they wait or run."""
+    running_jobs: int | None
+    stored_bytes: int
+    """Rows and results in the file store."""
+    knowledge_bytes: int
+    record_bytes: int
+    """All records in Redis, knowledge included."""
+    keys: int
+
+
+class Quotas(Amounts):
+    """A null `running_jobs` means that every worker may be used."""
+
+    requests_per_minute: int
+
+
+class Usage(Reply):
+    used: Amounts
+    quotas: Quotas
 
 
 class Org(Reply):
@@ -38,6 +77,8 @@ class CreatedOrg(Org):
 class NewKey(RequestBody):
     name: Name | None = None
     scopes: Annotated[list[Scope], Field(min_length=1, max_length=3)] = list(ALL_SCOPES)
+    expires_at: AwareDatetime | None = None
+    """The default, and the latest allowed, is the expiry of the key that makes this one."""
 
 
 class Key(Reply):
@@ -45,6 +86,7 @@ class Key(Reply):
     name: str | None
     scopes: list[Scope]
     created_at: datetime
+    expires_at: datetime | None = None
 
 
 class CreatedKey(Key):

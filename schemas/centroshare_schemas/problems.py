@@ -26,6 +26,7 @@ class Code(StrEnum):
     NOT_FOUND = "not_found", 404
     METHOD_NOT_ALLOWED = "method_not_allowed", 405
     NOT_ACCEPTABLE = "not_acceptable", 406
+    TIMEOUT = "request_timeout", 408
     CONFLICT = "conflict", 409
     NO_RESULT = "no_result", 409
     EXPIRED = "expired", 410

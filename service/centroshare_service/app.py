@@ -56,7 +56,7 @@ def create_app(stores: Stores) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.stores, app.state.waiter, app.state.helpers = stores, waiter, helpers
-    app.state.rate_limiter = RateLimiter(stores.redis, stores.limits.requests_per_minute)
+    app.state.rate_limiter = RateLimiter(stores)
     app.add_middleware(RequestMiddleware)
     # FastAPI would answer these two itself. All other errors reach the middleware.
     for kind in (HTTPException, RequestValidationError):

@@ -9,15 +9,17 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from redis import Redis
+from redis.client import Pipeline
 
 from centroshare_schemas.organisations import ALL_SCOPES, Scope
 from centroshare_schemas.problems import Code
 from centroshare_service.dependencies import StoresDep
-from centroshare_storage.accounts import KeyRecord, OrgRecord, digest
+from centroshare_storage.accounts import KeyRecord, OrgRecord, check_authority, digest
 from centroshare_storage.audit import Actor
 from centroshare_storage.errors import Refusal
-from centroshare_storage.records import key
+from centroshare_storage.records import key, transact
+from centroshare_storage.stores import Stores
+from centroshare_storage.usage import limits_of
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 WINDOW_SECONDS = 60
@@ -42,14 +44,13 @@ def identify(request: Request, stores: StoresDep, bearer: Bearer) -> Member | No
     if bearer is None:
         raise Refusal(Code.UNAUTHENTICATED, "Send your key as `Authorization: Bearer KEY`.")
     key = stores.keys.find(bearer.credentials)
-    org = key and stores.organisations.get(key.org_id)
-    if not (key and org):
-        if stores.is_admin_key(bearer.credentials):
-            return None
-        raise Refusal(Code.UNAUTHENTICATED, "That key is not known here, or was revoked.")
-    request.state.org_id = org.id
-    if org.disabled:
-        raise Refusal(Code.FORBIDDEN, "Your organisation is disabled. Ask the operator.")
+    org = stores.organisations.get(key.org_id) if key else None
+    if key is None and stores.is_admin_key(bearer.credentials):
+        return None
+    request.state.org_id = org and org.id
+    check_authority(key, org)
+    assert key is not None
+    assert org is not None
     request.app.state.rate_limiter.count(org.id)
     return Member(org, key)
 
@@ -109,8 +110,8 @@ class RateLimited(Refusal):
 class RateLimiter:
     """Each organisation's requests per minute, counted over all API replicas."""
 
-    def __init__(self, redis: Redis, limit: int) -> None:
-        self._redis, self._limit = redis, limit
+    def __init__(self, stores: Stores) -> None:
+        self._redis, self._defaults = stores.redis, stores.limits
         self._lock = threading.Lock()
         self._drawn: dict[str, tuple[int, int]] = {}
         """For each organisation, a window and the requests left in this replica's share of it."""
@@ -119,14 +120,19 @@ class RateLimiter:
         window, elapsed = divmod(int(time.time()), WINDOW_SECONDS)
         if self._take(org_id, window, 0):
             return
-        share = max(1, self._limit // SHARES)
+        limit = limits_of(self._redis, org_id, self._defaults).requests_per_minute
         counter = key("rate", org_id, str(window))
-        with self._redis.pipeline() as pipe:
-            pipe.incrby(counter, share)
-            pipe.expire(counter, 2 * WINDOW_SECONDS)
-            total, _ = pipe.execute()
-        if not self._take(org_id, window, max(0, min(share, self._limit - (total - share)))):
-            raise RateLimited(self._limit, WINDOW_SECONDS - elapsed)
+
+        def draw(pipe: Pipeline) -> int:
+            drawn = int(self._redis.get(counter) or 0)
+            share = min(max(1, limit // SHARES), max(0, limit - drawn))
+            if share:
+                pipe.multi()
+                pipe.set(counter, drawn + share, ex=2 * WINDOW_SECONDS)
+            return share
+
+        if not self._take(org_id, window, transact(self._redis, draw, counter)):
+            raise RateLimited(limit, WINDOW_SECONDS - elapsed)
 
     def _take(self, org_id: str, window: int, added: int) -> bool:
         with self._lock:

@@ -40,8 +40,16 @@ async def _window(
     return Window(limit, cursor)
 
 
+async def _log_window(
+    limit: PageSize = DEFAULT_PAGE_SIZE,
+    cursor: Annotated[str | None, Query(pattern=r"^[1-9][0-9]{0,14}-[0-9]{1,9}$")] = None,
+) -> Window:
+    return Window(limit, cursor)
+
+
 StoresDep = Annotated[Stores, shared("stores")]
 Paging = Annotated[Window, Depends(_window)]
+LogPaging = Annotated[Window, Depends(_log_window)]
 IdempotencyKey = Annotated[
     str | None,
     Header(

@@ -12,7 +12,7 @@ from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.units import unit_mismatches
 from centroshare_core.tables import as_table
 from centroshare_core.tables.features import aligned, as_features
-from centroshare_core.utils.serialization import canonical_json, readable_json
+from centroshare_core.utils.serialization import readable_json
 from centroshare_schemas.knowledge import (
     KnowledgeDetail,
     KnowledgeFile,
@@ -149,7 +149,6 @@ def _add(
         n_features=knowledge.n_features,
         privacy=dict(knowledge.privacy) or None,
         readers=list(readers),
-        size=len(canonical_json(knowledge.to_dict())),
         **details,
     )
     return summarise(stores, member, stores.knowledge.publish(member.actor, draft, knowledge, once))

@@ -7,20 +7,23 @@ Only the hashes of keys are stored. The keys are long and random, so they need n
 import hashlib
 import secrets
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from redis import Redis
 from redis.client import Pipeline
 
 from centroshare_core.signing import fingerprint
 from centroshare_schemas.base import Page
+from centroshare_schemas.limits import Limits
 from centroshare_schemas.organisations import ALL_SCOPES, Scope
 from centroshare_schemas.problems import Code
-from centroshare_storage import audit
-from centroshare_storage.audit import OPERATOR, Actor
+from centroshare_storage import usage
+from centroshare_storage.audit import OPERATOR, Actor, AuditLog, log_keys
 from centroshare_storage.errors import Refusal, not_found
-from centroshare_storage.records import Index, Record, Window, key, new_id, transact
+from centroshare_storage.records import Index, Record, Result, Window, key, new_id, transact
 
 
 class KeyRecord(Record):
@@ -30,6 +33,46 @@ class KeyRecord(Record):
     name: str | None
     scopes: list[Scope]
     digest: str
+    expires_at: datetime | None = None
+
+
+class OrgRecord(Record):
+    kind = "org"
+
+    name: str
+    disabled: bool = False
+
+
+ORGANISATIONS = Index(OrgRecord, "orgs")
+
+
+def check_authority(api_key: KeyRecord | None, org: OrgRecord | None) -> None:
+    if api_key is None or org is None:
+        raise Refusal(Code.UNAUTHENTICATED, "That key is not known here, or was revoked.")
+    if api_key.expires_at and api_key.expires_at <= datetime.now(UTC):
+        raise Refusal(Code.UNAUTHENTICATED, "That key has expired. Ask for a new one.")
+    if org.disabled:
+        raise Refusal(Code.FORBIDDEN, "Your organisation is disabled. Ask the operator.")
+
+
+def authorise(redis: Redis, actor: Actor) -> None:
+    """Check again: the key may have been revoked since its request began."""
+    if actor.org_id:
+        api_key = KeyRecord.read(redis, actor.key_id or "")
+        check_authority(api_key, OrgRecord.read(redis, actor.org_id))
+
+
+def transact_as(
+    redis: Redis, actor: Actor, body: Callable[[Pipeline], Result], *watched: str
+) -> Result:
+    """A transaction that commits only while the actor's key works. Every request writes so."""
+
+    def authorised(pipe: Pipeline) -> Result:
+        authorise(pipe, actor)
+        return body(pipe)
+
+    authority = KeyRecord.key(actor.key_id or ""), OrgRecord.key(actor.org_id or "")
+    return transact(redis, authorised, *authority, *watched)
 
 
 def new_secret() -> str:
@@ -44,10 +87,20 @@ IssuedKey = tuple[KeyRecord, str]
 """A new key's record, and its secret."""
 
 
-def _issue(
-    pipe: Pipeline, actor: Actor, org_id: str, name: str | None, scopes: Sequence[Scope]
+def _keys(org_id: str) -> Index[KeyRecord]:
+    return Index(KeyRecord, "keys", org_id)
+
+
+def _check_room(pipe: Pipeline, org_id: str, defaults: Limits, count: int, new: Record) -> None:
+    """For one more API key or trusted key, of which there are `count`."""
+    if count >= (most := usage.limits_of(pipe, org_id, defaults).keys):
+        raise Refusal(Code.QUOTA, f"Your organisation already has its {most} keys. Remove one.")
+    usage.check_quota(pipe, org_id, defaults, records=[new])
+
+
+def draft_key(
+    org_id: str, name: str | None, scopes: Sequence[Scope], expires_at: datetime | None = None
 ) -> IssuedKey:
-    """Add a key in the caller's transaction."""
     secret = new_secret()
     record = KeyRecord(
         id=new_id("key"),
@@ -55,66 +108,85 @@ def _issue(
         name=name,
         scopes=sorted(set(scopes)),
         digest=digest(secret),
+        expires_at=expires_at,
     )
-    record.write(pipe)
-    pipe.set(key("key-digest", record.digest), record.id)
-    Index(KeyRecord, "keys", org_id).add(pipe, record)
-    audit.record(pipe, actor, "key.created", record.id, org_id, ", ".join(record.scopes))
     return record, secret
 
 
 @dataclass(frozen=True)
 class ApiKeys:
     redis: Redis
+    audit: AuditLog
+    limits: Limits
 
     def find(self, secret: str) -> KeyRecord | None:
         return KeyRecord.look_up(self.redis, key("key-digest", digest(secret)))
 
-    def create(
-        self, actor: Actor, org_id: str, name: str | None, scopes: Sequence[Scope]
-    ) -> IssuedKey:
-        return transact(self.redis, lambda pipe: _issue(pipe, actor, org_id, name, scopes))
+    def owned(self, org_id: str, key_id: str) -> KeyRecord:
+        record = KeyRecord.read(self.redis, key_id)
+        if record is None or record.org_id != org_id:
+            raise not_found("key")
+        return record
+
+    def count(self, org_id: str) -> int:
+        return _keys(org_id).count(self.redis)
 
     def page(self, org_id: str, window: Window) -> Page[KeyRecord]:
-        return Index(KeyRecord, "keys", org_id).page(self.redis, window)
+        return _keys(org_id).page(self.redis, window)
+
+    def create(self, actor: Actor, record: KeyRecord) -> None:
+        """The operator's keys pass the quota, which could otherwise lock an organisation out."""
+
+        def add(pipe: Pipeline) -> None:
+            org = OrgRecord.read(pipe, record.org_id)
+            if org is None:
+                raise not_found("organisation")
+            if actor != OPERATOR:
+                _check_room(pipe, org.id, self.limits, self.count(org.id), record)
+            pipe.multi()
+            self.add(pipe, actor, record)
+            if actor == OPERATOR:
+                self.audit.record_operator(pipe, "key.created", org.name, record.id)
+
+        watched = OrgRecord.key(record.org_id), usage.usage_key(record.org_id)
+        transact_as(self.redis, actor, add, *watched)
 
     def rotate(self, actor: Actor, org_id: str, key_id: str) -> IssuedKey:
         def replace(pipe: Pipeline) -> IssuedKey:
-            old = _withdraw(pipe, actor, org_id, key_id)
-            return _issue(pipe, actor, org_id, old.name, old.scopes)
+            old = self._withdraw(pipe, actor, org_id, key_id)
+            new, secret = draft_key(org_id, old.name, old.scopes, old.expires_at)
+            self.add(pipe, actor, new)
+            return new, secret
 
-        return transact(self.redis, replace, KeyRecord.key(key_id))
+        return transact_as(self.redis, actor, replace, KeyRecord.key(key_id))
 
     def revoke(self, actor: Actor, org_id: str, key_id: str) -> None:
-        transact(
-            self.redis, lambda pipe: _withdraw(pipe, actor, org_id, key_id), KeyRecord.key(key_id)
-        )
+        def remove(pipe: Pipeline) -> None:
+            self._withdraw(pipe, actor, org_id, key_id)
+
+        transact_as(self.redis, actor, remove, KeyRecord.key(key_id))
 
     def revoke_all(self, actor: Actor, org_id: str) -> None:
-        for key_id in Index(KeyRecord, "keys", org_id).ids(self.redis):
-            self.revoke(actor, org_id, key_id)
+        for key_id in _keys(org_id).ids(self.redis):
+            with suppress(Refusal):  # It was revoked since it was listed.
+                self.revoke(actor, org_id, key_id)
 
+    def add(self, pipe: Pipeline, actor: Actor, record: KeyRecord) -> None:
+        """In the caller's transaction."""
+        usage.keep(pipe, record.org_id, record)
+        pipe.set(key("key-digest", record.digest), record.id)
+        _keys(record.org_id).add(pipe, record)
+        scopes = ", ".join(record.scopes)
+        self.audit.record(pipe, actor, "key.created", record.id, record.org_id, scopes)
 
-def _withdraw(pipe: Pipeline, actor: Actor, org_id: str, key_id: str) -> KeyRecord:
-    record = KeyRecord.read(pipe, key_id)
-    if record is None or record.org_id != org_id:
-        raise not_found("key")
-    pipe.multi()
-    record.erase(pipe)
-    pipe.delete(key("key-digest", record.digest))
-    Index(KeyRecord, "keys", org_id).remove(pipe, record)
-    audit.record(pipe, actor, "key.revoked", key_id, org_id)
-    return record
-
-
-class OrgRecord(Record):
-    kind = "org"
-
-    name: str
-    disabled: bool = False
-
-
-ORGANISATIONS = Index(OrgRecord, "orgs")
+    def _withdraw(self, pipe: Pipeline, actor: Actor, org_id: str, key_id: str) -> KeyRecord:
+        record = self.owned(org_id, key_id)
+        pipe.multi()
+        usage.drop(pipe, org_id, KeyRecord.key(key_id))
+        pipe.delete(key("key-digest", record.digest))
+        _keys(org_id).remove(pipe, record)
+        self.audit.record(pipe, actor, "key.revoked", key_id, org_id)
+        return record
 
 
 def _name_key(name: str) -> str:
@@ -125,6 +197,8 @@ def _name_key(name: str) -> str:
 @dataclass(frozen=True)
 class Organisations:
     redis: Redis
+    audit: AuditLog
+    keys: ApiKeys
 
     def create(self, name: str) -> tuple[OrgRecord, str]:
         """The new organisation and its first key."""
@@ -137,7 +211,10 @@ class Organisations:
             org.write(pipe)
             pipe.set(_name_key(name), org.id)
             ORGANISATIONS.add(pipe, org)
-            return org, _issue(pipe, OPERATOR, org.id, None, ALL_SCOPES)[1]
+            first_key, secret = draft_key(org.id, None, ALL_SCOPES)
+            self.keys.add(pipe, OPERATOR, first_key)
+            self.audit.record_operator(pipe, "org.created", name, org.id)
+            return org, secret
 
         return transact(self.redis, add, _name_key(name))
 
@@ -152,32 +229,42 @@ class Organisations:
             return org
         raise not_found("organisation")
 
-    def check_active(self, org_id: str) -> None:
-        """Check again before writing: it may have been disabled since the request began."""
-        org = self.get(org_id)
-        if org is None or org.disabled:
-            raise Refusal(Code.FORBIDDEN, "Your organisation is disabled. Ask the operator.")
-
     def page(self, window: Window) -> Page[OrgRecord]:
         return ORGANISATIONS.page(self.redis, window)
 
-    def set_disabled(self, name: str, disabled: bool) -> OrgRecord:
+    def change(
+        self, name: str, disabled: bool | None, quotas: Mapping[str, int | None]
+    ) -> OrgRecord:
+        def log(pipe: Pipeline, org: OrgRecord, action: str, detail: str | None = None) -> None:
+            self.audit.record(pipe, OPERATOR, action, org.id, org.id, detail)
+            self.audit.record_operator(pipe, action, org.name, detail)
+
         def change(pipe: Pipeline) -> OrgRecord:
-            org = self.named(name).changed(disabled=disabled)
+            org = self.named(name)
             pipe.multi()
-            org.write(pipe)
-            action = "org.disabled" if disabled else "org.enabled"
-            audit.record(pipe, OPERATOR, action, org.id, org.id)
+            if disabled is not None:
+                org = org.changed(disabled=disabled)
+                org.write(pipe)
+                log(pipe, org, "org.disabled" if disabled else "org.enabled")
+            if quotas:
+                usage.set_quotas(pipe, org.id, quotas)
+                values = (f"{quota}={value or 'default'}" for quota, value in quotas.items())
+                log(pipe, org, "org.quotas_changed", ", ".join(values))
             return org
 
         return transact(self.redis, change, _name_key(name))
 
-    def erase(self, org: OrgRecord, *other_keys: str) -> None:
-        with self.redis.pipeline() as pipe:
-            org.erase(pipe)
-            ORGANISATIONS.remove(pipe, org)
-            pipe.delete(_name_key(org.name), audit.log_key(org.id), *other_keys)
-            pipe.execute()
+    def erase(self, org: OrgRecord) -> None:
+        def erase(pipe: Pipeline) -> None:
+            if self.get(org.id):
+                pipe.multi()
+                org.erase(pipe)
+                ORGANISATIONS.remove(pipe, org)
+                pipe.delete(_name_key(org.name), *log_keys(org.id))
+                self.audit.record_operator(pipe, "org.removed", org.name, org.id)
+
+        usage.drop_all(self.redis, org.id)
+        transact(self.redis, erase, OrgRecord.key(org.id))
 
 
 class PublisherRecord(Record):
@@ -198,21 +285,25 @@ def _publishers(org_id: str) -> Index[PublisherRecord]:
 @dataclass(frozen=True)
 class TrustedPublishers:
     redis: Redis
+    audit: AuditLog
+    limits: Limits
 
     def add(self, actor: Actor, org_id: str, name: str, public_key: str) -> PublisherRecord:
         def add(pipe: Pipeline) -> PublisherRecord:
-            if any(name == old.name or public_key == old.public_key for old in self.all(org_id)):
+            trusted = self.all(org_id)
+            if any(name == old.name or public_key == old.public_key for old in trusted):
                 raise Refusal(
                     Code.CONFLICT, "That name or key is trusted already. Remove it first."
                 )
-            pipe.multi()
             publisher = PublisherRecord(id=new_id("pub"), name=name, public_key=public_key)
-            publisher.write(pipe)
+            _check_room(pipe, org_id, self.limits, len(trusted), publisher)
+            pipe.multi()
+            usage.keep(pipe, org_id, publisher)
             _publishers(org_id).add(pipe, publisher)
-            audit.record(pipe, actor, "publisher.trusted", name, org_id, publisher.fingerprint)
+            self.audit.record(pipe, actor, "publisher.trusted", name, org_id, publisher.fingerprint)
             return publisher
 
-        return transact(self.redis, add, _publishers(org_id).key)
+        return transact_as(self.redis, actor, add, usage.usage_key(org_id))
 
     def all(self, org_id: str) -> list[PublisherRecord]:
         return _publishers(org_id).all(self.redis)
@@ -231,11 +322,13 @@ class TrustedPublishers:
         )
 
     def remove(self, actor: Actor, org_id: str, name: str) -> None:
-        publisher = next((found for found in self.all(org_id) if found.name == name), None)
-        if publisher is None:
-            raise not_found("publisher")
-        with self.redis.pipeline() as pipe:
-            publisher.erase(pipe)
+        def remove(pipe: Pipeline) -> None:
+            publisher = next((found for found in self.all(org_id) if found.name == name), None)
+            if publisher is None:
+                raise not_found("publisher")
+            pipe.multi()
+            usage.drop(pipe, org_id, PublisherRecord.key(publisher.id))
             _publishers(org_id).remove(pipe, publisher)
-            audit.record(pipe, actor, "publisher.removed", name, org_id, publisher.fingerprint)
-            pipe.execute()
+            self.audit.record(pipe, actor, "publisher.removed", name, org_id, publisher.fingerprint)
+
+        transact_as(self.redis, actor, remove, _publishers(org_id).key)

@@ -2,13 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from redis import Redis
+from redis.client import Pipeline
 
 from centroshare_schemas.problems import Code
 from centroshare_storage.errors import Refusal
 from centroshare_storage.records import AnyRecord, Record
+from centroshare_storage.usage import keep
 
 KEPT_FOR = timedelta(days=1)
 
@@ -56,7 +58,7 @@ class Idempotency:
             Code.EXPIRED, f"The {kind.kind} that this Idempotency-Key made has been deleted."
         )
 
-    def remember(self, redis: Redis, made_id: str) -> None:
+    def remember(self, pipe: Pipeline, made_id: str) -> None:
         if self.token is not None:
-            Receipt(id=self._id, body_digest=self.body_digest, made_id=made_id).write(redis)
-            redis.expire(self.key, KEPT_FOR)
+            receipt = Receipt(id=self._id, body_digest=self.body_digest, made_id=made_id)
+            keep(pipe, self.org_id, receipt, until=datetime.now(UTC) + KEPT_FOR)

@@ -8,8 +8,6 @@ Each transition is a compare-and-set on the record, so a job ends exactly once. 
 quotas and the statistics change in the same transaction. A record holds none of the rows.
 """
 
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,20 +21,20 @@ from centroshare_schemas.base import Page
 from centroshare_schemas.jobs import UNFINISHED, Source, Status
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
-from centroshare_storage import audit
-from centroshare_storage.accounts import OrgRecord
-from centroshare_storage.audit import Actor
-from centroshare_storage.errors import OUTAGES, Refusal, not_found
+from centroshare_storage.accounts import OrgRecord, transact_as
+from centroshare_storage.audit import OPERATOR, Actor, AuditLog
+from centroshare_storage.errors import OUTAGES, Refusal, StoreUnavailable, not_found
 from centroshare_storage.files import FileStore
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.knowledge import KnowledgeRecord, KnowledgeStore
-from centroshare_storage.queue import LEASE_SECONDS, JobQueue
+from centroshare_storage.queue import LEASE_SECONDS, LEASES, JobQueue
 from centroshare_storage.records import Index, Record, Window, clock, key, text, transact
-from centroshare_storage.usage import add_usage, check_quota, usage_key
+from centroshare_storage.statistics import JOB_BUCKETS, count, observation
+from centroshare_storage.usage import add_usage, check_quota, drop, keep, usage_key
 
 EXPIRIES = key("expiries")
-STATISTICS = key("statistics")
-BUCKET_SECONDS = (0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600, float("inf"))
+FILES_HELD = key("files-held")
+"""While it exists, a backup or a rotation is copying the files, and none may be deleted."""
 
 
 class JobRecord(Record):
@@ -107,6 +105,7 @@ class Jobs:
     files: FileStore
     queue: JobQueue
     knowledge: KnowledgeStore
+    audit: AuditLog
     limits: Limits
 
     def submit(
@@ -115,24 +114,22 @@ class Jobs:
         """Record and enqueue in one transaction. The job's files must be stored already."""
 
         def add(pipe: Pipeline) -> JobRecord:
-            # It is there already if the connection broke between a commit and its reply.
-            if earlier := JobRecord.read(pipe, job.id) or once.earlier(pipe, JobRecord):
+            if earlier := once.earlier(pipe, JobRecord):
                 return earlier
-            self.knowledge.organisations.check_active(job.org_id)
             for source in sources:  # Access may have been revoked while the rows were read.
                 self.knowledge.usable(job.org_id, source.id)
-            check_quota(pipe, job.org_id, self.limits, jobs=1, size=job.size)
+            check_quota(pipe, job.org_id, self.limits, jobs=1, size=job.size, records=[job])
             now = clock(pipe)
             pipe.multi()
             self._write(pipe, None, job, now)
             once.remember(pipe, job.id)
-            audit.record(pipe, actor, "job.submitted", job.id, job.org_id)
+            self.audit.record(pipe, actor, "job.submitted", job.id, job.org_id)
             for source in sources:
                 self.knowledge.log(pipe, actor, "used", source, " in a job")
             return job
 
-        watched = [OrgRecord.key(job.org_id), *(KnowledgeRecord.key(each.id) for each in sources)]
-        return transact(self.redis, add, once.key, usage_key(job.org_id), *watched)
+        watched = [KnowledgeRecord.key(source.id) for source in sources]
+        return transact_as(self.redis, actor, add, once.key, usage_key(job.org_id), *watched)
 
     def get(self, job_id: str) -> JobRecord | None:
         return JobRecord.read(self.redis, job_id)
@@ -146,6 +143,15 @@ class Jobs:
     def page(self, org_id: str, window: Window) -> Page[JobRecord]:
         return Index(JobRecord, "jobs", org_id).page(self.redis, window)
 
+    def running(self, org_id: str) -> int:
+        active = JobRecord.read_all(self.redis, self.queue.active(org_id))
+        return sum(job.status == "running" for job in active)
+
+    def longest_wait(self) -> float:
+        """Seconds since the oldest waiting job was submitted."""
+        heads, now = JobRecord.read_all(self.redis, self.queue.heads()), clock(self.redis)
+        return max(((now - job.created_at).total_seconds() for job in heads), default=0.0)
+
     def cancel(self, actor: Actor, org_id: str, job_id: str) -> JobRecord:
         def cancel(job: JobRecord, now: datetime) -> JobRecord:
             if job.status in ("succeeded", "failed"):
@@ -156,6 +162,13 @@ class Jobs:
         self.change(job_id, cancel, (actor, "job.cancelled"))
         self.tidy(job_id)
         return self.owned(org_id, job_id)
+
+    def cancel_all(self, org_id: str) -> None:
+        """Newest first, so that none starts in the place of one that was just stopped."""
+        for job in Index(JobRecord, "jobs", org_id).all(self.redis):
+            if job.unfinished:
+                with suppress(Refusal):  # It has ended since it was listed.
+                    self.cancel(OPERATOR, org_id, job.id)
 
     def delete(self, actor: Actor, org_id: str, job_id: str) -> None:
         attempts = self.owned(org_id, job_id).attempts
@@ -192,13 +205,17 @@ class Jobs:
             now = clock(pipe)
             after = change(before, now)
             if after != before:
+                if after and after.size > before.size:
+                    pipe.watch(usage_key(after.org_id))  # type: ignore[no-untyped-call]
+                    check_quota(pipe, after.org_id, self.limits, size=after.size - before.size)
                 pipe.multi()
                 self._write(pipe, before, after, now)
                 if logged:
-                    audit.record(pipe, *logged, job_id, before.org_id)
+                    self._log(pipe, *logged, before)
             return after
 
-        return transact(self.redis, apply, JobRecord.key(job_id))
+        actor = logged[0] if logged else OPERATOR
+        return transact_as(self.redis, actor, apply, JobRecord.key(job_id))
 
     def tidy(self, job_id: str, attempts: int = 0) -> None:
         """If the job has ended, delete all its files but a result that it still has.
@@ -207,13 +224,32 @@ class Jobs:
         """
         with suppress(*OUTAGES):  # The lease then remains, so the reconciler will try again.
             job = self.get(job_id)
-            if job is None or not job.unfinished:
-                last = job.attempts if job else max(attempts, self.limits.job_attempts)
-                stale = range(1, last if job and job.has_result else last + 1)
-                results = [result_file(job_id, attempt) for attempt in stale]
+            if job and job.unfinished:
+                return
+            if self.redis.exists(FILES_HELD):
+                self.tidy_later(job_id, 1)
+                return
+            last = job.attempts if job else max(attempts, self.limits.job_attempts)
+            stale = range(1, last if job and job.has_result else last + 1)
+            results = [result_file(job_id, attempt) for attempt in stale]
+            try:
                 self.files.delete([task_file(job_id), upload_file(job_id), *results])
-                if self.queue.has_lapsed(job_id, clock(self.redis)):
-                    self.queue.end_lease(job_id)
+            except StoreUnavailable:
+                self.tidy_later(job_id, LEASE_SECONDS)
+                return
+            if self.queue.has_lapsed(job_id, clock(self.redis)):
+                self.queue.end_lease(job_id)
+
+    def tidy_later(self, job_id: str, seconds: int) -> None:
+        """Have the reconciler look at the job after `seconds`, or when a longer lease ends."""
+        self.redis.zadd(LEASES, {job_id: clock(self.redis).timestamp() + seconds}, gt=True)
+
+    def _log(self, pipe: Pipeline, actor: Actor, action: str, job: JobRecord) -> None:
+        self.audit.record(pipe, actor, action, job.id, job.org_id)
+        # The jobs of a disabled organisation end all together, under that one entry.
+        org = OrgRecord.read(self.redis, job.org_id) if actor == OPERATOR else None
+        if org and not org.disabled:
+            self.audit.record_operator(pipe, action, org.name, job.id)
 
     def _write(
         self, pipe: Pipeline, before: JobRecord | None, after: JobRecord | None, now: datetime
@@ -222,11 +258,11 @@ class Jobs:
         job = after or before
         assert job is not None
         if after is None:
-            job.erase(pipe)
+            drop(pipe, job.org_id, JobRecord.key(job.id))
             Index(JobRecord, "jobs", job.org_id).remove(pipe, job)
             pipe.zrem(EXPIRIES, job.id)
         else:
-            job.write(pipe)
+            keep(pipe, job.org_id, job)
             if job.has_result and job.expires_at:
                 pipe.zadd(EXPIRIES, {job.id: job.expires_at.timestamp()})
             elif not job.unfinished:
@@ -250,7 +286,10 @@ class Jobs:
             self.queue.put_first(pipe, after.org_id, after.id, now)
         elif after and after.status == "running":
             self.queue.lease(pipe, after.id, now)
+            if before.status == "queued":
+                self.queue.start(pipe, after.org_id, after.id, now)
         else:
+            self.queue.finish(pipe, before.org_id, before.id)
             # When the lease lapses, the reconciler deletes the files. That is at once, unless a
             # work horse was interrupted and may still write one before it is killed.
             interrupted = before.status == "running" and not (after and after.has_result)
@@ -298,6 +337,7 @@ class Attempt:
         self._change(lambda job, now: job.changed(progress=progress))
 
     def succeed(self, size: int) -> None:
+        """Raises a Refusal if the result is larger than was reserved, and past the quota."""
         kept_for = timedelta(seconds=self.jobs.limits.result_seconds)
         self._change(
             lambda job, now: job.ended("succeeded", now).changed(
@@ -355,23 +395,17 @@ def _given_back(jobs: Jobs, job: JobRecord, now: datetime, crashed: bool) -> Job
 def _count_change(redis: Redis, before: JobRecord | None, after: JobRecord | None) -> None:
     """Count a change of status. `queued` and `running` are gauges; the rest are counters."""
     if before and before.unfinished:
-        redis.hincrby(STATISTICS, before.status, -1)
+        count(redis, {before.status: -1})
     if after is None:
         return
-    redis.hincrby(STATISTICS, after.status, 1)
+    count(redis, {after.status: 1})
     if before and after.crashes > before.crashes:
-        redis.hincrby(STATISTICS, "crashes", 1)
+        count(redis, {"crashes": 1})
     if after.started_at and after.status == "running" and after.attempts == 1:
-        _observe(redis, "wait", (after.started_at - after.created_at).total_seconds())
+        _observe(redis, "wait", after.started_at - after.created_at)
     if after.started_at and after.finished_at:
-        _observe(redis, "run", (after.finished_at - after.started_at).total_seconds())
+        _observe(redis, "run", after.finished_at - after.started_at)
 
 
-def read_statistics(redis: Redis) -> dict[str, float]:
-    found = redis.hgetall(STATISTICS)
-    return defaultdict(float, {text(name): float(value) for name, value in found.items()})
-
-
-def _observe(redis: Redis, name: str, seconds: float) -> None:
-    redis.hincrby(STATISTICS, f"{name}:{BUCKET_SECONDS[bisect_left(BUCKET_SECONDS, seconds)]}", 1)
-    redis.hincrbyfloat(STATISTICS, f"{name}:sum", seconds)
+def _observe(redis: Redis, name: str, duration: timedelta) -> None:
+    count(redis, observation(name, JOB_BUCKETS, duration.total_seconds()))

@@ -17,14 +17,14 @@ from centroshare_schemas.base import Page
 from centroshare_schemas.knowledge import EVERYONE, PrivacySpent
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.problems import Code
-from centroshare_storage import audit
-from centroshare_storage.accounts import Organisations, OrgRecord
-from centroshare_storage.audit import Actor
+from centroshare_storage.accounts import Organisations, transact_as
+from centroshare_storage.audit import Actor, AuditLog
 from centroshare_storage.errors import Refusal, not_found
 from centroshare_storage.idempotency import Idempotency
-from centroshare_storage.records import Index, Record, Window, transact
-from centroshare_storage.usage import add_usage, check_knowledge_quota, usage_key
+from centroshare_storage.records import Index, Record, Window
+from centroshare_storage.usage import add_usage, check_quota, drop, keep, usage_key
 
+INDEX_ENTRY_BYTES = 150
 VERSION_SUFFIX = re.compile(r"@[0-9]+$")
 REFERENCE = re.compile(r"(?P<owner>[^/]+)/(?P<name>.+?)(@(?P<version>[0-9]{1,9}))?")
 
@@ -46,7 +46,11 @@ class KnowledgeRecord(Record):
     expires_at: datetime | None
     publication: dict[str, Any] | None = None
     """For imported knowledge, the publisher's signed statement."""
-    size: int
+    size: int = 0
+    """What it took of Redis's memory when it was published, with its content."""
+
+    def footprint(self) -> int:
+        return super().footprint() + INDEX_ENTRY_BYTES * len(self.readers)
 
     @property
     def reference(self) -> str:
@@ -108,6 +112,7 @@ def _listing(reader: str) -> Index[KnowledgeRecord]:
 class KnowledgeStore:
     redis: Redis
     organisations: Organisations
+    audit: AuditLog
     limits: Limits
 
     def publish(
@@ -115,19 +120,19 @@ class KnowledgeStore:
     ) -> KnowledgeRecord:
         """Store `draft` as the next version under its name."""
         series_id = SeriesRecord.id_of(draft.org_id, draft.name)
+        content = ContentRecord(id=draft.id, content=knowledge.to_dict())
+        draft = draft.changed(size=draft.footprint() + content.footprint())
 
         def add(pipe: Pipeline) -> KnowledgeRecord:
-            # It is there already if the connection broke between a commit and its reply.
-            if earlier := draft.read(pipe, draft.id) or once.earlier(pipe, KnowledgeRecord):
+            if earlier := once.earlier(pipe, KnowledgeRecord):
                 return earlier
             series = self.series(draft.org_id, draft.name)
-            self.organisations.check_active(draft.org_id)
-            check_knowledge_quota(pipe, draft.org_id, self.limits, draft.size)
-            pipe.multi()
             record = draft.changed(version=len(series.versions) + 1)
-            record.write(pipe)
-            ContentRecord(id=record.id, content=knowledge.to_dict()).write(pipe)
-            series.with_release(record).write(pipe)
+            stored = (record, content, series.with_release(record))
+            check_quota(pipe, record.org_id, self.limits, knowledge=record.size, records=stored)
+            pipe.multi()
+            for each in stored:
+                keep(pipe, record.org_id, each)
             Index(SeriesRecord, "series", record.org_id).add(pipe, series)
             for reader in (record.org_id, *record.readers):
                 _listing(reader).add(pipe, record)
@@ -139,7 +144,7 @@ class KnowledgeStore:
             return record
 
         watched = (SeriesRecord.key(series_id), once.key, usage_key(draft.org_id))
-        return transact(self.redis, add, *watched, OrgRecord.key(draft.org_id))
+        return transact_as(self.redis, actor, add, *watched)
 
     def visible(self, org_id: str, reference: str) -> KnowledgeRecord:
         """By id or `owner/name[@version]`. With no version, the newest open to the caller."""
@@ -190,14 +195,15 @@ class KnowledgeStore:
         def change(pipe: Pipeline) -> KnowledgeRecord:
             record, reader = self.owned(org_id, knowledge_id), self.reader_id(name, "org")
             if reader not in (org_id, *record.readers):
-                pipe.multi()
                 record = record.changed(readers=[*record.readers, reader])
-                record.write(pipe)
+                check_quota(pipe, org_id, self.limits, records=[record])
+                pipe.multi()
+                keep(pipe, org_id, record)
                 _listing(reader).add(pipe, record)
                 self.log(pipe, actor, "granted", record, f" to {name}")
             return record
 
-        return transact(self.redis, change, KnowledgeRecord.key(knowledge_id))
+        return transact_as(self.redis, actor, change, KnowledgeRecord.key(knowledge_id))
 
     def revoke(self, actor: Actor, org_id: str, knowledge_id: str, name: str) -> None:
         """Revoke every version under the name, or the reader would fall back to an older one."""
@@ -211,23 +217,25 @@ class KnowledgeStore:
             pipe.multi()
             for record in records:
                 if reader in record.readers and reader != org_id:
-                    record.changed(readers=[r for r in record.readers if r != reader]).write(pipe)
+                    others = [other for other in record.readers if other != reader]
+                    keep(pipe, org_id, record.changed(readers=others))
                     _listing(reader).remove(pipe, record)
                     self.log(pipe, actor, "revoked", record, f" from {name}")
 
-        transact(self.redis, change, *map(KnowledgeRecord.key, series.versions))
+        transact_as(self.redis, actor, change, *map(KnowledgeRecord.key, series.versions))
 
     def delete(self, actor: Actor, org_id: str, knowledge_id: str) -> None:
         def remove(pipe: Pipeline) -> None:
             record = self.owned(org_id, knowledge_id)
             pipe.multi()
-            pipe.delete(KnowledgeRecord.key(record.id), ContentRecord.key(record.id))
+            drop(pipe, org_id, KnowledgeRecord.key(record.id))
+            drop(pipe, org_id, ContentRecord.key(record.id))
             for reader in (org_id, *record.readers):
                 _listing(reader).remove(pipe, record)
             add_usage(pipe, org_id, knowledge=-record.size)
             self.log(pipe, actor, "deleted", record)
 
-        transact(self.redis, remove, KnowledgeRecord.key(knowledge_id))
+        transact_as(self.redis, actor, remove, KnowledgeRecord.key(knowledge_id))
 
     def delete_all(self, actor: Actor, org_id: str) -> None:
         index = Index(SeriesRecord, "series", org_id)
@@ -237,14 +245,15 @@ class KnowledgeStore:
             series.erase(self.redis)
         self.redis.delete(index.key, _listing(org_id).key)
 
-    @staticmethod
-    def log(redis: Redis, actor: Actor, verb: str, record: KnowledgeRecord, more: str = "") -> None:
+    def log(
+        self, pipe: Pipeline, actor: Actor, verb: str, record: KnowledgeRecord, more: str = ""
+    ) -> None:
         detail = record.reference + more
-        audit.record(redis, actor, f"knowledge.{verb}", record.id, record.org_id, detail)
+        self.audit.record(pipe, actor, f"knowledge.{verb}", record.id, record.org_id, detail)
 
     def log_reading(self, actor: Actor, verb: str, record: KnowledgeRecord, more: str = "") -> None:
         about = (f"knowledge.{verb}", record.id, record.org_id, record.reference + more)
-        audit.record_reading(self.redis, actor, *about)
+        self.audit.record_reading(actor, *about)
 
     def _candidates(self, reference: str) -> list[KnowledgeRecord]:
         parts = REFERENCE.fullmatch(reference)

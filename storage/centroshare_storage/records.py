@@ -3,17 +3,22 @@
 import secrets
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar, cast
+from typing import ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from redis import Redis
+from redis import Redis, RedisError, WatchError
 from redis.client import Pipeline
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from centroshare_schemas.base import Page
 
 Result = TypeVar("Result")
 SCAN_BATCH = 200
+COMMIT_MARK_SECONDS = 60
+# What Redis spends on a record besides its text: its key, and its entries in indexes.
+RECORD_OVERHEAD_BYTES = 500
 
 
 def key(*parts: str) -> str:
@@ -30,9 +35,35 @@ def clock(redis: Redis) -> datetime:
     return datetime.fromtimestamp(seconds, UTC).replace(microsecond=microseconds)
 
 
+_await_redis = Retrying(
+    retry=retry_if_exception_type(RedisError),
+    stop=stop_after_delay(COMMIT_MARK_SECONDS / 3),
+    wait=wait_fixed(0.1),
+    reraise=True,
+)
+
+
 def transact(redis: Redis, body: Callable[[Pipeline], Result], *watched: str) -> Result:
-    """Run `body`, again if a watched key changes. It reads, calls `multi()`, then writes."""
-    return cast(Result, redis.transaction(cast(Any, body), *watched, value_from_callable=True))
+    """Run `body`, again if a watched key changes. It reads, calls `multi()`, then writes.
+
+    It commits at most once. A commit leaves a mark with the number of its try, so if the reply is
+    lost, the next try finds the mark and returns what the committed one made.
+    """
+    mark = key("committed", secrets.token_hex(12))
+    tries: list[Result] = []
+    while True:
+        with redis.pipeline() as pipe, suppress(WatchError):
+            if tries:
+                _await_redis(redis.ping)
+            pipe.watch(mark, *watched)  # type: ignore[no-untyped-call]
+            if tries and (committed := pipe.get(mark)) is not None:
+                return tries[int(text(committed))]
+            result = body(pipe)
+            if len(pipe):
+                pipe.set(mark, len(tries), ex=COMMIT_MARK_SECONDS)
+                tries.append(result)
+            pipe.execute()
+            return result
 
 
 def text(reply: object) -> str:
@@ -75,7 +106,12 @@ class Record(BaseModel):
         found = redis.mget(keys) if keys else []
         return [cls.model_validate_json(stored) for stored in found if stored is not None]
 
+    def footprint(self) -> int:
+        """The bytes of Redis's memory that it takes. Allocations round up by at most a quarter."""
+        return len(self.model_dump_json().encode()) * 5 // 4 + RECORD_OVERHEAD_BYTES
+
     def write(self, redis: Redis) -> None:
+        """A record that an organisation adds is written with `usage.keep` instead."""
         redis.set(self.key(self.id), self.model_dump_json())
 
     def erase(self, redis: Redis) -> None:
@@ -125,6 +161,9 @@ class Index(Generic[AnyRecord]):
         )
         records = self.kind.read_all(redis, ids[: window.limit])
         return Page(items=records, next_cursor=window.next_cursor(ids))
+
+    def count(self, redis: Redis) -> int:
+        return redis.zcard(self.key)
 
     def ids(self, redis: Redis) -> list[str]:
         return _newest_first(found for found, _ in redis.zscan_iter(self.key, count=SCAN_BATCH))

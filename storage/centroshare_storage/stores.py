@@ -4,6 +4,7 @@ import hmac
 import os
 import secrets
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -12,9 +13,10 @@ from redis import Redis
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
+from centroshare_schemas.organisations import Amounts, Quotas, Usage
 from centroshare_storage import accounts
-from centroshare_storage.accounts import ApiKeys, Organisations, TrustedPublishers
-from centroshare_storage.audit import OPERATOR
+from centroshare_storage.accounts import ApiKeys, Organisations, OrgRecord, TrustedPublishers
+from centroshare_storage.audit import OPERATOR, AuditLog
 from centroshare_storage.errors import FileLost, SetupError
 from centroshare_storage.files import FileStore
 from centroshare_storage.jobs import Jobs, job_of
@@ -22,7 +24,7 @@ from centroshare_storage.knowledge import KnowledgeStore
 from centroshare_storage.queue import JobQueue
 from centroshare_storage.records import key, new_id, text
 from centroshare_storage.settings import Settings
-from centroshare_storage.usage import usage_key
+from centroshare_storage.usage import read_usage
 
 TIMEOUT_SECONDS = 5
 # Each waiting caller may hold a connection, and redis-py's default allows too few.
@@ -36,12 +38,15 @@ class Stores:
         self._store_key = _store_key(settings).strip().encode()
         self.redis = connect(settings, redis_timeout)
         self.files = FileStore(settings, self.derive_key("files"))
-        self.organisations = Organisations(self.redis)
-        self.keys = ApiKeys(self.redis)
-        self.trust = TrustedPublishers(self.redis)
-        self.knowledge = KnowledgeStore(self.redis, self.organisations, self.limits)
-        self.queue = JobQueue(self.redis)
-        self.jobs = Jobs(self.redis, self.files, self.queue, self.knowledge, self.limits)
+        self.audit = AuditLog(self.redis, self.limits)
+        self.keys = ApiKeys(self.redis, self.audit, self.limits)
+        self.organisations = Organisations(self.redis, self.audit, self.keys)
+        self.trust = TrustedPublishers(self.redis, self.audit, self.limits)
+        self.knowledge = KnowledgeStore(self.redis, self.organisations, self.audit, self.limits)
+        self.queue = JobQueue(self.redis, self.limits.running_jobs)
+        self.jobs = Jobs(
+            self.redis, self.files, self.queue, self.knowledge, self.audit, self.limits
+        )
 
     def derive_key(self, purpose: str) -> bytes:
         """A key for one purpose, from the deployment's one secret."""
@@ -85,17 +90,38 @@ class Stores:
         secret = accounts.new_secret()
         if self.settings.admin_key:
             return None
-        return secret if self.redis.set(ADMIN_DIGEST, accounts.digest(secret), nx=True) else None
+        self.redis.set(ADMIN_DIGEST, accounts.digest(secret), nx=True)
+        return secret if self.is_admin_key(secret) else None
+
+    def usage(self, org_id: str) -> Usage:
+        held, limits = read_usage(self.redis, org_id, self.limits)
+        used = Amounts(
+            queued_jobs=held["jobs"],
+            running_jobs=self.jobs.running(org_id),
+            stored_bytes=held["bytes"],
+            knowledge_bytes=held["knowledge"],
+            record_bytes=held["records"],
+            keys=self.keys.count(org_id),
+        )
+        return Usage(used=used, quotas=Quotas.model_validate(limits))
+
+    def change_organisation(
+        self, name: str, disabled: bool | None, quotas: Mapping[str, int | None]
+    ) -> OrgRecord:
+        org = self.organisations.change(name, disabled, quotas)
+        if disabled:
+            self.jobs.cancel_all(org.id)
+        return org
 
     def remove_organisation(self, name: str) -> None:
         """Disabled first and erased last, so that an interrupted removal can be repeated."""
-        org = self.organisations.set_disabled(name, True)
+        org = self.organisations.change(name, True, {})
         self.keys.revoke_all(OPERATOR, org.id)
         self.jobs.delete_all(OPERATOR, org.id)
         self.knowledge.delete_all(OPERATOR, org.id)
         for publisher in self.trust.all(org.id):
             self.trust.remove(OPERATOR, org.id, publisher.name)
-        self.organisations.erase(org, usage_key(org.id))
+        self.organisations.erase(org)
 
     def _create_identity(self) -> None:
         if any(job_of(name) for name, _ in self.files.list()):

@@ -1,7 +1,10 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
-from centroshare import AccessDenied
+from centroshare import AccessDenied, QuotaExceeded
 from tests import samples
+from tests.deployments import eventually
 from tests.samples import problem
 
 
@@ -101,3 +104,58 @@ def test_a_source_sees_who_used_its_knowledge_and_nothing_of_the_job(org, new_or
     first = org.http.get("/audit", params={"limit": 4}).json()
     rest = org.http.get("/audit", params={"cursor": first["next_cursor"]}).json()
     assert first["items"] + rest["items"] == org.http.get("/audit").json()["items"]
+
+
+def test_a_key_expires_and_cannot_make_one_that_outlives_it(deployment, org):
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    guest = deployment.client(org.client.keys.create(expires_at=tomorrow).api_key)
+    child = guest.keys.create()
+    assert child.expires_at == guest.keys.rotate(child.id).expires_at == tomorrow
+    with pytest.raises(AccessDenied, match="expires later"):
+        guest.keys.create(expires_at=tomorrow + timedelta(seconds=1))
+    with pytest.raises(AccessDenied, match="expires later"):
+        guest.keys.rotate(org.client.whoami().key_id)
+    past = org.http.post("/keys", json={"expires_at": "2020-01-01T00:00:00Z"})
+    assert problem(past) == (422, "invalid_input", "expires_at")
+
+    brief = org.client.keys.create(expires_at=datetime.now(UTC) + timedelta(seconds=1))
+    http = deployment.http(brief.api_key)
+    eventually(lambda: "has expired" in http.get("/whoami").text)
+
+
+def test_the_operator_sees_and_stops_jobs_but_not_their_data(admin, org, new_org):
+    assert admin.orgs.set_quotas(org.name, running_jobs=1, queued_jobs=2).quotas.queued_jobs == 2
+    first, second = (samples.submit(org, samples.endless_job()) for _ in range(2))
+    eventually(lambda: samples.status(org, first) == "running")
+    with pytest.raises(QuotaExceeded, match="2 unfinished"):
+        org.client.submit(samples.rows(), n_clusters=3)
+    other = new_org()
+    assert samples.ended(other, samples.submit(other))["status"] == "succeeded"
+    usage = admin.orgs.usage(org.name)
+    assert usage == org.client.usage()
+    assert (usage.used.queued_jobs, usage.used.running_jobs, usage.used.keys) == (2, 1, 1)
+    assert (org.client.limits().queued_jobs, other.client.limits().queued_jobs) == (2, 5000)
+    assert [job.status for job in admin.orgs.jobs(org.name)] == ["queued", "running"]
+
+    assert admin.orgs.cancel(org.name, first).status == "cancelled"
+    assert (entry := next(org.client.audit_log())).actor is None
+    assert (entry.action, entry.subject) == ("job.cancelled", first)
+    eventually(lambda: samples.status(org, second) == "running")
+    admin.orgs.set_disabled(org.name, True)
+    assert {job.status for job in admin.orgs.jobs(org.name)} == {"cancelled"}
+    usage = admin.orgs.set_quotas(org.name, running_jobs=None)
+    assert (usage.quotas.running_jobs, usage.quotas.queued_jobs) == (None, 2)
+    assert (usage.used.running_jobs, usage.used.stored_bytes) == (0, 0)
+
+
+def test_the_operators_view_of_a_job_has_nothing_from_its_rows(deployment, org):
+    samples.submit(org)
+    (job,) = deployment.http(deployment.admin_key).get(f"/orgs/{org.name}/jobs").json()["items"]
+    assert {"error", "seed", "sources"}.isdisjoint(job)
+
+
+def test_the_operators_log_outlives_an_organisation(admin, org):
+    admin.orgs.issue_key(org.name)
+    admin.orgs.remove(org.name)
+    actions = [entry.action for entry in admin.orgs.audit_log() if entry.subject == org.name]
+    assert actions == ["org.removed", "org.disabled", "key.created", "org.created"]

@@ -10,7 +10,7 @@ from centroshare_storage.audit import Actor
 from centroshare_storage.errors import FileLost, Refusal, SetupError
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.jobs import Attempt, JobRecord, recover, result_file, task_file
-from centroshare_storage.records import clock, new_id
+from centroshare_storage.records import Window, clock, new_id
 from centroshare_storage.settings import Settings
 from centroshare_storage.stores import Stores
 from centroshare_worker.reconciler import reconcile, sweep
@@ -36,12 +36,18 @@ def files(stores):
     return sorted(name for name, _ in stores.files.list() if name.startswith("job"))
 
 
-def submit(stores):
-    org_id = (stores.organisations.find("org") or stores.organisations.create("org")[0]).id
+def member(stores, name="org"):
+    org = stores.organisations.find(name) or stores.organisations.create(name)[0]
+    return Actor(org.id, name, stores.keys.page(org.id, Window(200)).items[-1].id)
+
+
+def submit(stores, name="org"):
+    actor = member(stores, name)
+    org_id = actor.org_id
     facts = {"algorithm": "auto", "n_rows": 1, "n_features": 1, "seed": 0, "sources": [], "size": 7}
     job = JobRecord(id=new_id("job"), org_id=org_id, **facts)
     write(stores, task_file(job.id))
-    return stores.jobs.submit(Actor(org_id), job, [], Idempotency(org_id, "jobs", None)).id
+    return stores.jobs.submit(actor, job, [], Idempotency(org_id, "jobs", None)).id
 
 
 def lapse(stores, job_id):
@@ -91,7 +97,7 @@ def test_a_file_that_a_stopped_horse_still_writes_is_deleted(stores):
     job_id = submit(stores)
     Attempt.begin(stores.jobs, job_id, "worker")
     org_id = stores.jobs.get(job_id).org_id
-    stores.jobs.delete(Actor(org_id), org_id, job_id)
+    stores.jobs.delete(member(stores), org_id, job_id)
     write(stores, result_file(job_id, 1))
     assert stores.queue.has_lapsed(job_id, clock(stores.redis) + timedelta(minutes=1))
     lapse(stores, job_id)
@@ -101,7 +107,7 @@ def test_a_file_that_a_stopped_horse_still_writes_is_deleted(stores):
 
 def test_an_upload_that_outlasts_its_organisation_is_not_recorded(stores):
     submit(stores)
-    stores.organisations.set_disabled("org", True)
+    stores.change_organisation("org", True, {})
     with pytest.raises(Refusal, match="disabled"):
         submit(stores)
 

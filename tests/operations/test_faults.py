@@ -71,7 +71,7 @@ def test_a_dead_workers_job_returns_to_the_head_with_no_workers_help(deployment,
         eventually(lambda: not is_alive(horse))
         eventually(lambda: samples.status(org, job_id) == "queued")
         queue = deployment.redis.lrange("rq:queue:centroshare", 0, -1)
-    assert queue == [job_id.encode(), behind.encode()]
+    assert queue == [job_id.encode()]
     eventually(lambda: org.client.job(job_id).attempts == 2)
     org.client.cancel(job_id)
     org.client.wait(behind)

@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
+from centroshare_storage.accounts import ORGANISATIONS
+from centroshare_storage.audit import OPERATOR_LOG
 from centroshare_storage.errors import OUTAGES
-from centroshare_storage.jobs import job_of, recover, result_file
+from centroshare_storage.jobs import FILES_HELD, job_of, recover, result_file
 from centroshare_storage.records import key
 from centroshare_storage.stores import Stores
+from centroshare_storage.usage import drop_due
 from centroshare_worker.runtime import event, retry_outages
 
 ROUND_SECONDS = 1
@@ -25,12 +28,17 @@ def reconcile(stores: Stores) -> None:
         recover(stores.jobs, job_id)
     stores.queue.feed(stores.redis)
     stores.jobs.expire()
+    drop_due(stores.redis)
 
 
 def sweep(stores: Stores) -> None:
-    """Delete old files that no job refers to."""
+    """Delete audit entries that are past their time, and old files that no job refers to."""
+    for org_id in (OPERATOR_LOG, *ORGANISATIONS.ids(stores.redis)):
+        stores.audit.trim(org_id)
     for name, changed in list(stores.files.list()):
         if datetime.now(UTC) - changed > ORPHAN_AGE and _is_orphan(stores, name):
+            if stores.redis.exists(FILES_HELD):
+                return
             stores.files.delete([name])
             event("file swept", file=name)
 

@@ -9,7 +9,7 @@ from centroshare_core.errors import InputError
 from centroshare_core.result import Result
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.utils.serialization import write_bundle
-from centroshare_storage.errors import OUTAGES, FileLost
+from centroshare_storage.errors import OUTAGES, FileLost, Refusal
 from centroshare_storage.jobs import Attempt, result_file
 from centroshare_storage.task_files import load_task
 from centroshare_worker.runtime import cap_memory, event, retry_outages
@@ -59,6 +59,8 @@ def _reporter(attempt: Attempt) -> Progress:
 def _explain(error: Exception, memory_cap: int) -> str:
     if isinstance(error, InputError):
         return str(error)
+    if isinstance(error, Refusal):
+        return f"Its result could not be kept. {error.detail}"
     if isinstance(error, MemoryError):
         return f"It needs more than the {memory_cap:,} bytes of memory that a job may use."
     if isinstance(error, FileLost):

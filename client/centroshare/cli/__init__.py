@@ -38,6 +38,7 @@ COMMANDS: list[Command] = [
     accounts.logout,
     accounts.whoami,
     accounts.limits,
+    accounts.usage,
     accounts.audit,
     knowledge.export,
     knowledge.import_,

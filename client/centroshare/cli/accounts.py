@@ -1,9 +1,10 @@
-"""`login`, `logout`, `whoami`, `limits`, `audit`, `key ...` and `org ...`: who may do what."""
+"""`login`, `logout`, `whoami`, `limits`, `usage`, `audit`, `key ...` and `org ...`."""
 
 import sys
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -20,6 +21,9 @@ from centroshare.profiles import (
     write_profiles,
 )
 from centroshare_core.errors import InputError
+
+if TYPE_CHECKING:
+    from centroshare_schemas.organisations import Usage
 
 SHOWN_ONCE = "Keep the key: it is shown only once."
 
@@ -95,6 +99,18 @@ def limits(connection: Connection, terminal: Terminal) -> None:
     terminal.record(published, published.model_dump())
 
 
+def usage(connection: Connection, terminal: Terminal) -> None:
+    """Show what your organisation holds, and its quotas."""
+    _show_usage(terminal, connection.client.usage())
+
+
+def _show_usage(terminal: Terminal, usage: "Usage") -> None:
+    terminal.document(usage)
+    if not terminal.as_json:
+        rows = [(name, getattr(usage.used, name, None), most) for name, most in usage.quotas]
+        terminal.table(["quota", "used", "limit"], rows)
+
+
 def audit(connection: Connection, terminal: Terminal, limit: Limit = DEFAULT_LIMIT) -> None:
     """Show who published, read, used, granted, revoked or deleted what, newest first."""
     columns = ["at", "actor", "action", "subject", "detail"]
@@ -111,16 +127,23 @@ class KeyCommands(Family):
         scope: Annotated[
             Typed, Option(metavar="SCOPE,...", help="publish, jobs or read.", show_default="all")
         ] = None,
+        days: Annotated[
+            int | None, Option(min=1, max=36_500, help="It expires after this many days.")
+        ] = None,
     ) -> None:
         """Create a key for your organisation, and print it."""
+        from centroshare_schemas.organisations import ALL_SCOPES
+
         keys = self.client.keys
-        key = keys.create(name, as_items(scope)) if scope else keys.create(name)
+        expires_at = datetime.now(UTC) + timedelta(days) if days else None
+        chosen = as_items(scope) if scope else ALL_SCOPES
+        key = keys.create(name, chosen, expires_at=expires_at)
         scopes = ", ".join(key.scopes)
         self.terminal.value(key, key.api_key, f"Created key {key.id} for {scopes}. {SHOWN_ONCE}")
 
     def list_(self) -> None:
         """List your organisation's keys."""
-        columns = ["id", "name", "scopes", "created_at"]
+        columns = ["id", "name", "scopes", "created_at", "expires_at"]
         self.terminal.listing(self.client.keys.list(), columns, "There are no keys.")
 
     def rotate(self, key_id: KeyId) -> None:
@@ -157,8 +180,38 @@ class OrgCommands(Family):
         columns = ["name", "id", "disabled", "created_at"]
         self.terminal.listing(self.client.orgs.list(), columns, "There are no organisations.")
 
+    def usage(self, name: Name) -> None:
+        """Show what an organisation holds, and its quotas."""
+        _show_usage(self.terminal, self.client.orgs.usage(name))
+
+    def quota(
+        self,
+        name: Name,
+        quota: Annotated[str, Argument(help="As `org usage` names it.")],
+        value: Annotated[
+            int | None, Argument(help="Leave it out to return to the deployment's default.")
+        ] = None,
+    ) -> None:
+        """Give an organisation a quota of its own."""
+        _show_usage(self.terminal, self.client.orgs.set_quotas(name, **{quota: value}))
+
+    def jobs(self, name: Name, limit: Limit = DEFAULT_LIMIT) -> None:
+        """List an organisation's jobs, newest first, without their data."""
+        columns = ["id", "status", "algorithm", "n_rows", "n_features", "created_at", "started_at"]
+        self.terminal.listing(self.client.orgs.jobs(name), columns, "There are no jobs.", limit)
+
+    def cancel(self, name: Name, job_id: Annotated[str, Argument(help="From `org jobs`.")]) -> None:
+        """Stop an organisation's job that is queued or running."""
+        job = self.client.orgs.cancel(name, job_id)
+        self.terminal.done(job, f"Job {job.id}: {job.status}.")
+
+    def audit(self, limit: Limit = DEFAULT_LIMIT) -> None:
+        """Show what the operator did, newest first."""
+        columns = ["at", "action", "subject", "detail"]
+        self.terminal.listing(self.client.orgs.audit_log(), columns, "The log is empty.", limit)
+
     def disable(self, name: Name) -> None:
-        """Refuse an organisation's keys, and stop others from using its knowledge."""
+        """Cancel an organisation's jobs, refuse its keys, and hide its knowledge."""
         self.terminal.done(self.client.orgs.set_disabled(name, True), f"Disabled {name}.")
 
     def enable(self, name: Name) -> None:

@@ -1,24 +1,26 @@
-"""An organisation's own identity, keys and audit log."""
+"""An organisation's own identity, keys, usage and audit log."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from centroshare_core import signing
+from centroshare_core.errors import InputError
 from centroshare_schemas.base import Page
-from centroshare_schemas.organisations import AuditEntry, CreatedKey, Identity, Key, NewKey
-from centroshare_service.auth import Caller, Manager, Reader
+from centroshare_schemas.organisations import AuditEntry, CreatedKey, Identity, Key, NewKey, Usage
+from centroshare_schemas.problems import Code
+from centroshare_service.auth import AnyMember, Caller, Manager, Member, Reader
 from centroshare_service.dependencies import (
-    DEFAULT_PAGE_SIZE,
-    PageSize,
+    LogPaging,
     Paging,
     StoresDep,
     json_body,
 )
 from centroshare_service.knowledge import signing_secret
 from centroshare_service.openapi import takes
-from centroshare_storage import audit
-from centroshare_storage.records import Window
+from centroshare_storage.accounts import draft_key
+from centroshare_storage.errors import Refusal
 
 router = APIRouter(tags=["account"])
 
@@ -44,7 +46,12 @@ def whoami(caller: Caller, stores: StoresDep) -> Identity:
 def create_key(
     member: Manager, stores: StoresDep, body: Annotated[NewKey, json_body(NewKey)]
 ) -> CreatedKey:
-    key, secret = stores.keys.create(member.actor, member.org.id, body.name, body.scopes)
+    expires_at = body.expires_at or member.key.expires_at
+    if body.expires_at and body.expires_at <= datetime.now(UTC):
+        raise InputError("expires_at", "must be in the future. Leave it out for no expiry.")
+    _check_lifetime(member, expires_at)
+    key, secret = draft_key(member.org.id, body.name, body.scopes, expires_at)
+    stores.keys.create(member.actor, key)
     return CreatedKey(**key.model_dump(), api_key=secret)
 
 
@@ -55,7 +62,8 @@ def list_keys(member: Manager, stores: StoresDep, window: Paging) -> Page[Key]:
 
 @router.post("/keys/{key_id}/rotate", status_code=201)
 def rotate_key(member: Manager, stores: StoresDep, key_id: str) -> CreatedKey:
-    """Revoke the key, and make one with the same name and scopes."""
+    """Revoke the key, and make one with the same name, scopes and expiry."""
+    _check_lifetime(member, stores.keys.owned(member.org.id, key_id).expires_at)
     key, secret = stores.keys.rotate(member.actor, member.org.id, key_id)
     return CreatedKey(**key.model_dump(), api_key=secret)
 
@@ -65,12 +73,20 @@ def revoke_key(member: Manager, stores: StoresDep, key_id: str) -> None:
     stores.keys.revoke(member.actor, member.org.id, key_id)
 
 
+@router.get("/usage")
+def read_usage(member: AnyMember, stores: StoresDep) -> Usage:
+    """What your organisation holds, and its quotas."""
+    return stores.usage(member.org.id)
+
+
 @router.get("/audit")
-def read_audit_log(
-    member: Reader,
-    stores: StoresDep,
-    limit: PageSize = DEFAULT_PAGE_SIZE,
-    cursor: Annotated[str | None, Query(pattern=r"^[1-9][0-9]{0,14}-[0-9]{1,9}$")] = None,
-) -> Page[AuditEntry]:
+def read_audit_log(member: Reader, stores: StoresDep, window: LogPaging) -> Page[AuditEntry]:
     """What your organisation did, and what others did with its knowledge."""
-    return audit.read(stores.redis, member.org.id, Window(limit, cursor))
+    return stores.audit.read(member.org.id, window)
+
+
+def _check_lifetime(member: Member, expires_at: datetime | None) -> None:
+    """Otherwise the holder of a key that expires could get one that does not."""
+    own = member.key.expires_at
+    if own and (expires_at is None or expires_at > own):
+        raise Refusal(Code.FORBIDDEN, "A key cannot make one that expires later than itself.")

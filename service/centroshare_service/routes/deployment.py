@@ -22,11 +22,12 @@ from centroshare_core.task import MOST_SOURCES, MOST_TRIALS
 from centroshare_schemas.limits import PublishedLimits
 from centroshare_schemas.problems import Code
 from centroshare_schemas.service import Algorithm, Health, Readiness
-from centroshare_service.auth import identify, require_scraper
+from centroshare_service.auth import Caller, identify, require_scraper
 from centroshare_service.dependencies import StoresDep
 from centroshare_storage.errors import Refusal
-from centroshare_storage.jobs import BUCKET_SECONDS, read_statistics
+from centroshare_storage.statistics import JOB_BUCKETS, read_statistics
 from centroshare_storage.stores import Stores
+from centroshare_storage.usage import limits_of
 
 router = APIRouter(tags=["deployment"])
 DURATIONS = {
@@ -61,10 +62,11 @@ async def algorithms() -> list[Algorithm]:
     return [Algorithm.model_validate(algorithm) for algorithm in describe_algorithms()]
 
 
-@router.get("/limits", dependencies=[Depends(identify)])
-async def limits(stores: StoresDep) -> PublishedLimits:
-    """Limits on input, each organisation's quotas, and the privacy policy."""
-    return PublishedLimits(**stores.limits.model_dump(), sources=MOST_SOURCES, grid=MOST_TRIALS)
+@router.get("/limits")
+def limits(caller: Caller, stores: StoresDep) -> PublishedLimits:
+    """Limits on input, your organisation's quotas, and the privacy policy."""
+    own = limits_of(stores.redis, caller.org.id, stores.limits) if caller else stores.limits
+    return PublishedLimits(**own.model_dump(), sources=MOST_SOURCES, grid=MOST_TRIALS)
 
 
 @router.get("/metrics", dependencies=[Depends(require_scraper)], response_class=PlainTextResponse)
@@ -93,10 +95,10 @@ class DeploymentMetrics(Collector):
             ended.add_metric([status], counts[status])
         yield ended
         for name, meaning in DURATIONS.items():
-            totals = accumulate(counts[f"{name}:{bound}"] for bound in BUCKET_SECONDS)
+            totals = accumulate(counts[f"{name}:{bound}"] for bound in JOB_BUCKETS)
             yield HistogramMetricFamily(
                 f"centroshare_job_{name}_seconds",
                 meaning,
-                buckets=list(zip(map(floatToGoString, BUCKET_SECONDS), totals, strict=True)),
+                buckets=list(zip(map(floatToGoString, JOB_BUCKETS), totals, strict=True)),
                 sum_value=counts[f"{name}:sum"],
             )

@@ -5,18 +5,22 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 
 from centroshare_schemas.base import Page
+from centroshare_schemas.jobs import JobOutline
 from centroshare_schemas.organisations import (
     ALL_SCOPES,
+    AuditEntry,
     CreatedKey,
     CreatedOrg,
     NewOrg,
     Org,
     OrgChange,
+    Usage,
 )
 from centroshare_service.auth import require_admin
-from centroshare_service.dependencies import Paging, StoresDep, json_body
+from centroshare_service.dependencies import LogPaging, Paging, StoresDep, json_body
 from centroshare_service.openapi import takes
-from centroshare_storage.audit import OPERATOR
+from centroshare_storage.accounts import draft_key
+from centroshare_storage.audit import OPERATOR, OPERATOR_LOG
 
 router = APIRouter(tags=["organisations"], dependencies=[Depends(require_admin)])
 
@@ -36,7 +40,9 @@ def list_orgs(stores: StoresDep, window: Paging) -> Page[Org]:
 def change_org(
     stores: StoresDep, name: str, body: Annotated[OrgChange, json_body(OrgChange)]
 ) -> Org:
-    return Org.model_validate(stores.organisations.set_disabled(name, body.disabled))
+    """Disable or enable the organisation, or give it quotas of its own."""
+    quotas = body.quotas.model_dump(exclude_unset=True)
+    return Org.model_validate(stores.change_organisation(name, body.disabled, quotas))
 
 
 @router.delete("/orgs/{name}", status_code=204)
@@ -49,5 +55,31 @@ def remove_org(stores: StoresDep, name: str) -> None:
 def issue_key(stores: StoresDep, name: str) -> CreatedKey:
     """For an organisation that has lost its keys. Its audit log shows that you did this."""
     org = stores.organisations.named(name)
-    key, secret = stores.keys.create(OPERATOR, org.id, "issued by the operator", ALL_SCOPES)
+    key, secret = draft_key(org.id, "issued by the operator", ALL_SCOPES)
+    stores.keys.create(OPERATOR, key)
     return CreatedKey(**key.model_dump(), api_key=secret)
+
+
+@router.get("/orgs/{name}/usage")
+def read_org_usage(stores: StoresDep, name: str) -> Usage:
+    """What the organisation holds, and its quotas."""
+    return stores.usage(stores.organisations.named(name).id)
+
+
+@router.get("/orgs/{name}/jobs")
+def list_org_jobs(stores: StoresDep, name: str, window: Paging) -> Page[JobOutline]:
+    org = stores.organisations.named(name)
+    return Page[JobOutline].model_validate(stores.jobs.page(org.id, window))
+
+
+@router.post("/orgs/{name}/jobs/{job_id}/cancel")
+def cancel_org_job(stores: StoresDep, name: str, job_id: str) -> JobOutline:
+    """Stop a job that waits or runs. The organisation's audit log shows that you did this."""
+    org = stores.organisations.named(name)
+    return JobOutline.model_validate(stores.jobs.cancel(OPERATOR, org.id, job_id))
+
+
+@router.get("/operator/audit")
+def read_operator_log(stores: StoresDep, window: LogPaging) -> Page[AuditEntry]:
+    """What the operator did. An entry stays when its organisation is removed."""
+    return stores.audit.read(OPERATOR_LOG, window)

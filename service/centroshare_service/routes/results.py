@@ -14,7 +14,6 @@ from centroshare_service.auth import JobReader
 from centroshare_service.dependencies import JSON, StoresDep
 from centroshare_service.downloads import FORMATS, negotiate, stream_result
 from centroshare_service.waiting import AwaitedJob
-from centroshare_storage import audit
 from centroshare_storage.errors import FileLost, Refusal
 from centroshare_storage.jobs import result_file
 
@@ -37,7 +36,7 @@ def _open_result(member: JobReader, stores: StoresDep, job: AwaitedJob) -> Binar
     except FileLost:
         raise Refusal(Code.EXPIRED, "The result is no longer stored. Submit it again.") from None
     file.seek(0)
-    audit.record_reading(stores.redis, member.actor, "result.read", job.id, job.org_id)
+    stores.audit.record_reading(member.actor, "result.read", job.id, job.org_id)
     return file
 
 
