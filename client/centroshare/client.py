@@ -20,7 +20,6 @@ from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.result import Result
 from centroshare_core.tables import Features, Table, as_features, open_table
-from centroshare_core.tables.columns import position_name
 from centroshare_core.tables.labels import UNLABELLED, true_groups
 from centroshare_core.utils import serialization
 from centroshare_core.utils.typing import Floats
@@ -243,6 +242,10 @@ class Client:
             A text file's decimal mark, separator and encoding, if they are not to be detected.
         header_line : int, optional
             The line of the column names, from 1; 0 if there is none.
+        skip_lines : list of int, optional
+            Lines that are not data.
+        last_line : int, optional
+            The line on which the table ends.
 
         Returns
         -------
@@ -258,7 +261,7 @@ class Client:
         """
         submission = self.prepare(data, knowledge, **options)
         job = self.wait(self.send(submission), timeout=timeout, watch=watch)
-        return self.result(job).with_table(submission.table, submission.features)
+        return self.result(job).with_table(submission.table)
 
     def submit(self, data: Any, knowledge: References = None, **options: Any) -> Job:
         """Start a job without waiting for it. Only the features are sent.
@@ -299,6 +302,10 @@ class Client:
             A text file's decimal mark, separator and encoding, if they are not to be detected.
         header_line : int, optional
             The line of the column names, from 1; 0 if there is none.
+        skip_lines : list of int, optional
+            Lines that are not data.
+        last_line : int, optional
+            The line on which the table ends.
 
         Returns
         -------
@@ -330,15 +337,12 @@ class Client:
         needs_features = ids and (not table.is_bare_array or parsed.rename)
         features = as_features(table, self.knowledge(ids[0]) if needs_features else None, parsed)
         truth = true_groups(parsed.true_labels, features.truth, table)
-        missing: dict[str, list[float]] = {}
-        for column, code in features.spec.missing_codes:  # So that the job's model knows them too.
-            name = features.names[column] if features.names else position_name(column)
-            missing.setdefault(name, []).append(code)
         fields = {name: value for name, value in parsed if name in FitOptions.model_fields} | {
             "knowledge_ids": ids,
             "features": features.names,
             "columns": features.names,  # Stops the deployment from leaving out any of them.
-            "missing": missing or None,
+            "missing": features.spec.codes_by_name() or None,
+            "preparation": features.preparation().model_dump(exclude_defaults=True),
         }
         if truth is not None:
             fields["true_labels"] = [None if n == UNLABELLED else n for n in truth.tolist()]

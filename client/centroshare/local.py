@@ -65,6 +65,10 @@ def cluster(
         A text file's decimal mark, separator and encoding, if they are not to be detected.
     header_line : int, optional
         The line of the column names, from 1; 0 if there is none.
+    skip_lines : list of int, optional
+        Lines that are not data.
+    last_line : int, optional
+        The line on which the table ends.
 
     Returns
     -------
@@ -82,5 +86,4 @@ def cluster(
     sources = [each if isinstance(each, Knowledge) else Knowledge.load(each) for each in given]
     parsed = parse_options(ClusterOptions, options)
     table = open_table(data, parsed, parsed.features)
-    task = Task.from_table(table, sources, parsed, origins)
-    return task.run(progress).with_table(table, task.features)
+    return Task.from_table(table, sources, parsed, origins).run(progress).with_table(table)

@@ -1,7 +1,7 @@
 """A fitted model: how new rows are read, scaled and labelled, and the file that keeps it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,15 +10,15 @@ import numpy as np
 from centroshare_core.assignment import Assignment
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.predictors import PREDICTORS, MixturePredictor, Predictor
-from centroshare_core.preprocessing.missing import blanked, impute, without_codes
+from centroshare_core.predictors import PREDICTORS, Predictor
+from centroshare_core.preprocessing.missing import blanked, impute
 from centroshare_core.preprocessing.scaling import Scaler
-from centroshare_core.preprocessing.units import FEW, unit_mismatches
-from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, as_table, select
+from centroshare_core.preprocessing.units import unit_mismatches
+from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
 from centroshare_core.utils.serialization import read_document, write_document
 from centroshare_core.utils.typing import Floats, Integers
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Model:
     columns: Integers
     """Those of them that it uses: the others had no values when it was fitted."""
     sources: Sequence[Knowledge]
-    """In the units of the fitted rows. New rows are checked against them, as those were."""
+    """In the units of the fitted rows. New rows are compared with them for a change of unit."""
     scaler: Scaler
     centres: Floats
     """C×d, scaled."""
@@ -68,14 +68,19 @@ class Model:
         return self.scaler.inverse_transform(self.centres)
 
     def assign(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Assignment:
-        """Label a frame or an array of any length. Its columns are matched as in a job."""
-        features = self._checked(self._read(as_table(data), options))
+        """Label a path, a frame or an array. No row's label depends on the other rows.
+
+        The table is read as the fitted one was, except where `options` say otherwise.
+        """
+        features = self._read(self.spec.open(data, options), options)
+        features = features.noting(*self._unit_notes(features))
         points, values_used = impute(self.scaler.transform(features.values), self.centres)
         return self.predictor.predict(points, self.centres).to_assignment(
             values_used, self.outlier_distance, self.cluster_names, features.notes
         )
 
     def _read(self, table: Table, options: ColumnOptions) -> Features:
+        options = self.spec.options_for(table, options)
         if self.spec.names and (table.named or options.rename):
             found = select(table, options, self.spec, owner="the model")
             position = {name: index for index, name in enumerate(self.spec.names)}
@@ -86,23 +91,23 @@ class Model:
             values = found.values.take(self.columns, axis=1)
         return Features(blanked(values, self.spec.missing_codes), self.spec, found.notes)
 
-    def _checked(self, features: Features) -> Features:
-        if isinstance(self.predictor, MixturePredictor):  # Only `auto` looks for missing codes.
-            features = without_codes(features, self.sources)
-        reference = self.sources[0] if self.sources else Knowledge(self.centroids)
-        mismatches = unit_mismatches(features, reference, "the model's")
-        if mismatches and len(features.values) >= FEW:  # Fewer rows may just be outliers.
-            raise InputError("data", f"{mismatches[0]} Convert it.")
-        return features.noting(*mismatches)
+    def _unit_notes(self, features: Features) -> list[str]:
+        """Centres lie among the fitted values, so only a column that misses them all is judged."""
+        centroids, values = self.centroids, features.values
+        below = np.fmax.reduce(values, axis=0) < centroids.min(axis=0)
+        above = np.fmin.reduce(values, axis=0) > centroids.max(axis=0)
+        if not (below | above).any():
+            return []
+        suspects = replace(features, values=np.where(below | above, values, np.nan))
+        reference = self.sources[0] if self.sources else Knowledge(centroids)
+        return unit_mismatches(suspects, reference, "the model's")
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of the saved file."""
         return {
             "format_version": FORMAT_VERSION,
             "cluster_names": list(self.cluster_names),
-            "features": self.features,
-            "categories": {name: list(values) for name, values in self.spec.categories.items()},
-            "missing_codes": [list(code) for code in self.spec.missing_codes],
+            **self.spec.to_dict(),
             "width": self.n_features_in,
             "columns": self.columns.tolist(),
             "sources": [source.to_dict() for source in self.sources],
@@ -115,12 +120,9 @@ class Model:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        names = stored["features"] and tuple(stored["features"])
         return cls(
             stored["cluster_names"],
-            FeatureSpec(
-                len(stored["columns"]), names, stored["categories"], stored["missing_codes"]
-            ),
+            FeatureSpec.from_dict(stored, len(stored["columns"])),
             stored["width"],
             np.array(stored["columns"], dtype=np.int64),
             [Knowledge(**source) for source in stored["sources"]],

@@ -11,7 +11,7 @@ from pydantic import PrivateAttr
 
 from centroshare_core.assignment import Assignment
 from centroshare_core.report import embed_report, render_report
-from centroshare_core.tables import Features, Table, join, open_table
+from centroshare_core.tables import Table, join, open_table
 from centroshare_core.utils.serialization import Arrays, write_document
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import parse_options
@@ -80,12 +80,10 @@ class Result(ResultFacts):
         result._report, result._rough = report, rough
         return result
 
-    def with_table(self, table: Table, features: Features) -> Self:
+    def with_table(self, table: Table) -> Self:
         """A copy that knows the user's table, of which a job sees only the features."""
-        notes = list(dict.fromkeys([*features.notes, *self.notes]))
-        result = self.model_copy(update={"notes": notes})
-        categories = self._model["categories"] or features.spec.categories
-        result._table, result._model = table, self._model | {"categories": categories}
+        result = self.model_copy()
+        result._table = table
         return result
 
     @property

@@ -23,7 +23,7 @@ from centroshare_core.tables import Features, FeatureSpec, Table, as_features
 from centroshare_core.tables.labels import UNLABELLED, true_groups
 from centroshare_core.utils.serialization import Arrays
 from centroshare_core.utils.typing import Integers
-from centroshare_schemas.jobs import JobOptions
+from centroshare_schemas.jobs import JobOptions, UploadOptions
 from centroshare_schemas.options import ClusterOptions, FitOptions
 from centroshare_schemas.results import ResultFacts, Search, Trial
 
@@ -59,6 +59,8 @@ class Task:
         origins: Sequence[Mapping[str, Any]] = (),
     ) -> Self:
         features = as_features(table, next(iter(sources), None), options)
+        if isinstance(options, UploadOptions) and options.preparation:
+            features = features.prepared_by(options.preparation)
         truth = true_groups(options.true_labels, features.truth, table)
         seed = secrets.randbits(32) if options.seed is None else options.seed
         return cls(features, options, seed, sources, origins, truth)
@@ -85,28 +87,23 @@ class Task:
             return self._result(self._estimator({}).fit(self.features, progress=progress), None)
 
     def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
-        spec = self.features.spec
         header = self.options.model_dump(include=set(FitOptions.model_fields)) | {
             "seed": self.seed,
-            "rows": {
-                "features": spec.names,
-                "categories": spec.categories,
-                "missing_codes": spec.missing_codes,
-                "notes": self.features.notes,
-            },
+            "rows": self.features.spec.to_dict() | {"notes": self.features.notes},
             "sources": [source.to_dict() for source in self.sources],
             "origins": self.origins,
         }
         arrays: Arrays = {} if self.truth is None else {"truth": self.truth}
+        if self.features.lines is not None:
+            arrays["lines"] = self.features.lines
         return header, arrays | {"rows": self.features.values}
 
     @classmethod
     def from_bundle(cls, header: Mapping[str, Any], arrays: Arrays) -> Self:
         values, about = arrays["rows"], header["rows"]
-        names = about["features"] and tuple(about["features"])
-        spec = FeatureSpec(values.shape[1], names, about["categories"], about["missing_codes"])
+        spec = FeatureSpec.from_dict(about, values.shape[1])
         return cls(
-            Features(values, spec, tuple(about["notes"])),
+            Features(values, spec, tuple(about["notes"]), lines=arrays.get("lines")),
             FitOptions.model_validate(header, extra="ignore"),
             header["seed"],
             [Knowledge(**source) for source in header["sources"]],

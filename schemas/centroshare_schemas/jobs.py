@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from centroshare_schemas.base import Cells, Headings, Reply, RequestBody
-from centroshare_schemas.options import ColumnOptions, FitOptions, ReadOptions
+from centroshare_schemas.options import ColumnOptions, FitOptions, Preparation, ReadOptions
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED: tuple[Status, ...] = ("queued", "running")
@@ -38,6 +38,9 @@ class NewJob(JobOptions):
 
 class UploadOptions(ReadOptions, JobOptions):
     """The fields beside `file` in a multipart job. Objects are written as JSON."""
+
+    preparation: Preparation | None = None
+    """From the SDK, which sends only the features."""
 
 
 class Source(Reply):

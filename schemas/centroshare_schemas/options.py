@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from centroshare_schemas.base import Heading, Headings
 
+Line = Annotated[int, Field(ge=0, le=10**9)]
+
 
 class Options(BaseModel):
     """Takes tuples and NumPy's numbers from Python. A `RequestBody` that inherits it is strict."""
@@ -33,8 +35,12 @@ class ReadOptions(Options):
     encoding: Annotated[str, Field(max_length=40)] | None = None
     delimiter: str | None = None
     """One character, or "tab"."""
-    header_line: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    header_line: Line | None = None
     """The line of the column names, from 1; 0 if there is none."""
+    skip_lines: Annotated[list[Line], Field(max_length=10_000, fail_fast=True)] = []
+    """Lines that are not data. With 0 among them, no other line below the names is skipped."""
+    last_line: Annotated[Line, Field(ge=1)] | None = None
+    """The line on which the table ends."""
 
     @field_validator("encoding")
     @classmethod
@@ -66,7 +72,7 @@ class ColumnOptions(Options):
     rename: dict[Heading, Heading] = {}
     """From the table's names to the knowledge's."""
     missing: dict[Heading, list[float | Heading]] = {}
-    """For a column, the values that mean "not measured"."""
+    """For a column, the values that mean "not measured". "none" says that it has no code."""
     categorical: Headings = []
     allow_partial: bool = False
     """Go on although some of the knowledge's features and some columns found no partner."""
@@ -90,6 +96,18 @@ class TableOptions(ColumnOptions, ReadOptions):
 
     features: Headings | None = None
     """Names for the columns of a table that has none."""
+
+
+class Preparation(Options):
+    """How a client took a job's features out of a table, which the deployment never sees."""
+
+    options: TableOptions = TableOptions()
+    """What the job's model needs to read the next such table."""
+    n_columns: Line | None = None
+    categories: dict[Heading, Headings] = {}
+    notes: Annotated[list[str], Field(max_length=10_000, fail_fast=True)] = []
+    lines: Annotated[list[tuple[Line, Line]], Field(fail_fast=True)] | None = None
+    """The rows' lines, as pairs of a step from the line before and how often it is taken."""
 
 
 class ClusterOptions(TableOptions, FitOptions):

@@ -32,7 +32,7 @@ START_BYTES = 8
 BATCH_BYTES = 256 << 10
 MOST_FIELDS = 25_000
 FIELD_TYPES = {
-    name: schema.get("anyOf", [schema])[0]["type"]
+    name: schema.get("anyOf", [schema])[0].get("type", "object")
     for name, schema in UploadOptions.model_json_schema()["properties"].items()
 }
 

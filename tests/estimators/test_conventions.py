@@ -73,7 +73,7 @@ def test_the_input_is_not_changed():
     assert np.array_equal(rows, copy, equal_nan=True)
 
 
-@pytest.mark.parametrize("damage", [b"", b"[]", b'{"format_version": 2}', b'{"centres": 1}'])
+@pytest.mark.parametrize("damage", [b"", b"[]", b'{"format_version": 22}', b'{"centres": 1}'])
 def test_a_file_that_is_no_model_or_knowledge_is_explained(tmp_path, damage):
     (path := tmp_path / "file.json").write_bytes(damage)
     for kind in (Model, Knowledge):

@@ -167,19 +167,28 @@ def test_a_rare_low_score_is_no_code():
 
 
 @pytest.mark.parametrize("knowledge", [KNOWLEDGE, None])
-def test_a_model_refuses_new_rows_in_another_unit_but_not_one_far_row(knowledge):
+def test_a_model_remarks_on_new_rows_in_another_unit(knowledge):
     model = cluster(frame(samples.rows()), knowledge, n_clusters=3).model
-    with pytest.raises(InputError, match="'height' is not the model's"):
-        model.assign(frame(samples.rows() * [1, 1000, 1]))
-    assert model.assign(frame([[10, 50_000, 30]])).outliers.tolist() == [True]
+    assigned = model.assign(frame(samples.rows() * [1, 1000, 1]))
+    assert "'height' is not the model's" in assigned.notes[0]
+    assert assigned.outliers.all()
 
 
-def test_a_model_finds_a_code_that_its_own_rows_did_not_have():
-    later = samples.rows(seed=1)
+@pytest.mark.parametrize("seed", range(5))
+def test_a_model_takes_its_own_rows_without_remark(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(200, 4)) + 8 * (np.arange(200) % 2)[:, None]
+    rows[:, 0] = np.where(rng.random(200) < 0.85, 20, 5000) * rng.normal(1, 0.05, 200)
+    fitted = centroshare.FCM(2, random_state=0).fit(rows)
+    assigned = fitted.model_.assign(rows)
+    assert (assigned.labels.tolist(), list(assigned.notes)) == (fitted.labels_.tolist(), [])
+
+
+def test_a_rows_label_does_not_depend_on_its_batch():
+    later, model = samples.rows(seed=1), cluster(samples.rows()).model
     later[:9, 1] = 0
-    assigned = cluster(samples.rows()).model.assign(later)
-    assert assigned.labels.tolist() == samples.groups().tolist()
-    assert "Treated 0" in assigned.notes[0]
+    alone = np.vstack([model.assign(row[None]).memberships for row in later])
+    assert model.assign(later).memberships == pytest.approx(alone)
 
 
 def test_an_array_with_an_empty_column_can_be_predicted_as_it_was_fitted():

@@ -139,7 +139,8 @@ def assign(
     from centroshare_core.model import Model
     from centroshare_core.tables import join, write_table
 
-    fitted, table = Model.load(model), flags.read(file, output)
+    fitted = Model.load(model)
+    table = flags.read(file, output, fitted)
     rows = fitted.assign(table, flags.options())
     if output:
         write_table(join(table, rows.columns()), output)

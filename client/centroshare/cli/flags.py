@@ -17,6 +17,7 @@ from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
     from centroshare_core.knowledge import Knowledge
+    from centroshare_core.model import Model
     from centroshare_core.result import Result
     from centroshare_core.tables import Table
     from centroshare_schemas.options import ClusterOptions
@@ -118,10 +119,12 @@ class ReadFlags:
     header_line: Annotated[
         int | None, Option(help="The line of the column names; 0 if there is none.")
     ] = None
+    skip_lines: Annotated[Typed, Option(metavar="N,...", help="Lines that are not data.")] = None
+    last_line: Annotated[int | None, Option(help="The line on which the table ends.")] = None
 
     def keywords(self) -> dict[str, Any]:
         """The options as the SDK takes them."""
-        return asdict(self)
+        return asdict(self) | {"skip_lines": as_items(self.skip_lines)}
 
     def options(self) -> "ClusterOptions":
         from centroshare_core.utils.validation import parse_options
@@ -129,11 +132,12 @@ class ReadFlags:
 
         return parse_options(ClusterOptions, self.keywords())
 
-    def read(self, file: Path, output: Path | None) -> "Table":
+    def read(self, file: Path, output: Path | None, model: "Model | None" = None) -> "Table":
         """Refuses a table with more rows than the format of `output` can hold."""
         from centroshare_core.tables import check_writable, read_table
 
-        table = read_table(file, self.options())
+        options = self.options()
+        table = model.spec.open(file, options) if model else read_table(file, options)
         if output:
             check_writable(output, n_rows=table.n_rows)
         return table

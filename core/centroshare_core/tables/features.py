@@ -16,6 +16,7 @@ from centroshare_core.tables.columns import (
     is_padded_code,
     is_row_number,
     match_names,
+    name_key,
     position_name,
     reasons_by_name,
 )
@@ -27,11 +28,12 @@ from centroshare_core.tables.labels import (
     one_hot,
     read_labels,
 )
+from centroshare_core.tables.read import open_table
 from centroshare_core.tables.table import Table, as_table, width_advice
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE
 from centroshare_core.utils.wording import list_names
-from centroshare_schemas.options import ColumnOptions
+from centroshare_schemas.options import ColumnOptions, Preparation, TableOptions
 
 # Small enough to stay in the processor's cache between being written and being checked.
 BLOCK_CELLS = 1 << 16
@@ -50,6 +52,10 @@ class FeatureSpec:
     """For each categorical column, its values. Each is a feature named `column=value`."""
     missing_codes: Sequence[tuple[int, float]] = ()
     """Pairs of a feature's position and a value that means "missing" there."""
+    options: TableOptions = field(default_factory=TableOptions)
+    """How the features were read from their table, for the next table to be read alike."""
+    n_columns: int | None = None
+    """That table's width, if it had no names and so the options give positions."""
 
     @classmethod
     def of(cls, knowledge: Knowledge) -> Self:
@@ -65,7 +71,71 @@ class FeatureSpec:
         names = self.names and tuple(self.names[position] for position in positions)
         moved = {int(old): new for new, old in enumerate(positions)}
         codes = [(moved[old], code) for old, code in self.missing_codes if old in moved]
-        return type(self)(len(positions), names, categories_among(self.categories, names), codes)
+        categories = categories_among(self.categories, names)
+        return replace(
+            self, n_features=len(positions), names=names, categories=categories, missing_codes=codes
+        )
+
+    def codes_by_name(self) -> dict[str, list[float]]:
+        """The missing codes, as the option `missing` of a table that has just these features."""
+        codes: dict[str, list[float]] = {}
+        for at, code in self.missing_codes:
+            codes.setdefault(self.names[at] if self.names else position_name(at), []).append(code)
+        return codes
+
+    def open(self, data: Any, given: ColumnOptions = ColumnOptions()) -> Table:
+        """Open a further table as the first was opened, except where `given` says otherwise."""
+        options = _overridden(self.options, given)
+        table, names = open_table(data, options), options.features
+        lacks_names = names and len(names) == len(table.names) and not {*names} & {*table.names}
+        return as_table(table, names) if lacks_names else table
+
+    def options_for(self, table: Table, given: ColumnOptions) -> ColumnOptions:
+        """`given`, and the first table's options for the columns that this one has too."""
+        if self.n_columns not in (None, len(table.names)) or (self.n_columns and table.named):
+            return given
+        kept, present = self.options, set(map(name_key, table.names))
+        free = present - set(map(name_key, given.rename))
+        rename = {old: new for old, new in kept.rename.items() if name_key(old) in free}
+        present |= set(map(name_key, [*rename.values(), *given.rename.values()]))
+        usable = TableOptions(
+            columns=kept.columns,
+            ignore=[name for name in kept.ignore if name_key(name) in present],
+            rename=rename,
+            missing={name: v for name, v in kept.missing.items() if name_key(name) in present},
+        )
+        return _overridden(usable, given)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As a saved model and a stored task hold it."""
+        return {
+            "features": self.names and list(self.names),
+            "categories": {name: list(values) for name, values in self.categories.items()},
+            "missing_codes": [list(code) for code in self.missing_codes],
+            "options": self.options.model_dump(exclude_defaults=True),
+            "n_columns": self.n_columns,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any], n_features: int) -> Self:
+        """The inverse of `to_dict`. Version 1 of both formats had no options."""
+        return cls(
+            n_features,
+            stored["features"] and tuple(stored["features"]),
+            stored["categories"],
+            stored["missing_codes"],
+            TableOptions(**stored.get("options", {})),
+            stored.get("n_columns"),
+        )
+
+
+def _overridden(options: TableOptions, given: ColumnOptions) -> TableOptions:
+    changes = given.model_dump(include=set(TableOptions.model_fields), exclude_defaults=True)
+    changes["rename"] = options.rename | given.rename
+    changes["missing"] = options.missing | {
+        name: [*options.missing.get(name, ()), *codes] for name, codes in given.missing.items()
+    }
+    return options.model_copy(update=changes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +149,8 @@ class Features:
     notes: tuple[str, ...] = ()
     labels: Labels | None = None
     truth: Labels | None = None
+    lines: Integers | None = None
+    """Each row's line in the user's text file or sheet."""
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -93,6 +165,36 @@ class Features:
         return replace(
             self, values=self.values.take(positions, axis=1), spec=self.spec.select(positions)
         )
+
+    def preparation(self) -> Preparation:
+        """What a deployment needs beside the matrix to give the result that this machine gives."""
+        runs = None
+        if self.lines is not None:
+            steps = np.diff(self.lines, prepend=0)
+            starts = np.flatnonzero(np.diff(steps, prepend=0))
+            counts = np.diff(starts, append=len(steps))
+            runs = list(zip(steps[starts].tolist(), counts.tolist(), strict=True))
+        return Preparation(
+            options=self.spec.options,
+            n_columns=self.spec.n_columns,
+            categories={name: list(values) for name, values in self.spec.categories.items()},
+            notes=list(self.notes),
+            lines=runs,
+        )
+
+    def prepared_by(self, client: Preparation) -> Self:
+        """The inverse of `preparation`, on the deployment."""
+        lines = None
+        if client.lines:
+            steps, counts = np.array(client.lines).T
+            if counts.sum() != len(self.values):
+                raise InputError("preparation", "must give one line for each row.")
+            lines = np.repeat(steps, counts).cumsum()
+        categories = {**self.spec.categories, **client.categories}
+        spec = replace(
+            self.spec, categories=categories, options=client.options, n_columns=client.n_columns
+        )
+        return replace(self, spec=spec, notes=tuple(client.notes), lines=lines)
 
 
 def as_features(
@@ -183,6 +285,7 @@ def select(
         if categories:
             raise InputError("categorical", "needs column names to match. Add a header row.")
         names = expected.names
+        plan.used = dict(zip(origins, names, strict=True))
 
     values, encoding_notes = _gather(columns, plan, origins)
     codes = [
@@ -193,12 +296,15 @@ def select(
     ]
     # The expected ones too: the table may have come with its categories already encoded.
     all_categories = {**(expected.categories if expected else {}), **categories}
+    fitted = _fitted_options(columns, plan, by_name=names is not None)
+    n_columns = None if table.named else len(table.names)
     return Features(
         values,
-        FeatureSpec(values.shape[1], names, all_categories, codes),
+        FeatureSpec(values.shape[1], names, all_categories, codes, fitted, n_columns),
         notes=(*table.notes, *_left_out(columns, plan), *plan.notes, *encoding_notes),
         labels=None if columns.labels is None else columns.read_labels(columns.labels),
         truth=None if columns.truth is None else columns.read_labels(columns.truth),
+        lines=table.lines,
     )
 
 
@@ -476,6 +582,28 @@ def _refuse_repeats(columns: Columns, plan: _Plan) -> None:
                 f"more than one column is named {headings[position]!r}. Leave out "
                 f"{used[headings[position]]!r} or {names[position]!r} with --ignore.",
             )
+
+
+def _fitted_options(columns: Columns, plan: _Plan, by_name: bool) -> TableOptions:
+    """The options that take the same features from any table that is laid out as this one."""
+    table, used = columns.table, plan.used
+    names = {at: used.get(at, name) for at, name in enumerate(columns.names)}
+    headings = {table.headings[at] for at in used} - {""}
+    first_line = 0 if table.lines is None else table.lines[0]
+    changes = {
+        # Among the rows and below them, the same lines of another file may well be records.
+        "skip_lines": [line for line in table.options.skip_lines if line < first_line],
+        "last_line": None,
+        "columns": None if table.named or by_name else [names[at] for at in sorted(used)],
+        "ignore": [names[at] for at in sorted(columns.set_aside) if table.headings[at] in headings],
+        "rename": {
+            table.names[at]: name
+            for at, name in names.items()
+            if name != table.names[at] or (at in used and by_name and not table.named)
+        },
+        "missing": {names[at]: codes for at, codes in columns.codes.items() if at in used},
+    }
+    return table.options.model_copy(update=changes)
 
 
 def _gather(columns: Columns, plan: _Plan, origins: Sequence[int]) -> tuple[Floats, list[str]]:

@@ -235,12 +235,15 @@ class Body:
         self._skipped: list[int] = []
 
     def _filled(self, records: Iterable[Record]) -> Iterator[Record]:
-        first_line = self._options.header_line or 0
+        first_line, last_line = self._options.header_line or 0, self._options.last_line
+        skipped = set(self._options.skip_lines)
         most_blanks = None if self._limits.rows is None else self._limits.rows + SHEET_ROWS
         blanks = 0
         for record in records:
             line, cells = record
-            if line >= first_line and any(map(str.strip, cells)):
+            if last_line and line > last_line:
+                return
+            if line >= first_line and line not in skipped and any(map(str.strip, cells)):
                 yield record
             elif (blanks := blanks + 1) == most_blanks:
                 raise LimitError("file", f"has {blanks:,} empty rows or more. Remove them.")

@@ -5,6 +5,7 @@ import io
 import os
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,8 +15,9 @@ from centroshare_core.tables.excel import read_workbook
 from centroshare_core.tables.npy import read_npy
 from centroshare_core.tables.parquet import read_parquet
 from centroshare_core.tables.table import Table, TableLimits, as_table
-from centroshare_schemas.options import ReadOptions
+from centroshare_schemas.options import ReadOptions, TableOptions
 
+READ_OPTIONS = set(ReadOptions.model_fields)
 GZIP = b"\x1f\x8b"
 CHUNK_BYTES = 1 << 20
 # Each binary format, by the bytes that its files start with. Any other file is delimited text.
@@ -53,7 +55,7 @@ def read_table(
     source : path or binary stream
         A stream must be seekable.
     options : ReadOptions, optional
-        The sheet, decimal mark, encoding, delimiter or header line, where the file is ambiguous.
+        The sheet, decimal mark, encoding, delimiter or layout, where the file is ambiguous.
     limits : TableLimits, optional
         By default there are none.
 
@@ -119,7 +121,8 @@ def _read(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
         if start.startswith(signature):
             raise InputError("file", f"is {kind}. Save the table as CSV, xlsx, Parquet or npy.")
     reader = next((READERS[key] for key in READERS if start.startswith(key)), read_delimited)
-    return reader(stream, options, limits)
+    table = reader(stream, options, limits)
+    return replace(table, options=TableOptions(**options.model_dump(include=READ_OPTIONS)))
 
 
 def _first_bytes(stream: BinaryIO) -> bytes:

@@ -20,10 +20,12 @@ from centroshare_core.tables.cells import (
     matches,
     plain,
     read_numbers,
+    to_text,
 )
 from centroshare_core.tables.columns import distinct_names, is_identifier
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import as_names
+from centroshare_schemas.options import TableOptions
 
 # A leading zero or plus, or more digits than a float holds: the text is the value.
 WRITTEN_AS_A_CODE = r"^\s*(?:\+|-?0[0-9]|-?[0-9]{16,}\s*$)"
@@ -53,6 +55,8 @@ class Table:
     """Each row's line in a text file or a sheet."""
     notation: Notation = field(default_factory=Notation)
     notes: tuple[str, ...] = ()
+    options: TableOptions = field(default_factory=TableOptions)
+    """Those that it was read and named with."""
 
     def __repr__(self) -> str:
         return f"<Table of {self.n_rows} rows and {len(self.headings)} columns>"
@@ -71,6 +75,18 @@ class Table:
     def is_bare_array(self) -> bool:
         """Whether it has no names and is not from text or a sheet, so every column is a feature."""
         return not self.named and self.lines is None
+
+    def row_ids(self, rows: Sequence[int]) -> tuple[str, list[str | None]] | None:
+        """The name of the column that identifies the rows, and its text in some of them."""
+        named = [at for at, name in enumerate(self.headings) if is_identifier(name)]
+        candidates = {self.names[at]: self.cells(at) for at in named}
+        if isinstance(self.original, pd.DataFrame) and self.original.index.name:
+            candidates = {str(self.original.index.name): as_cells(self.original.index)} | candidates
+        if not candidates:
+            return None
+        texts = {name: to_text(cells) for name, cells in candidates.items()}
+        name = max(texts, key=lambda name: len(texts[name].unique()))
+        return name, texts[name].take(pa.array(rows, pa.int64())).to_pylist()
 
     def cells(self, position: int) -> Cells:
         """A column as it was given."""
@@ -152,7 +168,8 @@ def as_table(data: Any, features: Sequence[str] | None = None) -> Table:
             f"has {len(names)} names, but each row has {len(table.headings)} values. "
             + width_advice(table.n_rows, len(names)),
         )
-    return replace(table, headings=names)
+    options = table.options.model_copy(update={"features": list(names)})
+    return replace(table, headings=names, options=options)
 
 
 def _from_memory(data: Any) -> Table:
