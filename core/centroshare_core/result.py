@@ -146,7 +146,7 @@ class Result(ResultFacts):
 
     def report(self) -> str:
         """A self-contained HTML page."""
-        return render_report(self._facts(), self._report)
+        return render_report(self._facts(), self._report, self._table)
 
     def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
         """As a deployment stores it, and the SDK downloads it."""

@@ -4,7 +4,7 @@ import math
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple, Self
 
@@ -49,6 +49,8 @@ class Task:
     """Where each source came from, to be recorded in the result."""
     truth: Integers | None = None
     """Each row's true group. No fit sees it."""
+    file: Mapping[str, Any] = field(default_factory=dict)
+    """For an uploaded file: its name, its hash and how it was read, to be kept with the report."""
 
     @classmethod
     def from_table(
@@ -89,9 +91,11 @@ class Task:
     def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
         header = self.options.model_dump(include=set(FitOptions.model_fields)) | {
             "seed": self.seed,
-            "rows": self.features.spec.to_dict() | {"notes": self.features.notes},
+            "rows": self.features.spec.to_dict()
+            | {"notes": self.features.notes, "percentages": self.features.percentages},
             "sources": [source.to_dict() for source in self.sources],
             "origins": self.origins,
+            "file": self.file,
         }
         arrays: Arrays = {} if self.truth is None else {"truth": self.truth}
         if self.features.lines is not None:
@@ -103,12 +107,19 @@ class Task:
         values, about = arrays["rows"], header["rows"]
         spec = FeatureSpec.from_dict(about, values.shape[1])
         return cls(
-            Features(values, spec, tuple(about["notes"]), lines=arrays.get("lines")),
+            Features(
+                values,
+                spec,
+                tuple(about["notes"]),
+                lines=arrays.get("lines"),
+                percentages=about.get("percentages", ()),
+            ),
             FitOptions.model_validate(header, extra="ignore"),
             header["seed"],
             [Knowledge(**source) for source in header["sources"]],
             header["origins"],
             arrays.get("truth"),
+            header.get("file", {}),
         )
 
     @property
@@ -186,7 +197,7 @@ class Task:
             converged=fitted.converged_,
             search=search,
         )
-        report = collect_report(fitted, self.features, self.sources)
+        report = collect_report(fitted, self.features, self.sources) | {"file": self.file}
         rough = isinstance(fitted, RoughClusterer)
         return Result.of(facts, fitted.assignment_, fitted.model_.to_dict(), report, rough)
 

@@ -108,6 +108,8 @@ class Preparation(Options):
     notes: Annotated[list[str], Field(max_length=10_000, fail_fast=True)] = []
     lines: Annotated[list[tuple[Line, Line]], Field(fail_fast=True)] | None = None
     """The rows' lines, as pairs of a step from the line before and how often it is taken."""
+    percentages: Annotated[list[Line], Field(fail_fast=True)] = []
+    """The features, from 0, that were written with percent signs."""
 
 
 class ClusterOptions(TableOptions, FitOptions):

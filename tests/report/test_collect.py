@@ -71,6 +71,17 @@ def test_dots_lie_around_their_own_centre_despite_an_outlier(stored):
     assert drawn["pinned"]
 
 
+@pytest.mark.parametrize("algorithm", ["auto", "fcm", "tii-kt-cm"])
+@pytest.mark.parametrize("scaling", ["auto", "none"])
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_one_far_row_does_not_squash_the_map(algorithm, scaling, width, stored):
+    rows, source = blobs(60, width, 3)
+    rows[7] += 10_000
+    result = centroshare.cluster(rows, source, algorithm=algorithm, scaling=scaling, seed=0)
+    across = np.array(stored(result)["map"]["dots"])[:, 1]
+    assert np.ptp(np.percentile(across, [5, 95])) > 100
+
+
 def test_the_plane_holds_three_centres_without_distortion():
     rows, source = blobs(90, 50, 3)
     flat = source.centroids @ best_directions(source.centroids, rows).T

@@ -1,7 +1,10 @@
 """The report in a real browser."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 
 import centroshare
 from centroshare_core.report import embed_report
@@ -54,9 +57,54 @@ def test_profiles_and_flagged_rows_are_in_the_users_terms(page, source, table):
     assert "High Price" in page.locator("#groups li", has_text="dear").inner_text()
     assert ["22", "cheap", "low Dull"] in cells(page.locator("#outliers tbody tr"))
     assert "11" in page.locator("#borderline .row").all_inner_texts()
-    repeat = dict(cells(page.locator("#repeat tr")))
+    repeat = {name: text.split()[0] for name, text in cells(page.locator("#repeat tr"))}
     assert (repeat["Seed"], repeat["Knowledge"]) == ("5", source.hash)
     assert float(repeat["gamma"]) == result.params["gamma"]
+
+
+def test_rows_are_given_by_line_and_id_and_the_page_reads_well_in_print(
+    page, source, table, tmp_path
+):
+    table.iloc[10], table.iloc[21, 0], table.iloc[30] = [7, 525, 20], 2, np.nan
+    table["Age"] = table["Age"].map(lambda age: f"{age:.1f}%", na_action="ignore")
+    table.insert(0, "Patient ID", [f"<u>P{number}" for number in range(90)])
+    (file := tmp_path / "<u>site.csv").write_text("Exported today\n\n" + table.to_csv(index=False))
+    units = [1, 1, 0.01]
+    source = centroshare.Knowledge(
+        source.centroids * units, source.features, source.scale * units, source.cluster_names
+    )
+    page.set_content(centroshare.cluster(file, source, **NAMED).report())
+
+    about = page.locator("#about bdi").all_inner_texts()
+    assert about[:2] == ["<u>site.csv", source.hash[:12]]
+    assert str(datetime.now(UTC).year) in about[2]
+    for kind, row in (("borderline", 10), ("outliers", 21), ("empty", 30)):
+        listed = [each[:2] for each in cells(page.locator(f"#{kind} tbody tr"))]
+        assert [str(row + 4), f"<u>P{row}"] in listed
+    old = page.locator("#profiles article", has_text="old").locator("tr", has_text="Age")
+    assert cells(old)[0][-1] == "60.0%"
+
+    violations = Axe().run(page).response["violations"]
+    assert [each["id"] for each in violations if each["impact"] in ("serious", "critical")] == []
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1000})  # A4, within the margins.
+    smallest = page.evaluate("""Math.min(...[...document.querySelectorAll("main *")]
+        .filter(node => node.textContent.trim() && node.tagName != "title")
+        .map(node => parseFloat(getComputedStyle(node).fontSize) * node.currentCSSZoom
+            * (node.tagName == "text" ? node.getScreenCTM().a : 1)))""")
+    assert smallest * 72 / 96 >= 9
+
+
+def test_one_column_has_a_numbered_axis(page):
+    rows = np.add.outer([100, 140, 200], np.linspace(-3, 3, 20)).reshape(-1, 1)
+    page.set_content(centroshare.cluster(rows, algorithm="fcm", n_clusters=3, seed=0).report())
+    ticks = {
+        text.text_content(): float(text.get_attribute("x"))
+        for text in page.locator(".tick text").all()
+    }
+    places = [centre.get_attribute("transform") for centre in page.locator(".plot .centre").all()]
+    across = sorted(float(place.removeprefix("translate(").split()[0]) for place in places)
+    assert across == pytest.approx([ticks["100"], ticks["140"], ticks["200"]], abs=1)
 
 
 def test_the_search_and_the_scores_against_true_labels_are_shown(page, table):

@@ -52,6 +52,18 @@ def test_a_cut_through_one_cloud_is_not_well_separated(width, gap, words):
     assert words in centroshare.cluster(rows, n_clusters=2, algorithm="fcm", seed=0).report()
 
 
+def test_weak_separation_lists_the_closest_calls_even_if_no_row_is_flagged(stored):
+    rows = np.linspace(-1, 1, 41)[:, None] + 0.01 * np.random.default_rng(0).normal(size=(41, 1))
+    crisp = {"algorithm": "fcm", "n_clusters": 2, "params": {"m": 1.001}, "seed": 0}
+    result = centroshare.cluster(rows, **crisp)
+    page = result.report()
+    assert len(result.borderline) == 0
+    assert "Weakly separated" in page
+    assert "The closest calls" in page
+    assert "no row is torn" not in page
+    assert stored(result)["closest"]["rows"][0]["row"] == 20
+
+
 def test_stopping_early_and_empty_rows_are_said(table):
     table.iloc[3] = np.nan
     options = {"n_clusters": 5, "params": {"max_iter": 1}, "seed": 0}

@@ -6,6 +6,7 @@ Groups and columns are positions in the result's `clusters` and `centroids`.
 """
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.missing import blanked
 from centroshare_core.preprocessing.pca import principal_components
 from centroshare_core.preprocessing.scaling import column_std, or_one
-from centroshare_core.report.render import FORMAT_VERSION
+from centroshare_core.report.render import FORMAT_VERSION, LEAST_ROWS_A_GROUP
 from centroshare_core.report.svg import MAP_HEIGHT, MAP_WIDTH
 from centroshare_core.solvers.kmeans import group_means, renumber
 from centroshare_core.solvers.matching import UNMATCHED
@@ -33,6 +34,7 @@ MOST_ROWS = 2000
 MOST_CELLS = 1_000_000
 MARGIN = 0.07
 RIM = 3
+MOST_TICKS = 7
 MOST_UNMATCHED = 50
 LONGEST_NAME = 60
 COLUMNS_NAMING_AN_AXIS = 2
@@ -56,16 +58,26 @@ def collect_report(
     sample = ReportRows(fitted, rows)
     sizes = np.array([cluster["size"] for cluster in fitted.clusters_])
     groups = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
-    return {
+    contested_share, closest_calls = near_borders(sample)
+    to_check = {
+        "borderline": borderline_rows(fitted.assignment_),
+        "outliers": outlying_rows(fitted, rows),
+        "empty": empty_rows(fitted.assignment_),
+        "closest": {"rows": closest_calls},
+    }
+    if rows.lines is not None:
+        for listed in (each for kind in to_check.values() for each in kind["rows"]):
+            listed["line"] = int(rows.lines[listed["row"]])
+    return to_check | {
         "format_version": FORMAT_VERSION,
+        "date": datetime.now(UTC).date().isoformat(),
+        "percentages": list(rows.percentages),
         "n_rows": len(rows.values),
         "n_sampled": len(sample.points),
         "map": collect_map(fitted, sample, groups, sources),
         "profiles": collect_profiles(fitted, sample, groups),
-        "borderline": borderline_rows(fitted.assignment_),
-        "outliers": outlying_rows(fitted, rows),
         "source_gap": source_gap(sample, fitted.transfer_),
-        "contested_share": contested_share(sample),
+        "contested_share": contested_share,
         "history": _thinned(fitted.objective_history_),
     }
 
@@ -80,14 +92,19 @@ class ReportRows:
     """Some of the rows, as the model sees them."""
 
     def __init__(self, fitted: Clusterer, rows: Features) -> None:
-        labels = fitted.assignment_.labels
-        numbers = some_rows(labels != NO_CLUSTER, MOST_ROWS, rows.spec.n_features)
-        self.points, self.labels = points_at(numbers, fitted, rows), labels[numbers]
-        # The inliers set the scales: one typing error must not flatten the picture.
-        outliers = fitted.assignment_.outliers[numbers]
-        self.is_inlier = ~outliers | outliers.all()
+        assignment = fitted.assignment_
+        self.numbers = some_rows(assignment.values_used > 0, MOST_ROWS, rows.spec.n_features)
+        self.points, nearest = points_at(self.numbers, fitted, rows)
+        self.labels = assignment.labels[self.numbers]
+        # The inliers set the scales: one typing error must not flatten the picture, whether it
+        # is flagged or is given a group of its own.
+        is_stray = assignment.outliers[self.numbers]
+        is_stray |= np.bincount(nearest)[nearest] < LEAST_ROWS_A_GROUP
+        self.is_inlier = ~is_stray | is_stray.all()
+        self.held = nearest[self.is_inlier]
+        """Each inlier's cluster: the nearest, if it was given none."""
         self.inliers = self.points[self.is_inlier]
-        self.groups = renumber(self.labels[self.is_inlier])
+        self.groups = renumber(self.held)
         # Unlike the model's centres, these owe nothing to the source.
         self.means = group_means(self.inliers, self.groups)
 
@@ -98,11 +115,18 @@ def some_rows(flags: Flags, most: int, n_columns: int) -> Integers:
     return numbers[sample_indices(len(numbers), most, np.random.default_rng(0))]
 
 
-def points_at(numbers: Integers, fitted: Clusterer, rows: Features) -> Floats:
-    """Those rows as the model scales them, with missing values filled from their own centres."""
+def points_at(numbers: Integers, fitted: Clusterer, rows: Features) -> tuple[Floats, Integers]:
+    """Those rows as the model scales them, and their clusters, whose centres fill any gaps.
+
+    A row that was given no cluster takes the nearest.
+    """
     model, values = fitted.model_, rows.values[np.ix_(numbers, fitted.model_.columns)]
     points = model.scaler.transform(blanked(values, model.spec.missing_codes))
-    return np.where(np.isnan(points), model.centres[fitted.assignment_.labels[numbers]], points)
+    gaps, labels = np.isnan(points), fitted.assignment_.labels[numbers]
+    unnamed = labels == NO_CLUSTER
+    filled = np.where(gaps[unnamed], model.centres.mean(axis=0), points[unnamed])
+    labels[unnamed] = cdist(filled, model.centres, "sqeuclidean").argmin(axis=1)
+    return np.where(gaps, model.centres[labels], points), labels
 
 
 def column_reference(fitted: Clusterer, column: int) -> list[int]:
@@ -124,9 +148,12 @@ def collect_map(
             {"group": None, "name": names[match][:LONGEST_NAME]} for match in unmatched
         ]
     landmarks = np.vstack([centres, source_centres])
-    directions = best_directions(landmarks, sample.inliers)
+    # A centre that is only one far row's would otherwise choose the plane and the frame.
+    frames = np.concatenate([np.isin(groups, sample.held), np.ones(len(source_centres), bool)])
+    frames |= not frames.any()
+    directions = best_directions(landmarks[frames], sample.inliers)
     flat = np.einsum("nd,ad->na", np.vstack([landmarks, sample.points]), directions)
-    framed = np.concatenate([np.ones(len(landmarks), bool), sample.is_inlier])
+    framed = np.concatenate([frames, sample.is_inlier])
     if len(directions) == 1:
         # One column leaves the height free, so it keeps the rows from hiding each other.
         heights = np.random.default_rng(0).triangular(-1, 0, 1, len(flat))
@@ -142,7 +169,23 @@ def collect_map(
         "source": [tie | {"at": at} for tie, at in zip(ties, marks[len(groups) :], strict=True)],
         "dots": dots.tolist(),
         "pinned": pinned,
+        "ticks": _ticks(fitted, flat[framed, :1]) if len(directions) == 1 else [],
     }
+
+
+def _ticks(fitted: Clusterer, framed: Floats) -> list[list[float]]:
+    """For a single column: round values in the user's units, each with its place across the map."""
+    scaler, ends = fitted.model_.scaler, np.array([framed.min(axis=0), framed.max(axis=0)])
+    low, high = scaler.inverse_transform(ends).ravel()
+    if not 0 < high - low < np.inf:
+        return []
+    steps = 10 ** np.floor(np.log10((high - low) / MOST_TICKS)) * np.array([1, 2, 5, 10])
+    step = steps[(high - low) / steps <= MOST_TICKS][0]
+    values = step * (np.ceil(low / step) + np.arange(MOST_TICKS))
+    values = values[values <= high]
+    scaled = np.vstack([ends, scaler.transform(values[:, None])])
+    places, _ = _on_grid(scaled.repeat(2, axis=1), np.arange(len(scaled)) < len(ends))
+    return [[x, _rounded(v) or 0] for x, v in zip(places[2:, 0].tolist(), values, strict=True)]
 
 
 def _on_grid(flat: Floats, framed: Flags) -> tuple[Integers, bool]:
@@ -225,10 +268,17 @@ def _rounded(value: float, digits: int = 13) -> float | None:
     return float(f"{value:.{digits}g}") if np.isfinite(value) else None
 
 
+def _counts(flags: Flags, assignment: Assignment) -> dict[str, int]:
+    unnamed = assignment.labels[flags] == NO_CLUSTER
+    return {"count": len(unnamed), "unnamed": int(unnamed.sum())}
+
+
 def borderline_rows(assignment: Assignment) -> dict[str, Any]:
-    """The closest calls first."""
-    numbers = some_rows(assignment.borderline, MOST_COMPARED, len(assignment.cluster_names))
-    shares, labels = assignment.memberships[numbers], assignment.labels[numbers]
+    """Those with no name first, and then the closest calls."""
+    flags = assignment.borderline & ~(assignment.outliers & (assignment.labels == NO_CLUSTER))
+    numbers = some_rows(flags, MOST_COMPARED, len(assignment.cluster_names))
+    shares, named = assignment.memberships[numbers], assignment.labels[numbers] != NO_CLUSTER
+    labels = np.where(named, assignment.labels[numbers], shares.argmax(axis=1))
     own_cells = np.arange(len(numbers)), labels
     own = shares[own_cells]
     shares[own_cells] = -1
@@ -236,33 +286,41 @@ def borderline_rows(assignment: Assignment) -> dict[str, Any]:
     listed = [
         {
             "row": int(numbers[at]),
+            "named": bool(named[at]),
             "group": int(labels[at]),
             "share": round(float(own[at]), 3),
             "rival": int(rivals[at]),
-            "rival_share": round(float(rival_shares[at]), 3),
+            "rival_share": round(float(max(rival_shares[at], 0)), 3),
         }
-        for at in np.argsort(-rival_shares / own, kind="stable")[:MOST_LISTED]
+        for at in np.lexsort([-rival_shares / or_one(own), named])[:MOST_LISTED]
     ]
-    return {"count": int(np.count_nonzero(assignment.borderline)), "rows": listed}
+    return _counts(flags, assignment) | {"rows": listed}
 
 
 def outlying_rows(fitted: Clusterer, rows: Features) -> dict[str, Any]:
     """The farthest first, each with the column that is most to blame, but not its value."""
-    labels = fitted.assignment_.labels
-    flags = fitted.assignment_.outliers & (labels != NO_CLUSTER)
+    assignment = fitted.assignment_
+    flags = assignment.outliers & (assignment.values_used > 0)
     numbers = some_rows(flags, MOST_COMPARED, rows.values.shape[1])
-    offsets = points_at(numbers, fitted, rows) - fitted.model_.centres[labels[numbers]]
+    points, nearest = points_at(numbers, fitted, rows)
+    offsets = points - fitted.model_.centres[nearest]
     columns = np.abs(offsets).argmax(axis=1)
     listed = [
         {
             "row": int(numbers[at]),
-            "group": int(labels[numbers[at]]),
+            "named": bool(assignment.labels[numbers[at]] != NO_CLUSTER),
+            "group": int(nearest[at]),
             "column": column_reference(fitted, columns[at]),
             "high": bool(offsets[at, columns[at]] > 0),
         }
         for at in np.argsort(-np.square(offsets).sum(axis=1), kind="stable")[:MOST_LISTED]
     ]
-    return {"count": int(np.count_nonzero(flags)), "rows": listed}
+    return _counts(flags, assignment) | {"rows": listed}
+
+
+def empty_rows(assignment: Assignment) -> dict[str, Any]:
+    numbers = np.flatnonzero(assignment.values_used == 0)
+    return {"count": len(numbers), "rows": [{"row": n} for n in numbers[:MOST_LISTED].tolist()]}
 
 
 def source_gap(sample: ReportRows, transfer: Transfer | None) -> float | None:
@@ -272,7 +330,7 @@ def source_gap(sample: ReportRows, transfer: Transfer | None) -> float | None:
     """
     if transfer is None:
         return None
-    matches = transfer.matches[sample.labels[sample.is_inlier]]
+    matches = transfer.matches[sample.held]
     tied = matches != UNMATCHED
     points, groups = sample.inliers[tied], sample.groups[tied]
     spare_rows = len(points) - len(np.unique(groups))
@@ -285,18 +343,25 @@ def source_gap(sample: ReportRows, transfer: Transfer | None) -> float | None:
     return round(float(np.sqrt(max(to_source / within - 1, 0))), 2)
 
 
-def contested_share(sample: ReportRows) -> float | None:
-    """The share of rows close to the border with the next group.
+def near_borders(sample: ReportRows) -> tuple[float | None, list[dict[str, Any]]]:
+    """The share of rows close to the border with the next group, and the closest of all.
 
     The simplified silhouette alone would call any cut through one narrow cloud well separated.
     """
     means, own = sample.means, sample.groups
     if len(means) < 2:
-        return None
+        return None, []
     distances = cdist(sample.inliers, means, "sqeuclidean")
     rows = np.arange(len(own))
     inside = distances[rows, own]
     distances[rows, own] = np.inf
     rival = distances.argmin(axis=1)
     apart = np.square(means[own] - means[rival]).sum(axis=1)
-    return round(float((distances[rows, rival] - inside <= NARROW_MARGIN * apart).mean()), 3)
+    margins = (distances[rows, rival] - inside) / or_one(apart)
+    numbers, clusters = sample.numbers[sample.is_inlier], np.empty(len(means), np.int64)
+    clusters[own] = sample.held
+    closest = [
+        {"row": int(numbers[at]), "group": int(sample.held[at]), "rival": int(clusters[rival[at]])}
+        for at in np.argsort(margins, kind="stable")[:MOST_LISTED]
+    ]
+    return round(float((margins <= NARROW_MARGIN).mean()), 3), closest

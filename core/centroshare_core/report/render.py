@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import date
 from functools import cache
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -13,6 +14,8 @@ from centroshare_core.utils.wording import counted
 if TYPE_CHECKING:
     from jinja2 import Template
 
+    from centroshare_core.tables import Table
+
 # In standard deviations.
 FULL_BAR, NOTABLE = 1.5, 0.5
 MOST_TRAITS = 2
@@ -23,28 +26,57 @@ FEW_CONTESTED, MANY_CONTESTED = 0.05, 0.10
 LOW_SILHOUETTE, HIGH_SILHOUETTE = 0.2, 0.35
 LEAST_ROWS_A_GROUP = 3
 MOST_DIGITS = 13
+ROWS_TO_CHECK = ("borderline", "outliers", "empty", "closest")
 # Of the stored report, which `collect` writes.
 FORMAT_VERSION = 1
 
 
-def render_report(result: dict[str, Any], report: dict[str, Any]) -> str:
-    """A page that needs no other file. `result` has the fields of `ResultFacts`."""
+def render_report(
+    result: dict[str, Any], report: dict[str, Any], table: "Table | None" = None
+) -> str:
+    """A page that needs no other file. `result` has the fields of `ResultFacts`.
+
+    With the `table` that was clustered, the rows to check are given with their ids.
+    """
     if report["format_version"] > FORMAT_VERSION:
         raise InputError("report", "was made by a newer release. Upgrade centroshare to read it.")
+    report = _completed(result, report)
     groups = describe_groups(result, report)
+    listed = [each["row"] for kind in ROWS_TO_CHECK for each in report[kind]["rows"]]
+    id_column, ids = (table and table.row_ids(listed)) or (None, [])
     return _template().render(
         result=result,
         report=report,
         groups=groups,
+        file_name=(table and table.file_name) or report["file"].get("name"),
+        day=report["date"] and date.fromisoformat(report["date"]),
+        id_column=id_column,
+        ids=dict(zip(listed, ids, strict=False)),
+        outcome=outcome(result, report),
         n_placed=sum(group["size"] for group in groups),
         n_columns=len(result["centroids"][0]),
         verdict=knowledge_verdict(result, report),
         separation=separation_verdict(result, report),
         chart=draw_map(report["map"], groups),
+        ticks=tick_labels(report),
         history=draw_history(report["history"]),
         shapes=SHAPES,
         column_name=lambda reference: column_name(result, reference),
     )
+
+
+def _completed(result: dict[str, Any], report: dict[str, Any]) -> dict[str, Any]:
+    """With the keys that a report stored by release 0.1.0 lacks. It named each row with a value."""
+    n_placed = sum(cluster["size"] for cluster in result["clusters"])
+    defaults: dict[str, Any] = {
+        "date": None,
+        "file": {},
+        "percentages": [],
+        "empty": {"count": report["n_rows"] - n_placed, "rows": []},
+        "closest": {"rows": []},
+    }
+    flagged = {kind: {"unnamed": 0} | report[kind] for kind in ("borderline", "outliers")}
+    return defaults | report | flagged | {"map": {"ticks": []} | report["map"]}
 
 
 def embed_report(page: str) -> str:
@@ -95,10 +127,17 @@ def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[dict
     def line(group: int, stored: list[Any]) -> dict[str, Any]:
         reference, standing, std, source = stored
         column = reference[0]
+        factor, sign = _unit(report, reference)
+
+        def shown(value: float) -> str:
+            return (
+                measurement(factor * value, std and factor * std, factor * largest[column]) + sign
+            )
+
         return {
             "column": column_name(result, reference),
-            "value": measurement(centroids[group][column], std, largest[column]),
-            "source_value": None if source is None else measurement(source, std, largest[column]),
+            "value": shown(centroids[group][column]),
+            "source_value": None if source is None else shown(source),
             "standing": standing,
             # As a percentage of a track that starts in the middle.
             "bar": round(50 * min(abs(standing) / FULL_BAR, 1)),
@@ -112,6 +151,19 @@ def describe_groups(result: dict[str, Any], report: dict[str, Any]) -> list[dict
     return groups
 
 
+def _unit(report: dict[str, Any], reference: list[int]) -> tuple[int, str]:
+    """A factor and a sign that give a column as the user wrote it: 12% was read as 0.12."""
+    return (100, "%") if reference[1] - 1 in report["percentages"] else (1, "")
+
+
+def tick_labels(report: dict[str, Any]) -> list[tuple[int, str]]:
+    """The numbers on the axis of a single column, each with its place."""
+    if not (ticks := report["map"]["ticks"]):
+        return []
+    factor, sign = _unit(report, report["map"]["axes"][0][0]["column"])
+    return [(x, f"{factor * value:,.12g}{sign}") for x, value in ticks]
+
+
 def _tag(cluster: dict[str, Any], knowledge_used: bool) -> str | None:
     if not cluster["size"]:
         return "absent" if cluster["status"] == "absent" else "empty"
@@ -123,6 +175,23 @@ class Finding(NamedTuple):
     tone: Literal["good", "neutral", "caution"]
     headline: str
     detail: str
+
+
+def outcome(result: dict[str, Any], report: dict[str, Any]) -> str:
+    """What became of the rows, with each reason for having no name counted apart."""
+    sizes = [(cluster["status"] == "new", cluster["size"]) for cluster in result["clusters"]]
+    own = sum(size for is_new, size in sizes if is_new)
+    used = result["knowledge_used"]
+    fates = {
+        "got one of the source's names": sum(size for _, size in sizes) - own,
+        "went into a group that the source lacks" if used else "went into a group": own,
+        "fell between two groups": report["borderline"]["unnamed"],
+        "fitted none of the groups": report["outliers"]["unnamed"],
+        "had no value": report["empty"]["count"],
+    }
+    parts = [f"{count:,} {fate}" for fate, count in fates.items() if count]
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+    return f"Of {counted(report['n_rows'], 'row')}, {listed}."
 
 
 def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Finding:
@@ -143,16 +212,16 @@ def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Finding
             f"The algorithm {result['algorithm']} found the groups from your rows alone.",
         )
     tone, headline, detail = _fit(report["source_gap"])
+    if result.get("doubts"):
+        tone, headline, detail = "caution", "The knowledge was used, but check the names", ""
     if not is_automatic:
         detail += (
             f" The algorithm {result['algorithm']} uses the knowledge whether it fits or not; "
             "the default, auto, checks first."
         )
-    if result["scores"].get("ari") is None:
-        detail += " Only true labels could prove that it made the groups more accurate."
-    else:
-        detail += " To see what it gained, compare the scores below with a run without it."
-    return Finding(tone, headline, detail)
+    if (right := result["scores"].get("named")) is not None:
+        detail += f" Against your true labels, {percent(right)} of the rows got the right answer."
+    return Finding(tone, headline, detail.strip())
 
 
 def _fit(gap: float | None) -> Finding:

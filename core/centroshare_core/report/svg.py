@@ -9,6 +9,7 @@ Caption = tuple[str, Point]
 Box = tuple[float, float, float, float]
 # Places on the map are whole numbers on this grid, with the origin at the top left.
 MAP_WIDTH, MAP_HEIGHT = 300, 210
+UNNAMED = -1
 # With more centres than this, names would hide the map.
 CROWD = 30
 LONGEST_LABEL = 22
@@ -53,7 +54,8 @@ def draw_map(stored: dict[str, Any], groups: Sequence[dict[str, Any]]) -> dict[s
         "height": MAP_HEIGHT,
         "dot_size": 2.0 if len(stored["dots"]) <= 400 else 1.1,
         "centre_size": size,
-        "dots": [(groups[group], points) for group, points in dots.items()],
+        "dots": [(groups[group], points) for group, points in dots.items() if group != UNNAMED],
+        "unnamed": dots.get(UNNAMED, []),
         "centres": centres,
         "source": source,
         "arrows": arrows,

@@ -151,6 +151,8 @@ class Features:
     truth: Labels | None = None
     lines: Integers | None = None
     """Each row's line in the user's text file or sheet."""
+    percentages: Sequence[int] = ()
+    """The features that were written as 12% and read as 0.12, for the report to show them so."""
 
     @property
     def names(self) -> tuple[str, ...] | None:
@@ -180,6 +182,7 @@ class Features:
             categories={name: list(values) for name, values in self.spec.categories.items()},
             notes=list(self.notes),
             lines=runs,
+            percentages=list(self.percentages),
         )
 
     def prepared_by(self, client: Preparation) -> Self:
@@ -194,7 +197,9 @@ class Features:
         spec = replace(
             self.spec, categories=categories, options=client.options, n_columns=client.n_columns
         )
-        return replace(self, spec=spec, notes=tuple(client.notes), lines=lines)
+        return replace(
+            self, spec=spec, notes=tuple(client.notes), lines=lines, percentages=client.percentages
+        )
 
 
 def as_features(
@@ -305,6 +310,11 @@ def select(
         labels=None if columns.labels is None else columns.read_labels(columns.labels),
         truth=None if columns.truth is None else columns.read_labels(columns.truth),
         lines=table.lines,
+        percentages=[
+            n
+            for n, at in enumerate(origins)
+            if at not in plan.categories and table.is_in_percent(at)
+        ],
     )
 
 

@@ -88,7 +88,7 @@ def read_table(
     with stream:
         # A pipe, such as /dev/stdin, cannot be read twice.
         seekable = stream if stream.seekable() else io.BytesIO(stream.read())
-        return read_table(seekable, options, limits)
+        return replace(read_table(seekable, options, limits), file_name=Path(source).name)
 
 
 def open_table(

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.tables.cells import (
+    SAMPLE_ROWS,
     Cells,
     Notation,
     Numbers,
@@ -55,6 +56,7 @@ class Table:
     """Each row's line in a text file or a sheet."""
     notation: Notation = field(default_factory=Notation)
     notes: tuple[str, ...] = ()
+    file_name: str | None = None
     options: TableOptions = field(default_factory=TableOptions)
     """Those that it was read and named with."""
 
@@ -99,6 +101,11 @@ class Table:
         if self.matrix is not None and not codes:
             return Numbers(self.matrix[:, position])
         return read_numbers(self.cells(position), self.notation, codes)
+
+    def is_in_percent(self, position: int) -> bool:
+        """Whether a column of numbers is written with percent signs."""
+        cells = None if self.matrix is not None else self.cells(position)
+        return cells is not None and is_text(cells) and any(matches(cells[:SAMPLE_ROWS], "%"))
 
     def typed_cells(self, position: int) -> Cells:
         """A column, as numbers if it was written as numbers and loses nothing by it."""
