@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from centroshare_schemas.base import Cells, Headings, Reply, RequestBody
+from centroshare_schemas.base import Cells, Headings, Name, Reply, RequestBody
 from centroshare_schemas.options import ColumnOptions, FitOptions, Preparation, ReadOptions
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -18,13 +18,15 @@ Label = str | int | float | bool | None
 
 class JobOptions(FitOptions, ColumnOptions, RequestBody):
     knowledge_id: Reference | None = None
-    """An id, or `owner/name[@version]`."""
+    """An id, `owner/name[@version]`, or the name of your own knowledge."""
     knowledge_ids: Annotated[list[Reference], Field(fail_fast=True)] | None = None
     """Several sources, for `auto`."""
     true_labels: Annotated[list[Label], Field(fail_fast=True)] | None = None
     """One for each row. They are scored against, and rank a search; no fit sees them."""
     features: Headings | None = None
     """Names for the columns of `data`, or of a file that has none."""
+    name: Name | None = None
+    """To find the job by. Unlike its rows, it is stored unencrypted."""
 
     @property
     def references(self) -> list[str]:
@@ -68,6 +70,7 @@ class JobOutline(Reply):
 
 
 class Job(JobOutline):
+    name: str | None = None
     error: str | None
     """Why a failed job failed."""
     seed: int

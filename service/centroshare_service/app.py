@@ -63,6 +63,7 @@ def create_app(stores: Stores) -> FastAPI:
         app.add_exception_handler(kind, problem_response)
     for section in SECTIONS:
         app.include_router(section.router)
+    openapi.add_path_examples(app)
     return app
 
 

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from fastapi import Request
+from fastapi import Depends, Request
 from pydantic_core import to_json
 
 from centroshare_core.assignment import Assignment
@@ -22,6 +22,8 @@ from centroshare_service.dependencies import JSON
 from centroshare_storage.errors import Refusal
 
 CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+SUFFIXES = {CSV: "csv", XLSX: "xlsx", PARQUET: "parquet", serialization.MEDIA_TYPE: "bin"}
 PARQUET_ALIAS = re.compile(r"application/(x-)?parquet")
 # Small enough that formatting one never holds the interpreter for long.
 TEXT_BLOCK_BYTES = 256 << 10
@@ -29,13 +31,22 @@ BINARY_BLOCK_BYTES = 4 << 20
 NUMBERS_AT_ONCE = 32_768
 
 
-async def negotiate(request: Request) -> str:
-    """The format that the `Accept` header prefers. Among equals, the first in `FORMATS`."""
-    accept = PARQUET_ALIAS.sub(PARQUET, (request.headers.get("accept") or JSON).lower())
-    with suppress(mimeparse.MimeTypeParseException):
-        if chosen := mimeparse.best_match(reversed(FORMATS), accept):
-            return str(chosen)
-    raise Refusal(Code.NOT_ACCEPTABLE, f"A result comes as {', '.join(FORMATS)}.", "Accept")
+def negotiating(formats: Collection[str]) -> Any:
+    """A dependency: the format that the `Accept` header prefers. Among equals, the first."""
+
+    async def negotiate(request: Request) -> str:
+        accept = PARQUET_ALIAS.sub(PARQUET, (request.headers.get("accept") or "*/*").lower())
+        with suppress(mimeparse.MimeTypeParseException):
+            if chosen := mimeparse.best_match([*formats][::-1], accept):
+                return str(chosen)
+        raise Refusal(Code.NOT_ACCEPTABLE, f"A result comes as {', '.join(formats)}.", "Accept")
+
+    return Depends(negotiate)
+
+
+def attachment(name: str) -> dict[str, str]:
+    """The header that has a browser save a reply as it is. The name holds no user's text."""
+    return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
 def stream_result(file: BinaryIO, media_type: str) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Turn an upload into a queued job, or refuse it. What a worker would refuse is refused here."""
 
 import io
+from dataclasses import replace
 from typing import NamedTuple
 
 from redis.exceptions import OutOfMemoryError
@@ -9,8 +10,9 @@ from starlette.concurrency import run_in_threadpool
 from centroshare_core import tables
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.task import MOST_SOURCES, Demand, Task
-from centroshare_schemas.jobs import JobOptions, NewJob, Source
+from centroshare_schemas.jobs import JobOptions, NewJob, Source, UploadOptions
 from centroshare_schemas.limits import Limits
+from centroshare_schemas.options import ReadOptions
 from centroshare_service.auth import Member
 from centroshare_service.dependencies import parse
 from centroshare_service.helpers import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, HelperPool
@@ -66,7 +68,7 @@ def _read_if_light(stores: Stores, member: Member, upload: Upload) -> ParsedUplo
     """None if the job is for a helper process, by the size of its body, table or knowledge."""
     if _is_slow_to_read(upload):
         return None
-    read = _read(stores, member, upload)
+    read = read_upload(stores, member, upload)
     heavy = (
         read.table.n_rows * read.width > LIGHT_CELLS
         or (read.table.named and read.width > LIGHT_COLUMNS)
@@ -87,24 +89,34 @@ def _is_slow_to_read(upload: Upload) -> bool:
     return max(map(len, lines), default=0) > LIGHT_LINE_BYTES
 
 
-def _table_limits(limits: Limits) -> tables.TableLimits:
+def table_limits(limits: Limits) -> tables.TableLimits:
     return tables.TableLimits(limits.rows, limits.columns, limits.cells, limits.decompressed_bytes)
+
+
+def checked_task(stores: Stores, upload: Upload, read: ParsedUpload) -> tuple[Task, Demand]:
+    """The task that a worker would run, unless it would refuse it or it is past a limit."""
+    table, options, records = read
+    task = Task.from_table(
+        table,
+        [stores.knowledge.content(record) for record in records],
+        options,
+        [Source.model_validate(record).model_dump() for record in records],
+    )
+    table_limits(stores.limits).check_shape(*task.features.values.shape)
+    demand = task.demand()
+    _check_demand(demand, stores.limits)
+    if isinstance(options, UploadOptions) and not options.preparation:
+        reading = options.model_dump(include=set(ReadOptions.model_fields), exclude_defaults=True)
+        file = {"name": upload.file_name, "sha256": upload.sha256, "options": reading}
+        task = replace(task, file=file)
+    return task, demand
 
 
 def _submit(
     stores: Stores, member: Member, upload: Upload, once: Idempotency, read: ParsedUpload | None
 ) -> JobRecord:
-    table, options, records = read or _read(stores, member, upload)
-    sources = [Source.model_validate(record) for record in records]
-    task = Task.from_table(
-        table,
-        [stores.knowledge.content(record) for record in records],
-        options,
-        [source.model_dump() for source in sources],
-    )
-    _table_limits(stores.limits).check_shape(*task.features.values.shape)
-    demand = task.demand()
-    _check_demand(demand, stores.limits)
+    table, options, records = read = read or read_upload(stores, member, upload)
+    task, demand = checked_task(stores, upload, read)
     # A large matrix that is used as it came is not written a second time.
     reused = upload.stored and upload.start.startswith(NPY) and task.features.values is table.matrix
     size = store_task(stores.files, upload.job_id, task, upload.size if reused else None)
@@ -118,21 +130,22 @@ def _submit(
         n_rows=n_rows,
         n_features=n_features,
         seed=task.seed,
-        sources=sources,
+        name=options.name,
+        sources=[Source.model_validate(record) for record in records],
         size=max(size, n_rows * (8 * demand.n_clusters + 10)),  # Room for the result.
     )
     return stores.jobs.submit(member.actor, job, records, once)
 
 
-def _read(stores: Stores, member: Member, upload: Upload) -> ParsedUpload:
+def read_upload(stores: Stores, member: Member, upload: Upload) -> ParsedUpload:
     table, options = _read_table(stores, upload)
     read = ParsedUpload(table, options, _find_sources(stores, member.org.id, options))
-    _table_limits(stores.limits).check_shape(table.n_rows, read.width)
+    table_limits(stores.limits).check_shape(table.n_rows, read.width)
     return read
 
 
 def _read_table(stores: Stores, upload: Upload) -> tuple[tables.Table, JobOptions]:
-    limits = _table_limits(stores.limits)
+    limits = table_limits(stores.limits)
     if upload.stored:
         stream = stores.files.open(upload_file(upload.job_id), upload.size)
     else:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fastapi import FastAPI
 from pydantic import BaseModel
 
 from centroshare_core.estimators.parameters import PARAMETERS
@@ -9,16 +10,27 @@ from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_schemas.jobs import NewJob, UploadOptions
 from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, ProblemDocument
 from centroshare_service.dependencies import JSON
-from centroshare_service.uploads import MULTIPART
+from centroshare_service.uploads import FIELD_TYPES, MULTIPART
 
 Schema = dict[str, Any]
 
 DESCRIPTION = """Cluster together without sharing records.
 
-Press **Authorize** and give your key. Then try the examples in this order: `POST /knowledge`,
-`POST /jobs` (put the knowledge's `id` in `knowledge_id` to use it), `GET /jobs/{job_id}/result`.
+This page is for programmers. The same work can be done in [the console](./).
+
+Press **Authorize** and give your key. Then run the examples as they are, in this order:
+`POST /knowledge`, `POST /jobs`, and `GET /jobs/{job_id}/result` with the job's `id`. To upload a
+file, choose `multipart/form-data` under `POST /jobs`, and pick a table such as this one:
+
+    bill_length_mm,body_mass_g
+    38.5,3650
+    48.1,5250
+
+The example of sharing needs the organisation that the operator's example makes, or a name of your
+own choosing. The example of an import needs that of `POST /trust`.
 """
 
+PARTNER = "example-partner"
 FEATURES = ["bill_length_mm", "body_mass_g"]
 ROWS = [[38.5, 3650], [39.8, 3900], [37.9, 3500], [46.2, 4900], [48.1, 5250], [47.0, 5050]]
 KNOWLEDGE_EXAMPLE = {
@@ -29,7 +41,25 @@ KNOWLEDGE_EXAMPLE = {
     "cluster_names": ["small", "large"],
 }
 MEMBERSHIPS_EXAMPLE = {"data": ROWS, "features": FEATURES}
-JOB_EXAMPLE = {**MEMBERSHIPS_EXAMPLE, "n_clusters": 2, "seed": 0}
+JOB_EXAMPLE = {**MEMBERSHIPS_EXAMPLE, "knowledge_id": "birds"}
+# The private half of this key was not kept, so trusting it admits this one file and no other.
+PUBLISHER_EXAMPLE = {
+    "name": "example-garden",
+    "public_key": "2339291bd2ac53bc23830952756c7fc0911155e7b0e46de5cade66bb3b2c3b07",
+}
+SIGNED_EXAMPLE = {
+    "centroids": [[1.46, 0.25], [4.26, 1.33]],
+    "features": ["petal_length", "petal_width"],
+    "cluster_names": ["setosa", "versicolor"],
+    "publication": {
+        "publisher": PUBLISHER_EXAMPLE["name"],
+        "public_key": PUBLISHER_EXAMPLE["public_key"],
+        "name": "iris",
+        "version": 1,
+        "signature": "d1f5a7043925166e5728f16a3e7a737468e7689ba1519c3dcd4a6e88ef561fc0"
+        "f8549ac592615b92292d595a8cd28c045db7fdcd24b080e8613a1017e8a9c00b",
+    },
+}
 
 
 def schema_of(model: type[BaseModel]) -> Schema:
@@ -56,12 +86,45 @@ def takes(model: type[BaseModel], example: Schema | None = None) -> Schema:
     return {"requestBody": {"required": True, "content": {JSON: content}}}
 
 
+def takes_a_file(**fields: Schema) -> Schema:
+    file = {"type": "string", "format": "binary", "description": "A table, such as CSV or xlsx."}
+    form = {"type": "object", "properties": {"file": file, **fields}, "required": ["file"]}
+    return {"requestBody": {"required": True, "content": {MULTIPART: {"schema": form}}}}
+
+
+def takes_a_table() -> Schema:
+    """A job's file and fields. Each is text with an example, or Swagger UI would invent one."""
+    fields = {}
+    for name, schema in schema_of(UploadOptions)["properties"].items():
+        kind = FIELD_TYPES[name]
+        form = "" if kind == "string" else f" Written as a JSON {kind}."
+        fields[name] = {
+            "type": "string",
+            "description": schema.get("description", "") + form,
+            "examples": [JOB_EXAMPLE["knowledge_id"] if name == "knowledge_id" else ""],
+        }
+    return takes_a_file(knowledge_id=fields.pop("knowledge_id"), **fields)
+
+
 def takes_a_job() -> Schema:
-    form = _with_registry(schema_of(UploadOptions))
-    file = {"type": "string", "format": "binary", "description": "CSV, TSV, xlsx, Parquet or npy."}
-    form |= {"properties": {"file": file, **form["properties"]}, "required": ["file"]}
     body = {"schema": _with_registry(schema_of(NewJob)), "example": JOB_EXAMPLE}
-    return {"requestBody": {"required": True, "content": {JSON: body, MULTIPART: {"schema": form}}}}
+    forms = takes_a_table()["requestBody"]["content"]
+    return {"requestBody": {"required": True, "content": {JSON: body, **forms}}}
+
+
+def add_path_examples(app: FastAPI) -> None:
+    """Fill in the parts of paths with what the examples make, where its name is known."""
+    examples: dict[str, Schema] = {
+        "/knowledge/": {"knowledge_id": KNOWLEDGE_EXAMPLE["name"], "org": PARTNER},
+        "/orgs/": {"name": PARTNER},
+        "/trust/": {"name": PUBLISHER_EXAMPLE["name"]},
+    }
+    for path, operations in app.openapi()["paths"].items():
+        known = next((names for start, names in examples.items() if path.startswith(start)), {})
+        for operation in operations.values():
+            for parameter in operation.get("parameters", ()):
+                if parameter["name"] in known:
+                    parameter["example"] = known[parameter["name"]]
 
 
 def problems() -> dict[int | str, Schema]:

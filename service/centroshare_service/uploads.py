@@ -47,31 +47,34 @@ class Upload:
     size: int
     digest: str
     """Of the content and the fields, so that a new multipart boundary does not change it."""
+    sha256: str
+    """Of the content alone."""
+    file_name: str | None
 
     @property
     def stored(self) -> bool:
         """Whether the content went to the file store."""
-        return self.size > LIGHT_BYTES
+        return self.size > len(self.start)
 
 
 class Spool:
-    """Holds a small body in memory, and streams a larger one to the file store."""
+    """Holds a small body in memory, and streams a larger one to the file store if it is a job's."""
 
-    def __init__(self, stores: Stores, job_id: str, stack: ExitStack, hashed: bool) -> None:
-        self._stack, self._opening = stack, stores.files.create(upload_file(job_id))
+    def __init__(self, stores: Stores, job_id: str, stack: ExitStack) -> None:
+        self._stores, self._job_id, self._stack = stores, job_id, stack
         self._file: FileWriter | None = None
         self.start, self.size = bytearray(), 0
-        self.hash = hashlib.sha256() if hashed else None
+        self.hash = hashlib.sha256()
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
-        if self.hash:
-            self.hash.update(data)
-        if self.size <= LIGHT_BYTES:
+        self.hash.update(data)
+        if self.size <= LIGHT_BYTES or not self._job_id:
             self.start += data
             return
         if self._file is None:
-            self._file = self._stack.enter_context(self._opening)
+            opening = self._stores.files.create(upload_file(self._job_id))
+            self._file = self._stack.enter_context(opening)
             self._file.write(self.start)
             self.start = (self.start + data)[:START_BYTES]
         self._file.write(data)
@@ -84,6 +87,7 @@ class Form:
     spool: Spool
     limit: int
     fields: list[tuple[str, bytearray]] = field(default_factory=list)
+    file_name: str | None = None
     _header: bytearray = field(default_factory=bytearray)
     _name: str = ""
     _size: int = 0
@@ -117,6 +121,8 @@ class Form:
         if self._header.lower().startswith(name):
             options = parse_options_header(bytes(self._header[len(name) :]))[1]
             self._name = options.get(b"name", b"").decode(errors="replace")
+            if self._name == "file":
+                self.file_name = options.get(b"filename", b"")[:255].decode(errors="replace")
         self._header.clear()
 
     def _on_part(self) -> None:
@@ -141,12 +147,18 @@ class Form:
         self._complete = True
 
 
-async def receive(request: Request, stores: Stores, job_id: str, *, hashed: bool) -> Upload:
+async def receive_in_memory(request: Request, stores: Stores) -> Upload:
+    """A multipart body that is no job's, so that none of it is stored."""
+    media_type(request, MULTIPART)
+    return await receive(request, stores, "")
+
+
+async def receive(request: Request, stores: Stores, job_id: str) -> Upload:
     limits, stack = stores.limits, ExitStack()
-    spool = Spool(stores, job_id, stack, hashed)
+    spool = Spool(stores, job_id, stack)
     form = Form(spool, limits.job_json_bytes)
     is_json = media_type(request, JSON, MULTIPART) == JSON
-    limit = limits.job_json_bytes if is_json else limits.upload_bytes
+    limit = limits.job_json_bytes if is_json or not job_id else limits.upload_bytes
     try:
         sink = spool if is_json else form.parser(request.headers["content-type"])
         batch: list[bytes] = []
@@ -167,11 +179,10 @@ async def receive(request: Request, stores: Stores, job_id: str, *, hashed: bool
         raise
     await run_in_threadpool(stack.close)
     fields = [(name, bytes(value)) for name, value in form.fields]
-    digest = ""
-    if spool.hash:
-        summary = spool.hash.digest() + repr(sorted(fields, key=lambda item: item[0])).encode()
-        digest = hmac.new(stores.derive_key("idempotency"), summary, "sha256").hexdigest()
-    return Upload(job_id, None if is_json else fields, bytes(spool.start), spool.size, digest)
+    summary = spool.hash.digest() + repr(sorted(fields, key=lambda item: item[0])).encode()
+    digest = hmac.new(stores.derive_key("idempotency"), summary, "sha256").hexdigest()
+    about = spool.size, digest, spool.hash.hexdigest(), form.file_name
+    return Upload(job_id, None if is_json else fields, bytes(spool.start), *about)
 
 
 def parse_form(fields: list[tuple[str, bytes]]) -> UploadOptions:

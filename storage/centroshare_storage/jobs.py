@@ -41,6 +41,7 @@ class JobRecord(Record):
     kind = "job"
 
     org_id: str
+    name: str | None = None
     algorithm: str
     n_rows: int
     n_features: int

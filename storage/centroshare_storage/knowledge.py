@@ -147,9 +147,11 @@ class KnowledgeStore:
         return transact_as(self.redis, actor, add, *watched)
 
     def visible(self, org_id: str, reference: str) -> KnowledgeRecord:
-        """By id or `owner/name[@version]`. With no version, the newest open to the caller."""
+        """By id, `owner/name[@version]` or, for one's own, `name`. The newest that is open."""
         # Expired versions come last. Only their owner may see them.
-        for record in sorted(self._candidates(reference), key=lambda record: record.expired):
+        for record in sorted(
+            self._candidates(org_id, reference), key=lambda record: record.expired
+        ):
             if self._may_see(org_id, record):
                 return record
         raise not_found("knowledge")
@@ -255,10 +257,11 @@ class KnowledgeStore:
         about = (f"knowledge.{verb}", record.id, record.org_id, record.reference + more)
         self.audit.record_reading(actor, *about)
 
-    def _candidates(self, reference: str) -> list[KnowledgeRecord]:
+    def _candidates(self, org_id: str, reference: str) -> list[KnowledgeRecord]:
         parts = REFERENCE.fullmatch(reference)
         if parts is None:
-            return KnowledgeRecord.read_all(self.redis, [reference])
+            own = self.series(org_id, reference).versions
+            return KnowledgeRecord.read_all(self.redis, [reference, *reversed(own)])
         owner = self.organisations.find(parts["owner"])
         ids = self.series(owner.id, parts["name"]).versions if owner else []
         if parts["version"]:

@@ -50,6 +50,9 @@ ROUTES = {
     "GET /jobs/{job_id}/result": OWN,
     "GET /jobs/{job_id}/model": OWN,
     "GET /jobs/{job_id}/report": OWN,
+    "POST /previews": SHARED,
+    "POST /jobs/{job_id}/table": OWN,
+    "POST /jobs/{job_id}/report": OWN,
 }
 
 
@@ -80,6 +83,8 @@ def world(deployment):
     def call(http, route, **names):
         method, path = route.split()
         path = path.format(**ids | {"name": owner.name, "org": other.name} | names)
+        if route == "POST /previews":
+            return http.post(path, files={"file": b"a,b\n1,2\n"})
         return http.request(method, path, json=bodies.get(route))
 
     return SimpleNamespace(owner=owner, other=other, ids=ids, call=call)

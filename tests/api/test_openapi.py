@@ -1,29 +1,36 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
+from centroshare_service.openapi import KNOWLEDGE_EXAMPLE
 from tests import samples
 
-TEMPLATES = {"/knowledge/{knowledge_id}/grants", "/knowledge/{knowledge_id}/memberships"}
+
+def test_every_example_runs_as_given(deployment, org):
+    document = deployment.http().get("/openapi.json")
+    paths, admin = document.json()["paths"], deployment.http(deployment.admin_key)
+    bodies = {
+        (method, path): content["application/json"]["example"]
+        for path in sorted(
+            paths, key=lambda path: (path != "/orgs", path != "/knowledge", path != "/trust")
+        )
+        for method, operation in paths[path].items()
+        if "application/json" in (content := operation.get("requestBody", {}).get("content", {}))
+    }
+    replies = {}
+    for (method, path), body in bodies.items():
+        parts = {p["name"]: p.get("example") for p in paths[path][method].get("parameters", ())}
+        http = admin if path.startswith("/orgs") else org.http
+        replies[path] = (
+            http.request(method, path.format(**parts), json=body).raise_for_status().json()
+        )
+    assert '"*"' not in json.dumps(list(bodies.values()))
+    assert samples.ended(org, replies["/jobs"]["id"])["status"] == "succeeded"
+    assert org.client.result(replies["/jobs"]["id"]).cluster_names == ["small", "large"]
 
 
-def test_the_examples_work(deployment, org):
-    paths = deployment.http().get("/openapi.json").json()["paths"]
-
-    def post(http, path, **ids):
-        example = paths[path]["post"]["requestBody"]["content"]["application/json"]["example"]
-        return http.post(path.format(**ids), json=example).raise_for_status().json()
-
-    post(deployment.http(deployment.admin_key), "/orgs")
-    post(org.http, "/keys")
-    knowledge_id = post(org.http, "/knowledge")["id"]
-    for path in TEMPLATES:
-        post(org.http, path, knowledge_id=knowledge_id)
-    org.client.delete_knowledge(knowledge_id)
-    assert samples.ended(org, post(org.http, "/jobs")["id"])["status"] == "succeeded"
-
-
-def test_the_docs_page_needs_no_internet(deployment, page):
+def test_the_docs_page_uploads_and_downloads_with_no_internet(deployment, org, page):
     outside = []
 
     def keep_local(route):
@@ -33,10 +40,41 @@ def test_the_docs_page_needs_no_internet(deployment, page):
             outside.append(route.request.url)
             route.abort()
 
+    def opened(name):
+        operation = page.locator(f".opblock[id*='-{name}_']")
+        operation.locator(".opblock-summary-control").click()
+        operation.get_by_role("button", name="Try it out").click()
+        return operation
+
+    org.http.post("/knowledge", json=KNOWLEDGE_EXAMPLE).raise_for_status()
     page.route("**/*", keep_local)
-    page.goto(deployment.url)
-    page.locator('[data-path="/jobs"]').first.click()
-    page.get_by_text("Idempotency-Key").first.wait_for()
+    page.goto(f"{deployment.url}/docs")
+    table = page.locator(".info pre code").inner_text().encode()
+    page.get_by_role("button", name="Authorize").click()
+    page.locator(".auth-container input").fill(org.key)
+    page.get_by_role("button", name="Apply credentials").click()
+    page.get_by_role("button", name="Close").last.click()
+
+    submit = opened("submit")
+    submit.get_by_label("Request content type").select_option("multipart/form-data")
+    file = {"name": "birds.csv", "mimeType": "text/csv", "buffer": table}
+    submit.locator("input[type=file]").set_input_files(file)
+    with page.expect_response("**/jobs") as sent:
+        submit.get_by_role("button", name="Execute").click()
+    job = sent.value.json()
+    assert sent.value.status == 202, job
+    assert job["sources"][0]["reference"] == f"{org.name}/birds@1"
+    samples.ended(org, job["id"])
+
+    result, parquet = opened("read_result"), "application/vnd.apache.parquet"
+    result.get_by_placeholder("job_id").fill(job["id"])
+    result.get_by_label("Media Type").first.select_option(parquet)
+    result.get_by_role("button", name="Execute").click()
+    with page.expect_download() as started:
+        result.get_by_role("link", name="Download file").click()
+    whole = org.http.get(f"/jobs/{job['id']}/result", headers={"Accept": parquet}).content
+    assert started.value.suggested_filename == f"{job['id']}.parquet"
+    assert Path(started.value.path()).read_bytes() == whole
     assert outside == []
 
 

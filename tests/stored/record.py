@@ -44,7 +44,10 @@ def record(server, folder):
         result = target.client.cluster(table()[:12], published, algorithm=algorithm)
         result.save_model(folder / f"model-{algorithm}.json")
         done[result.job_id] = result.to_dict()
-    running = samples.submit(target, samples.endless_job())
+    upload = {"file": ("site.csv", table()[:12].to_csv(index=False))}
+    uploaded = target.http.post("/jobs", files=upload, data={"knowledge_id": published.id}).json()
+    done[uploaded["id"]] = target.client.result(target.client.wait(uploaded["id"])).to_dict()
+    running = samples.submit(target, samples.endless_job() | {"name": "endless"})
     eventually(lambda: samples.status(target, running) == "running")
     target.client.cancel(samples.submit(target))
     waiting = {

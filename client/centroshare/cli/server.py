@@ -62,7 +62,10 @@ def worker(
 
 
 def _announce(started: "Started") -> None:
-    lines = [f"centroshare is ready at {started.url} (API docs: {started.url}/docs)."]
+    lines = [
+        f"centroshare is ready at {started.url} (API docs: {started.url}/docs).",
+        f"Open the console in a browser: {started.url}/",
+    ]
     if started.admin_key:
         lines += ["", "Keep these keys: only their hashes are stored. To begin, paste:", ""]
         values = {"URL": started.url, "API_KEY": started.api_key, "ADMIN_KEY": started.admin_key}

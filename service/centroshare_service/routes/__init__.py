@@ -7,12 +7,14 @@ section also needs its module in `SECTIONS`.
 
 from centroshare_service.routes import (
     account,
+    console,
     deployment,
     exchange,
     jobs,
     knowledge,
     organisations,
     results,
+    tables,
 )
 
-SECTIONS = (knowledge, jobs, results, exchange, account, organisations, deployment)
+SECTIONS = (knowledge, jobs, results, tables, exchange, account, organisations, deployment, console)

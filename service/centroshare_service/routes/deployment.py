@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from fastapi import APIRouter, Depends
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
 from prometheus_client.core import (
     CounterMetricFamily,
@@ -34,11 +34,6 @@ DURATIONS = {
     "wait": "From submission to the first start.",
     "run": "From the last start to the end.",
 }
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("docs")
 
 
 @router.get("/healthz")

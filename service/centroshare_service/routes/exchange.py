@@ -11,8 +11,9 @@ from centroshare_schemas.knowledge import KnowledgeFile, KnowledgeSummary, NewPu
 from centroshare_service import knowledge
 from centroshare_service.auth import AnyMember, Publisher
 from centroshare_service.dependencies import JSON, LargeJson, Paging, StoresDep, json_body
+from centroshare_service.downloads import attachment
 from centroshare_service.helpers import LIGHT_BYTES, Helpers
-from centroshare_service.openapi import takes
+from centroshare_service.openapi import PUBLISHER_EXAMPLE, SIGNED_EXAMPLE, takes
 
 router = APIRouter(tags=["exchange"])
 
@@ -24,10 +25,10 @@ async def export_knowledge(
     """A file signed with your organisation's key. Whoever holds it can use it."""
     record = await run_in_threadpool(stores.knowledge.owned, member.org.id, knowledge_id)
     reply = await helpers.run(record.size > LIGHT_BYTES, knowledge.export_file, member, record)
-    return Response(reply, media_type=JSON)
+    return Response(reply, headers=attachment(f"{record.id}.json"), media_type=JSON)
 
 
-@router.post("/imports", status_code=201, openapi_extra=takes(KnowledgeFile))
+@router.post("/imports", status_code=201, openapi_extra=takes(KnowledgeFile, SIGNED_EXAMPLE))
 async def import_knowledge(
     member: Publisher, helpers: Helpers, body: LargeJson
 ) -> KnowledgeSummary:
@@ -35,7 +36,7 @@ async def import_knowledge(
     return await helpers.run(len(body) > LIGHT_BYTES, knowledge.import_file, member, body)
 
 
-@router.post("/trust", status_code=201, openapi_extra=takes(NewPublisher))
+@router.post("/trust", status_code=201, openapi_extra=takes(NewPublisher, PUBLISHER_EXAMPLE))
 def trust_publisher(
     member: Publisher, stores: StoresDep, body: Annotated[NewPublisher, json_body(NewPublisher)]
 ) -> wire.Publisher:

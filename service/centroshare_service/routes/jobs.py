@@ -48,7 +48,7 @@ async def submit(
             check_quota(stores.redis, org_id, stores.limits, jobs=1, size=size)
 
     await run_in_threadpool(check_room)
-    upload = await uploads.receive(request, stores, new_id("job"), hashed=token is not None)
+    upload = await uploads.receive(request, stores, new_id("job"))
     once = Idempotency(org_id, "jobs", token, upload.digest)
     job = await admit(stores, helpers, member, upload, once)
     request.state.job_id = job.id

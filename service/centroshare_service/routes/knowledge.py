@@ -26,7 +26,7 @@ from centroshare_service.dependencies import (
 )
 from centroshare_service.helpers import LIGHT_BYTES, Helpers
 from centroshare_service.knowledge import summarise
-from centroshare_service.openapi import KNOWLEDGE_EXAMPLE, MEMBERSHIPS_EXAMPLE, takes
+from centroshare_service.openapi import KNOWLEDGE_EXAMPLE, MEMBERSHIPS_EXAMPLE, PARTNER, takes
 
 router = APIRouter(tags=["knowledge"])
 
@@ -78,7 +78,7 @@ def delete_knowledge(member: Publisher, stores: StoresDep, knowledge_id: str) ->
     stores.knowledge.delete(member.actor, member.org.id, knowledge_id)
 
 
-@router.post("/knowledge/{knowledge_id}/grants", openapi_extra=takes(Grant, {"org": "*"}))
+@router.post("/knowledge/{knowledge_id}/grants", openapi_extra=takes(Grant, {"org": PARTNER}))
 def grant(
     member: Publisher,
     stores: StoresDep,

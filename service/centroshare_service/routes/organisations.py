@@ -18,14 +18,14 @@ from centroshare_schemas.organisations import (
 )
 from centroshare_service.auth import require_admin
 from centroshare_service.dependencies import LogPaging, Paging, StoresDep, json_body
-from centroshare_service.openapi import takes
+from centroshare_service.openapi import PARTNER, takes
 from centroshare_storage.accounts import draft_key
 from centroshare_storage.audit import OPERATOR, OPERATOR_LOG
 
 router = APIRouter(tags=["organisations"], dependencies=[Depends(require_admin)])
 
 
-@router.post("/orgs", status_code=201, openapi_extra=takes(NewOrg, {"name": "clinic"}))
+@router.post("/orgs", status_code=201, openapi_extra=takes(NewOrg, {"name": PARTNER}))
 def create_org(stores: StoresDep, body: Annotated[NewOrg, json_body(NewOrg)]) -> CreatedOrg:
     org, secret = stores.organisations.create(body.name)
     return CreatedOrg(**org.model_dump(), api_key=secret)

@@ -12,7 +12,7 @@ from centroshare_schemas.problems import Code
 from centroshare_schemas.results import JobResult
 from centroshare_service.auth import JobReader
 from centroshare_service.dependencies import JSON, StoresDep
-from centroshare_service.downloads import FORMATS, negotiate, stream_result
+from centroshare_service.downloads import FORMATS, SUFFIXES, attachment, negotiating, stream_result
 from centroshare_service.waiting import AwaitedJob
 from centroshare_storage.errors import FileLost, Refusal
 from centroshare_storage.jobs import result_file
@@ -57,20 +57,30 @@ StoredFacts = Annotated[dict[str, Any], Depends(_stored_facts)]
     responses={200: {"content": {name: {} for name in FORMATS if name != JSON}}},
 )
 async def read_result(
-    member: JobReader, media_type: Annotated[str, Depends(negotiate)], file: ResultFile
+    member: JobReader,
+    media_type: Annotated[str, negotiating(FORMATS)],
+    job: AwaitedJob,
+    file: ResultFile,
 ) -> Response:
     """409 until the job has succeeded. `Accept` chooses JSON, or a table of the rows' results."""
-    return StreamingResponse(stream_result(file, media_type), media_type=media_type)
+    headers = {} if media_type == JSON else attachment(f"{job.id}.{SUFFIXES[media_type]}")
+    return StreamingResponse(stream_result(file, media_type), 200, headers, media_type)
 
 
 @router.get("/jobs/{job_id}/model", response_model=dict[str, Any])
-def read_model(facts: StoredFacts) -> Response:
+def read_model(job: AwaitedJob, facts: StoredFacts) -> Response:
     """The fitted model, for `centroshare assign`."""
-    return Response(readable_json(facts["model"]) + "\n", media_type=JSON)
+    return Response(
+        readable_json(facts["model"]) + "\n", 200, attachment(f"{job.id}-model.json"), JSON
+    )
 
 
 @router.get("/jobs/{job_id}/report", response_class=HTMLResponse)
-def read_report(facts: StoredFacts) -> Response:
+def read_report(job: AwaitedJob, facts: StoredFacts) -> Response:
     """A self-contained page that explains the result."""
-    page = render_report(facts["result"], facts["report"])
-    return HTMLResponse(page, headers={"Content-Security-Policy": REPORT_POLICY})
+    return report_response(job.id, render_report(facts["result"], facts["report"]))
+
+
+def report_response(job_id: str, page: str) -> Response:
+    headers = attachment(f"{job_id}-report.html") | {"Content-Security-Policy": REPORT_POLICY}
+    return HTMLResponse(page, headers=headers)

@@ -1,0 +1,36 @@
+"""How a job would read a file."""
+
+from centroshare_schemas.base import Reply
+
+
+class Match(Reply):
+    """One of the knowledge's columns, and the table's column that stands for it."""
+
+    name: str
+    column: str | None = None
+    """As the table spells it. Null if none matches."""
+    n_values: int | None = None
+    """Its cells that are numbers, once missing codes are applied. Null for categories."""
+    low: float | None = None
+    high: float | None = None
+
+
+class Obstacle(Reply):
+    field: str
+    detail: str
+
+
+class Preview(Reply):
+    """As much as could be found out before any problem."""
+
+    problem: Obstacle | None = None
+    """Why a job with this file and these fields would be refused. Null if it would be accepted."""
+    sheets: list[str] = []
+    """A workbook's sheets, any of which can be given as `sheet`."""
+    n_rows: int | None = None
+    columns: list[str] = []
+    """The table's own."""
+    matches: list[Match] = []
+    """Empty unless the knowledge names its features."""
+    notes: list[str] = []
+    """What was skipped, assumed or left out."""

@@ -1,0 +1,108 @@
+// One job: its progress, and then its report and its table.
+
+import { get, post, remove, request, upload } from "../api.js";
+import { fill, h, path, save } from "../dom.js";
+import { sentFiles } from "../draft.js";
+import { button, card, careful, dropZone, failure, heading, isUnfinished, notice, quiet } from "../parts.js";
+import { counted, day, explain, listed, moment, stem } from "../words.js";
+
+const XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
+const RETRY_MILLISECONDS = 2000;
+
+export default async function job({ id, me, signal, refresh }) {
+  const item = await get(path`jobs/${id}`);
+  const mayChange = me.scopes.includes("jobs");
+  const sources = listed(item.sources.map((source) => source.reference));
+  const erase = () => remove(path`jobs/${id}`).then(() => (location.hash = "/jobs"));
+  return [
+    heading(item.name ?? "Unnamed job", `${counted(item.n_rows, "row")}, sent ${moment(item.created_at)}${sources && `, with ${sources}`}`,
+      mayChange && careful("Delete", "Delete this job?", "Its result and its report go too. Files that you have downloaded are not touched.", erase)),
+    isUnfinished(item) ? progress(item, mayChange, signal, refresh) : await outcome(item, refresh),
+  ];
+}
+
+function progress(item, mayChange, signal, refresh) {
+  const status = h.p({ role: "status" });
+  const bar = h.progress({ "aria-label": "Progress" });
+  const say = (text) => status.textContent === text || fill(status, text);
+
+  async function follow(now) {
+    while (isUnfinished(now) && !signal.aborted) {
+      say(now.status === "queued" ? "Waiting for its turn…" : "Finding the groups…");
+      if (now.progress) bar.value = now.progress;
+      try {
+        now = await get(path`jobs/${item.id}`, { headers: { Prefer: "wait=1" }, signal });
+      } catch (error) {
+        if (error.status < 429) break;
+        say("The deployment is not answering. The job is safe, and this page keeps trying.");
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+      }
+    }
+    if (!signal.aborted) refresh();
+  }
+
+  follow(item);
+  return card(null, status, bar, quiet("You can leave this page. The job goes on, and you will find it under Jobs."),
+    mayChange && button("Cancel the job", () => post(path`jobs/${item.id}/cancel`).then(refresh)));
+}
+
+async function outcome(item, refresh) {
+  if (item.status === "cancelled") return notice("info", "This job was cancelled, and its rows were deleted.");
+  if (item.status === "failed") return notice("bad", `This job failed, and its rows were deleted. ${explain({ message: item.error })}`);
+  try {
+    const page = await reportOf(item.id, sentFiles.get(item.id));
+    return [downloads(item, refresh), report(item, page)];
+  } catch (error) {
+    // The file may have changed since it was chosen. The report can do without it.
+    return sentFiles.delete(item.id) ? outcome(item, refresh) : failure(error);
+  }
+}
+
+/** With the file beside it, the report can give the rows' ids. */
+async function reportOf(id, file) {
+  return (await request(file ? "POST" : "GET", path`jobs/${id}/report`, { form: file && upload(file) })).text();
+}
+
+function downloads({ id, name, expires_at: expires }, refresh) {
+  const file = sentFiles.get(id);
+  const joined = (type, suffix) => async () => {
+    const reply = await request("POST", path`jobs/${id}/table`, { form: upload(file), headers: { Accept: type } })
+      .catch((error) => {
+        if (!error.status) fill(choices, again());
+        throw error;
+      });
+    save(await reply.blob(), `${stem(file.name)}-named.${suffix}`);
+  };
+  const alone = async () => {
+    const reply = await request("GET", path`jobs/${id}/result`, { headers: { Accept: "text/csv" } });
+    save(await reply.blob(), `${stem(name ?? id)}-names.csv`);
+  };
+  const again = () => [
+    dropZone("Drop the same file here again, or choose it", "The deployment has deleted its copy. The whole file is sent, and is not stored.", async (chosen) => {
+      await reportOf(id, chosen); // Refuses any other file.
+      sentFiles.set(id, chosen);
+      await refresh();
+    }),
+    button("Download the names alone", alone),
+  ];
+  const choices = h.div({ class: "stack" }, file
+    ? h.div({ class: "actions" }, button("Download for Excel", joined(XLSX, "xlsx"), { class: "primary" }), button("Download as CSV", joined("text/csv", "csv")))
+    : again());
+  return card("Your table, with the names added", choices,
+    quiet(file && "Your file is sent again to add the names, and is not stored. ", `The result is kept until ${day(expires)}.`));
+}
+
+/** The frame runs no script. It grows with the report, so that the page has one scroll bar. */
+function report({ id, name }, page) {
+  const frame = h.iframe({ title: "Report", src: "console/frame.html", sandbox: "allow-same-origin allow-modals" });
+  frame.addEventListener("load", () => {
+    const inner = frame.contentDocument;
+    inner.write(page);
+    inner.close();
+    new ResizeObserver(() => (frame.height = inner.documentElement.offsetHeight + 1)).observe(inner.documentElement);
+  }, { once: true });
+  const keep = () => save(new Blob([page], { type: "text/html" }), `${stem(name ?? id)}-report.html`);
+  return h.section({ class: "card report", "aria-label": "Report" },
+    h.div({ class: "actions" }, button("Save the report", keep), button("Print", () => frame.contentWindow.print())),
+    frame);
+}

@@ -1,0 +1,70 @@
+"""A user's own file, before a job and after it. These routes keep nothing of it."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse
+
+from centroshare_schemas.previews import Preview
+from centroshare_service import tables, uploads
+from centroshare_service.auth import JobReader, Submitter
+from centroshare_service.dependencies import StoresDep
+from centroshare_service.downloads import CSV, SUFFIXES, XLSX, attachment, negotiating
+from centroshare_service.helpers import Helpers
+from centroshare_service.openapi import takes_a_file, takes_a_table
+from centroshare_service.routes.results import StoredFacts, report_response
+from centroshare_service.uploads import Upload
+from centroshare_service.waiting import AwaitedJob
+
+router = APIRouter(tags=["tables"])
+
+FORMATS = (CSV, XLSX)
+
+
+async def _same_file(facts: StoredFacts, request: Request, stores: StoresDep) -> Upload:
+    upload = await uploads.receive_in_memory(request, stores)
+    tables.check_same_file(facts["report"].get("file"), upload)
+    return upload
+
+
+SameFile = Annotated[Upload, Depends(_same_file)]
+
+
+@router.post("/previews", openapi_extra=takes_a_table())
+async def preview(
+    member: Submitter, stores: StoresDep, helpers: Helpers, request: Request
+) -> Preview:
+    """Take the body of a multipart job, and say how it would be read. Nothing is run or stored."""
+    upload = await uploads.receive_in_memory(request, stores)
+    return await helpers.run(True, tables.preview, member, upload)
+
+
+@router.post(
+    "/jobs/{job_id}/table",
+    response_class=Response,
+    responses={200: {"content": {name: {} for name in FORMATS}}},
+    openapi_extra=takes_a_file(),
+)
+async def join_result(
+    member: JobReader,
+    media_type: Annotated[str, negotiating(FORMATS)],
+    job: AwaitedJob,
+    upload: SameFile,
+    helpers: Helpers,
+) -> Response:
+    """Send the job's file again, and get its table with the results beside it. It is not stored."""
+    suffix = SUFFIXES[media_type]
+    table = await helpers.run(True, tables.joined, member, job, upload, suffix)
+    return Response(table, headers=attachment(f"{job.id}-table.{suffix}"), media_type=media_type)
+
+
+@router.post(
+    "/jobs/{job_id}/report",
+    response_class=HTMLResponse,
+    openapi_extra=takes_a_file(),
+)
+async def report_with_ids(
+    member: JobReader, job: AwaitedJob, upload: SameFile, helpers: Helpers
+) -> Response:
+    """Send the job's file again, and get a report that has the rows' ids. It is not stored."""
+    return report_response(job.id, await helpers.run(True, tables.report, member, job, upload))

@@ -1,0 +1,97 @@
+"""A preview before a job, and a job's result joined to its file."""
+
+import io
+
+import pandas as pd
+
+import centroshare
+from tests import samples
+from tests.deployments import eventually
+from tests.samples import problem
+
+
+def csv(n_rows=30):
+    table = pd.DataFrame(samples.rows(n_rows).round(3), columns=["Width", "tall", "depth"])
+    table.insert(0, "id", [f"p{number}" for number in range(n_rows)])
+    table.loc[1, "depth"] = -99
+    return b"A title\n" + table.to_csv(index=False).encode()
+
+
+SETTLED = {"knowledge_id": "shapes", "rename": '{"tall": "height"}', "missing": '{"depth": [-99]}'}
+
+
+def test_a_preview_gives_what_it_found_and_the_refusal_that_a_job_would_get(org):
+    samples.publish(org)
+    body = {"files": {"file": csv()}, "data": {"knowledge_id": "shapes"}}
+    found, refusal = (
+        org.http.post("/previews", **body).json(),
+        org.http.post("/jobs", **body).json(),
+    )
+    assert "{field}: {detail}".format(**found["problem"]) == refusal["detail"]
+    assert (found["n_rows"], found["columns"]) == (30, ["id", "Width", "tall", "depth"])
+    assert [match["column"] for match in found["matches"]] == ["Width", None, "depth"]
+    assert found["matches"][2]["low"] == -99
+
+    found = org.http.post("/previews", **body | {"data": SETTLED}).json()
+    assert found["problem"] is None
+    assert [match["n_values"] for match in found["matches"]] == [30, 30, 29]
+    assert any("'id'" in note for note in found["notes"])
+    assert problem(org.http.post("/previews", json={}))[0] == 415
+
+
+def test_a_preview_cannot_use_knowledge_that_is_not_shared(org, new_org):
+    fields = {"knowledge_id": samples.publish(new_org())["id"]}
+    assert problem(org.http.post("/previews", files={"file": csv()}, data=fields))[0] == 404
+
+
+def test_only_the_jobs_own_file_is_joined_and_none_of_it_is_stored(deployment, org):
+    samples.publish(org)
+    content = csv(12_000)  # Large enough that a job's upload goes to the file store.
+    fields = SETTLED | {"last_line": "11002", "seed": "0"}
+    job = org.http.post("/jobs", files={"file": ("site.csv", content)}, data=fields).json()
+    samples.ended(org, job["id"])
+
+    def last_write():
+        return [
+            folder.stat().st_mtime_ns
+            for folder in (deployment.data_dir / "files", deployment.temporary)
+        ]
+
+    eventually(lambda: len(deployment.files(job["id"])) == 1)
+    before, path = last_write(), f"/jobs/{job['id']}"
+    org.http.post("/previews", files={"file": content}, data=fields).raise_for_status()
+    joined = pd.read_csv(
+        io.BytesIO(org.http.post(f"{path}/table", files={"file": content}).content)
+    )
+    assert last_write() == before
+    assert joined["id"].tolist() == [f"p{number}" for number in range(11_000)]
+    assert (joined["cluster"] == samples.groups(11_000)).mean() > 0.99
+
+    title, names, *lines = content.splitlines(keepends=True)
+    resorted = b"".join([title, names, *reversed(lines)])
+    for route in (f"{path}/table", f"{path}/report", f"/jobs/{samples.submit(org)}/table"):
+        reply = org.http.post(route, files={"file": resorted}, headers={"Prefer": "wait=60"})
+        assert problem(reply) == (422, "invalid_input", "file")
+
+
+def test_a_jobs_report_beside_its_file_is_the_local_one(org, tmp_path):
+    published = samples.publish(org)
+    (file := tmp_path / "site.csv").write_bytes(csv())
+    job = org.http.post(
+        "/jobs", files={"file": ("site.csv", csv())}, data=SETTLED | {"seed": "0"}
+    ).json()
+    origins = samples.ended(org, job["id"])["sources"]
+    settled = {"rename": {"tall": "height"}, "missing": {"depth": [-99]}, "seed": 0}
+    local = centroshare.cluster(
+        file, org.client.knowledge(published["id"]), origins=origins, **settled
+    )
+    remote = org.http.post(f"/jobs/{job['id']}/report", files={"file": csv()})
+    assert remote.text == local.report()
+
+
+def test_the_console_is_served_with_its_policy_and_nothing_else_is(deployment):
+    http = deployment.http()
+    assert (
+        "default-src 'none'; script-src 'self';" in http.get("/").headers["Content-Security-Policy"]
+    )
+    assert problem(http.get("/console/..%2Fapp.py")) == (404, "not_found", None)
