@@ -70,7 +70,7 @@ def _named_at_each_site(source: pd.DataFrame, targets: pd.DataFrame) -> pd.DataF
         model = TransferClustering(knowledge, random_state=0).fit(target[features])
         gaps = (target[features].to_numpy()[:, None] - means.to_numpy()) / unit
         names = {
-            "auto": np.array(model.cluster_names_)[model.labels_],
+            "auto": np.array([*model.cluster_names_, ""])[model.labels_],
             "nearest": means.index.to_numpy(str)[np.nansum(gaps**2, axis=2).argmin(axis=1)],
         }
         truth = target["label"].to_numpy(str)

@@ -20,7 +20,7 @@ from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.result import Result
 from centroshare_core.tables import Features, Table, as_features, open_table
-from centroshare_core.tables.labels import UNLABELLED, true_groups
+from centroshare_core.tables.labels import true_groups
 from centroshare_core.utils import serialization
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.validation import as_list, parse_options
@@ -345,7 +345,8 @@ class Client:
             "preparation": features.preparation().model_dump(exclude_defaults=True),
         }
         if truth is not None:
-            fields["true_labels"] = [None if n == UNLABELLED else n for n in truth.tolist()]
+            theirs = [name for each in ids for name in self.knowledge(each).cluster_names]
+            fields["true_labels"] = truth.anonymised(keep=theirs).tolist()
         return Submission(table, features, {k: v for k, v in fields.items() if v is not None})
 
     def send(self, submission: Submission) -> Job:

@@ -15,6 +15,7 @@ from centroshare_core.errors import CentroshareError as CentroshareError
 from centroshare_core.errors import InputError as InputError
 from centroshare_core.errors import WithheldWarning as WithheldWarning
 from centroshare_core.estimators.auto.estimator import TransferClustering as TransferClustering
+from centroshare_core.estimators.auto.estimator import model_of as model_of
 from centroshare_core.estimators.etfcm import ETFCM as ETFCM
 from centroshare_core.estimators.fuzzy import FCM as FCM
 from centroshare_core.estimators.fuzzy import FCQR as FCQR

@@ -24,14 +24,15 @@ class Assignment:
     Attributes
     ----------
     labels : ndarray of shape (n_samples,)
-        Each row's cluster, or -1 for a row with no usable value.
+        Each row's cluster. It is -1 for a row with no usable value, and with `auto` for one that
+        is in none of the groups (an outlier) or has no likely name (it is borderline).
     memberships : ndarray of shape (n_samples, n_clusters)
     values_used : ndarray of shape (n_samples,)
         How many of each row's features were not missing.
     borderline : ndarray of shape (n_samples,), bool
-        Whether a second membership is at least half the row's own.
+        Whether the row is between groups: a second membership is at least half its own.
     outliers : ndarray of shape (n_samples,), bool
-        Whether the row is unusually far from its own centre.
+        Whether the row is unusually far from every centre.
     cluster_names : list of str
     notes : list of str
         What was done with columns, missing values and units.
@@ -46,9 +47,9 @@ class Assignment:
     notes: Sequence[str] = ()
 
     def columns(self) -> dict[str, Any]:
-        """As they stand beside the user's table. A row with no cluster has empty cells."""
+        """As they stand beside the user's table. A row with no cluster has no name."""
         empty = self.labels == NO_CLUSTER
-        shares = np.where(empty[:, None], np.nan, self.memberships)
+        shares = np.where(self.values_used[:, None] == 0, np.nan, self.memberships)
         return {
             "cluster": pd.arrays.IntegerArray(self.labels.astype(np.int64), empty),
             "cluster_name": pd.array(self.cluster_names, "str").take(self.labels, allow_fill=True),
@@ -106,4 +107,6 @@ def find_borderline(memberships: Floats, labels: Integers) -> Flags:
         # Clusters along the first axis, so that NumPy counts over long runs.
         strong = np.greater_equal(shares.T, BORDERLINE_RATIO * own, order="C")
         borderline[block] = (strong.sum(axis=0, dtype=np.int32) > 1) & (own > 0)
+    unlabelled = np.flatnonzero(labels == NO_CLUSTER)
+    borderline[unlabelled] = memberships[unlabelled].any(axis=1)
     return borderline

@@ -5,12 +5,14 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 
-from centroshare_core.kernels.sweep import own_distances
+from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 
 SILHOUETTE_ROWS = 5000
+# Few enough to stay in the processor's cache.
+BLOCK_ROWS = 8192
 
 
 def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | None:
@@ -19,8 +21,13 @@ def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | N
     occupied = np.flatnonzero(sizes)
     if len(occupied) < 2:
         return None
-    lengths = own_distances(rows, centres, labels)
-    np.sqrt(lengths, out=lengths)
+    lengths = np.empty(len(rows))
+
+    def measure(block: slice) -> None:
+        offsets = rows[block] - centres[labels[block]]
+        lengths[block] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
+
+    map_blocks(measure, len(rows), rows.shape[1], most=BLOCK_ROWS)
     scatter = np.bincount(labels, lengths)[occupied] / sizes[occupied]
     gaps = cdist(centres[occupied], centres[occupied])
     np.fill_diagonal(gaps, np.inf)
@@ -37,7 +44,7 @@ def simplified_silhouette(rows: Floats, labels: Integers) -> float | None:
     """
     rows = even_sample(rows, SILHOUETTE_ROWS)
     _, groups = np.unique(even_sample(labels, SILHOUETTE_ROWS), return_inverse=True)
-    if groups.max() < 1:
+    if groups.max(initial=0) < 1:
         return None
     means = np.array([rows[groups == group].mean(axis=0) for group in range(groups.max() + 1)])
     distances, own = cdist(rows, means), (np.arange(len(rows)), groups)

@@ -10,11 +10,12 @@ import numpy as np
 from centroshare_core.assignment import Assignment
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.predictors import PREDICTORS, Predictor
-from centroshare_core.preprocessing.missing import blanked, impute
+from centroshare_core.predictors import PREDICTORS, Predictor, StudentPredictor
+from centroshare_core.preprocessing.missing import blanked, count_observed
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import unit_mismatches
 from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
+from centroshare_core.tables.columns import position_name
 from centroshare_core.utils.serialization import read_document, write_document
 from centroshare_core.utils.typing import Floats, Integers
 
@@ -74,10 +75,29 @@ class Model:
         """
         features = self._read(self.spec.open(data, options), options)
         features = features.noting(*self._unit_notes(features))
-        points, values_used = impute(self.scaler.transform(features.values), self.centres)
+        points = self.scaler.transform(features.values)
         return self.predictor.predict(points, self.centres).to_assignment(
-            values_used, self.outlier_distance, self.cluster_names, features.notes
+            count_observed(points), self.outlier_distance, self.cluster_names, features.notes
         )
+
+    def transform(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Floats:
+        """The rows in the scaled coordinates of `centres`. Missing values stay missing."""
+        return self.scaler.transform(self._read(self.spec.open(data, options), options).values)
+
+    def correct(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Floats:
+        """The rows' `features` without this site's offset and scale, in the data's own units."""
+        if not isinstance(self.predictor, StudentPredictor):
+            raise InputError("corrected", "needs a fit by 'auto', which estimates a site's shift.")
+        points = (self.transform(data, options) - self.predictor.offset) / self.predictor.gains
+        return self.scaler.inverse_transform(points)
+
+    def corrected_columns(
+        self, data: Any, options: ColumnOptions = ColumnOptions()
+    ) -> dict[str, Any]:
+        """What `correct` gives, named as it stands beside the user's table."""
+        names = self.features or [position_name(position) for position in self.columns]
+        values = self.correct(data, options).T
+        return {f"{name} (corrected)": column for name, column in zip(names, values, strict=True)}
 
     def _read(self, table: Table, options: ColumnOptions) -> Features:
         options = self.spec.options_for(table, options)

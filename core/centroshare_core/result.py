@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import PrivateAttr
 
 from centroshare_core.assignment import Assignment
+from centroshare_core.errors import InputError
 from centroshare_core.report import embed_report, render_report
 from centroshare_core.tables import Table, join, open_table
 from centroshare_core.utils.serialization import Arrays, write_document
@@ -128,12 +129,21 @@ class Result(ResultFacts):
         """Write what `model.save` writes."""
         write_document(path, self._model["format_version"], self._model)
 
-    def to_frame(self, data: Any = None, **options: Any) -> pd.DataFrame:
-        """Your table with the results beside it. Give `data` if this result was fetched by id."""
+    def to_frame(
+        self, data: Any = None, *, corrected: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """Your table with the results beside it. Give `data` if this result was fetched by id.
+
+        `corrected` adds each feature without this site's offset and scale.
+        """
         table, columns = self._table, self._assignment.columns()
         if data is not None:
             reading = parse_options(ClusterOptions, options)
             table = open_table(data, reading, reading.features)
+        if corrected and table is None:
+            raise InputError("corrected", "needs the table that was clustered. Give it too.")
+        if corrected:
+            columns |= self.model.corrected_columns(table)
         return pd.DataFrame(columns) if table is None else join(table, columns)
 
     def to_dict(self) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any, NamedTuple, Self
 
-from centroshare_core.assignment import NO_CLUSTER
+import numpy as np
+
 from centroshare_core.errors import InputError, LimitError
 from centroshare_core.estimators.base import Clusterer
 from centroshare_core.estimators.parameters import PARAMETERS
@@ -20,9 +21,8 @@ from centroshare_core.report.collect import collect_report
 from centroshare_core.result import SOFTWARE_VERSION, Result
 from centroshare_core.solvers.alternating import Progress, ignore_progress, progress_between
 from centroshare_core.tables import Features, FeatureSpec, Table, as_features
-from centroshare_core.tables.labels import UNLABELLED, true_groups
+from centroshare_core.tables.labels import UNLABELLED, Labels, true_groups
 from centroshare_core.utils.serialization import Arrays
-from centroshare_core.utils.typing import Integers
 from centroshare_schemas.jobs import JobOptions, UploadOptions
 from centroshare_schemas.options import ClusterOptions, FitOptions
 from centroshare_schemas.results import ResultFacts, Search, Trial
@@ -47,7 +47,7 @@ class Task:
     sources: Sequence[Knowledge] = ()
     origins: Sequence[Mapping[str, Any]] = ()
     """Where each source came from, to be recorded in the result."""
-    truth: Integers | None = None
+    truth: Labels | None = None
     """Each row's true group. No fit sees it."""
     file: Mapping[str, Any] = field(default_factory=dict)
     """For an uploaded file: its name, its hash and how it was read, to be kept with the report."""
@@ -96,8 +96,9 @@ class Task:
             "sources": [source.to_dict() for source in self.sources],
             "origins": self.origins,
             "file": self.file,
+            "truth_names": self.truth and self.truth.names,
         }
-        arrays: Arrays = {} if self.truth is None else {"truth": self.truth}
+        arrays: Arrays = {} if self.truth is None else {"truth": self.truth.codes}
         if self.features.lines is not None:
             arrays["lines"] = self.features.lines
         return header, arrays | {"rows": self.features.values}
@@ -118,7 +119,7 @@ class Task:
             header["seed"],
             [Knowledge(**source) for source in header["sources"]],
             header["origins"],
-            arrays.get("truth"),
+            Labels(arrays["truth"], header.get("truth_names", [])) if "truth" in arrays else None,
             header.get("file", {}),
         )
 
@@ -166,10 +167,18 @@ class Task:
     def _scores(self, fitted: Clusterer) -> dict[str, float | None]:
         if self.truth is None:
             return fitted.scores_
-        known = (self.truth != UNLABELLED) & (fitted.labels_ != NO_CLUSTER)
-        return fitted.scores_ | (
-            agreement(self.truth[known], fitted.labels_[known]) if known.any() else {}
-        )
+        # A row that was given no label counts, so that withholding it cannot raise a score.
+        known = (self.truth.codes != UNLABELLED) & (fitted.assignment_.values_used > 0)
+        if not known.any():
+            return fitted.scores_
+        truth, labels = self.truth.codes[known], fitted.labels_[known]
+        scores = fitted.scores_ | agreement(truth, labels)
+        names = [name for source in self.sources for name in source.cluster_names]
+        right = self.truth.codes_in(names)[known] if self.truth.names else UNLABELLED
+        if np.any(right != UNLABELLED):
+            given = Labels(labels, fitted.cluster_names_).codes_in(names)
+            scores["named"] = float(np.mean(given == right))
+        return scores
 
     def _result(self, fitted: Clusterer, search: Search | None) -> Result:
         origins = self.origins or [{"hash": source.hash} for source in self.sources]
@@ -180,6 +189,7 @@ class Task:
         facts = ResultFacts(
             summary=fitted.summary_,
             notes=notes,
+            doubts=fitted.doubts_,
             knowledge_used=fitted.knowledge_used_,
             sources=[{**at, "weight": w} for at, w in zip(origins, weights, strict=True)],
             clusters=fitted.clusters_,

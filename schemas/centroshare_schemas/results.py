@@ -25,7 +25,7 @@ class Cluster(Reply):
 
 
 class Scores(Reply):
-    """The last four need true labels."""
+    """The last five need true labels."""
 
     dbi: float | None
     silhouette: float | None
@@ -37,6 +37,9 @@ class Scores(Reply):
     ri: float | None = None
     ari: float | None = None
     acc: float | None = None
+    """The accuracy of the best pairing of clusters with true labels, whatever their names."""
+    named: float | None = None
+    """The share of rows with the right name, or with none where the source lacks theirs."""
 
 
 class Trial(Reply):
@@ -58,6 +61,8 @@ class ResultFacts(Reply):
     """The result in one plain sentence."""
     notes: list[str]
     """What was done with columns, missing values and units."""
+    doubts: list[str] = []
+    """Those of the notes that cast doubt on the names."""
     knowledge_used: bool
     sources: list[WeighedSource]
     clusters: list[Cluster]
@@ -80,7 +85,7 @@ class ResultFacts(Reply):
 
 class JobResult(ResultFacts):
     labels: list[int]
-    """Each row's cluster; -1 for a row with no usable value."""
+    """Each row's cluster; -1 for a row with no value, in no group, or with no likely name."""
     memberships: list[list[float]]
     values_used: list[int]
     """For each row, how many of its features were not missing."""

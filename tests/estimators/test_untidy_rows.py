@@ -125,9 +125,9 @@ def test_a_second_source_may_order_and_spell_its_features_otherwise():
     assert weights == pytest.approx([0.5, 0.5])
 
 
-def test_a_unit_that_is_no_power_of_ten_is_measured():
+def test_a_column_with_an_odd_factor_is_named_and_not_used():
     result = cluster(samples.rows() / [1, 38.7, 1])
-    assert re.search(r"about (3[6-9]|4[01]) times smaller", result.notes[0])
+    assert re.search(r"'height'.* (3[6-9]|4[01]) times smaller. Did not use it", result.doubts[0])
     assert result.labels.tolist() == samples.groups().tolist()
 
 

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from centroshare.cli.connection import Connection
 from centroshare.cli.flags import (
+    Corrected,
     Destinations,
     Seed,
     TableFile,
@@ -126,24 +127,40 @@ def cluster(
 def assign(
     file: TableFile,
     *,
-    model: Annotated[Path, Option(help="From `cluster --save-model` or `jobs model`.")],
+    model: Annotated[
+        Path | None, Option(help="From `cluster --save-model` or `jobs model`.")
+    ] = None,
+    knowledge: Annotated[
+        str | None,
+        Option(metavar="ID_OR_FILE", help="Name the rows from this alone, in place of a model."),
+    ] = None,
     output: TableOutput = None,
+    corrected: Corrected = False,
     flags: TableFlags,
+    connection: Connection,
     terminal: Terminal,
 ) -> None:
-    """Label new rows with a saved model, on this machine and without refitting."""
-    check_outputs([file, model], output)
+    """Label rows with a saved model or with knowledge, on this machine and without fitting."""
+    if (model is None) == (knowledge is None):
+        raise InputError("--model", "or --knowledge is needed, but not both.")
+    check_outputs([file, model or as_file(knowledge or "")], output)
     import numpy as np
 
     from centroshare_core.assignment import NO_CLUSTER
     from centroshare_core.model import Model
     from centroshare_core.tables import join, write_table
 
-    fitted = Model.load(model)
-    table = flags.read(file, output, fitted)
-    rows = fitted.assign(table, flags.options())
+    if model:
+        fitted = Model.load(model)
+    else:
+        from centroshare_core.estimators.auto.estimator import model_of
+
+        fitted = model_of(load_source(knowledge or "", connection)[0])
+    table, options = flags.read(file, output, fitted), flags.options()
+    rows = fitted.assign(table, options)
     if output:
-        write_table(join(table, rows.columns()), output)
+        added = fitted.corrected_columns(table, options) if corrected else {}
+        write_table(join(table, rows.columns() | added), output)
 
     show_columns(terminal, fitted.features, fitted.n_features_in, rows.notes)
     marks = np.column_stack([np.ones_like(rows.outliers), rows.borderline, rows.outliers])
@@ -151,8 +168,14 @@ def assign(
         [number, name, *marks[rows.labels == number].sum(axis=0).tolist()]
         for number, name in enumerate(rows.cluster_names)
     ]
-    if empty := int((rows.labels == NO_CLUSTER).sum()):
-        counts.append([None, "(no usable value)", empty, None, None])
+    unlabelled = {
+        "(between groups)": rows.borderline,
+        "(in no group)": rows.outliers,
+        "(no usable value)": rows.values_used == 0,
+    }
+    for reason, marked in unlabelled.items():
+        if total := int((marked & (rows.labels == NO_CLUSTER)).sum()):
+            counts.append([None, reason, total, None, None])
     terminal.say()
     terminal.table(["cluster", "name", "rows", "borderline", "outlying"], counts)
     terminal.say()
@@ -339,7 +362,7 @@ def show_written(terminal: Terminal, *written: Path | None) -> None:
 
 
 def _score_name(field: str) -> str:
-    return "simplified silhouette" if field == "silhouette" else field
+    return {"silhouette": "simplified silhouette", "named": "right names"}.get(field, field)
 
 
 def _rounded(number: float | None) -> float | None:

@@ -37,6 +37,9 @@ TableOutput = Annotated[
         "--output", "-o", help="Your rows with the results: .csv, .tsv, .xlsx, .parquet or .json."
     ),
 ]
+Corrected = Annotated[
+    bool, Option("--corrected", help="Add each feature without this site's shift to the output.")
+]
 FileOutput = Annotated[Path, Option("--output", "-o", help="The file to write.")]
 Seed = Annotated[int | None, Option("--seed", min=0, help="Repeats a run exactly.")]
 
@@ -196,6 +199,7 @@ class Destinations:
     output: TableOutput = None
     report: Annotated[Path | None, Option(help="Write an HTML report here.")] = None
     save_model: Annotated[Path | None, Option(help="Write a model for `assign` here.")] = None
+    corrected: Corrected = False
 
     @property
     def paths(self) -> list[Path]:
@@ -208,7 +212,7 @@ class Destinations:
         from centroshare_core.tables import write_table
 
         if self.output:
-            write_table(result.to_frame(table), self.output)
+            write_table(result.to_frame(table, corrected=self.corrected), self.output)
         if self.save_model:
             result.save_model(self.save_model)
         if self.report:

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from centroshare_core.assignment import Assignment
+from centroshare_core.assignment import NO_CLUSTER, Assignment
 from centroshare_core.errors import InputError
 from centroshare_core.estimators.parameters import PARAMETERS, SCALING
 from centroshare_core.estimators.transfer import (
@@ -25,10 +25,15 @@ from centroshare_core.estimators.transfer import (
 )
 from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.metrics import davies_bouldin, simplified_silhouette
+from centroshare_core.metrics import agreement, davies_bouldin, simplified_silhouette
 from centroshare_core.model import Model
 from centroshare_core.predictors import Predictor
-from centroshare_core.preprocessing.missing import has_missing, impute, impute_for_fitting
+from centroshare_core.preprocessing.missing import (
+    count_observed,
+    has_missing,
+    impute,
+    impute_for_fitting,
+)
 from centroshare_core.preprocessing.outliers import outlier_distance
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import check_same_units, far_columns
@@ -43,9 +48,10 @@ from centroshare_core.solvers.alternating import (
 from centroshare_core.solvers.kmeans import kmeans
 from centroshare_core.tables import Features, as_features, as_table
 from centroshare_core.tables.features import aligned
-from centroshare_core.tables.labels import categories_among
+from centroshare_core.tables.labels import as_labels, categories_among
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
+from centroshare_core.utils.wording import Doubt
 
 DEFAULT_MAX_ITER = 300
 DEFAULT_TOL = 1e-5
@@ -94,14 +100,6 @@ class Problem:
         return impute_for_fitting(points, start, self.n_clusters, self.rng)
 
     @cached_property
-    def values(self) -> Floats:
-        """The same rows in the data's own units."""
-        if self.usable is None:
-            return self.features.values
-        given = self.features.values[self.usable]
-        return np.where(np.isnan(given), self.scaler.inverse_transform(self.rows), given)
-
-    @cached_property
     def radius(self) -> float:
         return radius(self.rows)
 
@@ -128,6 +126,8 @@ class Solution:
     scaler: Scaler | None = None
     """What scaled the centres, if not the problem's scaler."""
     notes: Sequence[str] = ()
+    outlier_distance: float | None = None
+    """Squared. By default it is Tukey's fence on the fitted rows' distances."""
 
 
 @dataclass_transform(eq_default=False)
@@ -160,7 +160,7 @@ SHARED_DOCS = {
     """,
     "{common attributes}": """
     labels_ : ndarray of shape (n_samples,)
-        Each row's cluster, or -1 for a row with no usable value.
+        Each row's cluster, or -1 for a row that gets none.
     memberships_ : ndarray of shape (n_samples, n_clusters)
     borderline_, outliers_ : ndarray of shape (n_samples,), bool
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
@@ -176,6 +176,8 @@ SHARED_DOCS = {
         The result in one sentence.
     notes_ : list of str
         What was done with columns, missing values and units.
+    doubts_ : list of str
+        Those of the notes that cast doubt on the names.
     objective_, objective_history_ : float, list of float
         The final objective in scaled units, and its course.
     n_iter_, converged_ : int, bool
@@ -233,6 +235,16 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         """The memberships of new rows, of shape (n_samples, n_clusters)."""
         return self._assign(X).memberships
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The adjusted Rand index of `predict(X)` against `y`; or else its silhouette."""
+        labels = self.predict(X)
+        if y is not None:
+            return agreement(as_labels(y, as_table(X), "y").codes, labels)["ari"]
+        points = impute(self.model_.transform(X), self.model_.centres)
+        labelled = labels != NO_CLUSTER
+        silhouette = simplified_silhouette(points[labelled], labels[labelled]) or 0.0
+        return float(silhouette * labelled.mean())  # A row with no label scores 0.
 
     def prepare(self, features: Features, progress: Progress = ignore_progress) -> Problem:
         """Check everything that `fit` would refuse, without fitting."""
@@ -325,15 +337,17 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         scaler = solution.scaler or problem.scaler
         is_scaled = problem.usable is None and solution.scaler is None
         points = problem.rows if is_scaled else scaler.transform(features.values)
-        points, values_used = impute(points, centres)
         usable = slice(None) if problem.usable is None else problem.usable
-        found = solution.predictor.predict(points, centres)
+        found, values_used = solution.predictor.predict(points, centres), count_observed(points)
+        points = impute(points, centres)
         if solution.own_rows is not None:
             found.labels[usable], found.memberships[usable] = solution.own_rows
             found = found._replace(distances=own_distances(points, centres, found.labels))
 
         self.cluster_names_ = name_clusters(len(centres), transfer, sources)
-        self.notes_ = [*features.notes, *solution.notes]
+        notes = [*features.notes, *solution.notes]
+        self.notes_ = [str(note) for note in notes]
+        self.doubts_ = [str(note) for note in notes if isinstance(note, Doubt)]
         categories = categories_among(features.spec.categories, features.names)
         self.model_ = Model(
             self.cluster_names_,
@@ -344,7 +358,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             scaler,
             centres,
             solution.predictor,
-            outlier_distance(found.distances[usable]),
+            solution.outlier_distance or outlier_distance(found.distances[usable]),
         )
         self.assignment_ = rows = found.to_assignment(
             values_used, self.model_.outlier_distance, self.cluster_names_, self.notes_
@@ -356,7 +370,8 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.source_weights_ = list(transfer.source_weights) if transfer else [0.0] * len(sources)
         self.clusters_ = describe_clusters(rows, centres, transfer)
         self.summary_ = summarise(rows, self.clusters_, transfer, len(sources))
-        points, labels = points[usable], rows.labels[usable]
+        labelled = slice(None) if rows.labels.min() != NO_CLUSTER else rows.labels != NO_CLUSTER
+        points, labels = points[labelled], rows.labels[labelled]
         self.scores_ = {
             "dbi": davies_bouldin(points, centres, labels),
             "silhouette": simplified_silhouette(points, labels),

@@ -28,7 +28,7 @@ from centroshare_core.kernels.rules import SHARE, SOFTMAX
 from centroshare_core.kernels.sweep import Rule, Sums, memberships, sweep
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.predictors import RulePredictor
-from centroshare_core.preprocessing.missing import impute
+from centroshare_core.preprocessing.missing import count_observed, impute
 from centroshare_core.preprocessing.scaling import Scaler, column_std
 from centroshare_core.solvers.alternating import Step
 from centroshare_core.tables.features import aligned, as_features
@@ -294,9 +294,9 @@ def source_memberships(
     else:
         default = float((column_std(centres) ** 2).mean()) or 1.0
         softness = PARAMETERS["rule_beta"].check("beta", default if beta is None else beta)
-    points, values_used = impute(scaler.transform(features.values), centres)
+    points = impute(scaler.transform(features.values), centres)
     shares = memberships(points, centres, _reference_rule(rule, float(softness)))
-    shares[values_used == 0] = 0.0
+    shares[count_observed(features.values) == 0] = 0.0
     return shares
 
 

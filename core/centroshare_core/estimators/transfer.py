@@ -82,19 +82,18 @@ def summarise(
     elif transfer is None:
         opening = f"Used no knowledge, and {outcome}"
     else:
-        weight = np.mean([cluster["weight"] for cluster in found])
         which = f" of source {transfer.lead + 1} above all" if n_sources > 1 else ""
-        opening = (
-            f"Used the knowledge{which}{transfer.adaptation}, with {weight:.0%} of the weight in "
-            f"the centres, and {outcome}"
-        )
+        opening = f"Used the knowledge{which}{transfer.adaptation}, and {outcome}"
         for status, among in (("absent", clusters), ("new", found)):
             if names := [cluster["name"] for cluster in among if cluster["status"] == status]:
                 remarks.append(f"{list_names(names)} {_is(len(names))} {status}")
+    labelled = assignment.labels != NO_CLUSTER
     for flags, state in (
-        (assignment.borderline, "borderline"),
-        (assignment.outliers, "outlying"),
-        (assignment.labels == NO_CLUSTER, "empty"),
+        (assignment.borderline & labelled, "borderline"),
+        (assignment.outliers & labelled, "outlying"),
+        (assignment.borderline & ~labelled, "between groups, with no name"),
+        (assignment.outliers & ~labelled, "in none of the groups"),
+        (assignment.values_used == 0, "empty"),
     ):
         if total := int(flags.sum()):
             remarks.append(f"{counted(total, 'row')} {_is(total)} {state}")

@@ -40,7 +40,7 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def map_blocks(
-    work: Callable[[slice], Result], count: int, cost: int, least: int = 1
+    work: Callable[[slice], Result], count: int, cost: int, least: int = 1, most: int | None = None
 ) -> list[Result]:
     """Run `work` on consecutive blocks of `count` items, each `cost` multiplications.
 
@@ -48,6 +48,7 @@ def map_blocks(
     are the same at any thread count.
     """
     size = max(-(-count // MOST_BLOCKS), LEAST_BLOCK_WORK // cost, least)
+    size = min(size, most or size)
     blocks = [slice(start, start + size) for start in range(0, count, size)]
     threads = min(thread_count(), len(blocks))
     if threads <= 1:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from centroshare_core.kernels.imputation import fill_from_nearest
+from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.scaling import arcsinh_transform
+from centroshare_core.preprocessing.scaling import DECIMALS, arcsinh_transform
 from centroshare_core.solvers.kmeans import kmeans
 from centroshare_core.tables.features import Features
 from centroshare_core.utils.sampling import even_sample
@@ -29,15 +29,33 @@ def has_missing(values: Floats) -> bool:
     return bool(np.isnan(values.min()))
 
 
-def impute(points: Floats, centres: Floats) -> tuple[Floats, Integers]:
-    """Take each missing value from the centre that is nearest on the row's other features.
+def count_observed(points: Floats) -> Integers:
+    """Each row's number of values."""
+    counts = np.full(len(points), points.shape[1])
+    return counts - np.isnan(points).sum(axis=1) if has_missing(points) else counts
 
-    Also gives each row's number of observed values. `points` is not changed.
-    """
-    values_used = np.full(len(points), points.shape[1])
+
+@one_blas_thread()
+def nearest_observed(points: Floats, centres: Floats) -> Integers:
+    """Each row's nearest centre, on the features that it has."""
+    labels = np.empty(len(points), dtype=np.int64)
+
+    def label_block(block: slice) -> None:
+        observed = ~np.isnan(points[block])
+        products = np.where(observed, points[block], 0.0) @ centres.T
+        # Rounded, so that a row's place in the block cannot break a tie another way.
+        costs = (observed @ np.square(centres).T - 2 * products).round(DECIMALS)
+        labels[block] = costs.argmin(axis=1)
+
+    map_blocks(label_block, len(points), centres.size)
+    return labels
+
+
+def impute(points: Floats, centres: Floats) -> Floats:
+    """Take each missing value from the row's nearest centre. `points` is not changed."""
     if not has_missing(points):
-        return points, values_used
-    return fill_from_nearest(points, centres)[0], values_used - np.isnan(points).sum(axis=1)
+        return points
+    return np.where(np.isnan(points), centres[nearest_observed(points, centres)], points)
 
 
 def impute_for_fitting(
@@ -52,13 +70,13 @@ def impute_for_fitting(
         by_means = np.where(present, points, np.nanmean(points, axis=0))
         centres = kmeans(by_means, min(n_clusters, len(points)), rng).centres
     for _ in range(FILL_ROUNDS):
-        _, labels = fill_from_nearest(points, centres)
+        labels = nearest_observed(points, centres)
         sums, counts = np.zeros_like(centres), np.zeros_like(centres)
         np.add.at(sums, labels, known)
         np.add.at(counts, labels, present)
         # The old centre counts as one row, which also serves where a cluster has no value.
         centres = (sums + centres) / (counts + 1)
-    return impute(points, centres)[0]
+    return impute(points, centres)
 
 
 def blanked(values: Floats, codes: Sequence[tuple[int, float]]) -> Floats:

@@ -14,18 +14,18 @@ def principal_components(rows: Floats, n_components: int) -> Floats:
     return np.asarray(axes[lengths > 1e-6 * lengths[0]][:n_components], dtype=np.float64)
 
 
-def principal_axes(rows: Floats, rng: np.random.Generator) -> Floats:
+def principal_axes(rows: Floats, rng: np.random.Generator, most: int = MAX_AXES) -> Floats:
     """Orthonormal axes (d×r) of centred rows: the columns that vary, or the leading directions."""
     live = np.flatnonzero(rows.any(axis=0))
-    if len(live) <= MAX_AXES:
+    if len(live) <= most:
         chosen: Floats = np.zeros((rows.shape[1], max(len(live), 1)))
         chosen[live, np.arange(len(live))] = 1.0
         return chosen
     # A randomised range finder (Halko et al.) makes the SVD a small one.
-    sketch: Floats = rng.normal(size=(len(rows), 2 * MAX_AXES))
+    sketch: Floats = rng.normal(size=(len(rows), 2 * most))
     for _ in range(POWER_ITERATIONS):
         sketch = np.asarray(np.linalg.qr(rows @ (rows.T @ sketch))[0], dtype=np.float64)
-    return np.ascontiguousarray(principal_components(sketch.T @ rows, MAX_AXES).T)
+    return np.ascontiguousarray(principal_components(sketch.T @ rows, most).T)
 
 
 def whitening(covariance: Floats) -> Floats:

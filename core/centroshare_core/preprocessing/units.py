@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.scaling import arcsinh_transform, column_std, or_one
 from centroshare_core.tables.features import Features
 from centroshare_core.utils.sampling import even_sample
-from centroshare_core.utils.typing import Floats, Integers
-from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE
+from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE, Doubt
 
 SOURCES = "the source's"
 SAMPLE_ROWS = 1000
@@ -86,8 +87,10 @@ def far_columns(rows: Features, knowledge: Knowledge) -> list[str]:
     gaps = np.maximum(low - centres.max(axis=0), centres.min(axis=0) - high)
     far = np.flatnonzero((gaps > FAR * knowledge.scale) & (knowledge.scale > 0))
     return [
-        f"Most values of {rows.spec.describe(column)} lie far from every centroid. Check its "
-        "unit: only 'auto' allows for a site's offset or scale."
+        Doubt(
+            f"Most values of {rows.spec.describe(column)} lie far from every centroid. Check its "
+            "unit: only 'auto' allows for a site's offset or scale."
+        )
         for column in far[:NAMES_IN_A_MESSAGE].tolist()
     ]
 
@@ -101,11 +104,45 @@ def check_same_units(rows: Features, knowledge: Knowledge) -> None:
         raise InputError("data", f"{mismatches[0]} Convert it, or use 'auto', which adapts.")
 
 
-def adapt_units(rows: Features, knowledge: Knowledge) -> tuple[Knowledge, list[str]]:
-    """The knowledge in the target's units, and a note on each column that was converted."""
+def adapt_units(rows: Features, knowledge: Knowledge) -> tuple[Knowledge, list[Doubt]]:
+    """The knowledge in the target's units, if those plainly differ, and a note on each column.
+
+    The changes are plain if all are by powers of ten, and no two go opposite ways.
+    """
     factors = unit_factors(rows.values, knowledge)
-    notes = [f"{found} Converted the knowledge to match." for found in _mismatches(rows, factors)]
+    is_odd = (np.log10(factors) != np.log10(factors).round()).any()
+    if is_odd or factors.min() < 1 < factors.max() or _swapped_columns(rows, knowledge):
+        return knowledge, []
+    notes = [Doubt(f"{n} Converted the knowledge to match.") for n in _mismatches(rows, factors)]
     return _converted(knowledge, factors) if notes else knowledge, notes
+
+
+def find_misfits(rows: Features, knowledge: Knowledge) -> tuple[Flags, list[Doubt]]:
+    """The columns that cannot be compared with the source's, and why. If it is most, it is all."""
+    everything = np.ones(knowledge.n_features, dtype=bool)
+    if swapped := _swapped_columns(rows, knowledge):
+        pairs = [
+            f"{rows.spec.describe(ours)} fits the source's {rows.spec.describe(theirs)}"
+            for ours, theirs in swapped[:NAMES_IN_A_MESSAGE]
+        ]
+        return everything, [Doubt(f"Columns seem to be swapped: {', and '.join(pairs)}.")]
+    factors = unit_factors(rows.values, knowledge)
+    misfits, reasons = factors != 1, _mismatches(rows, factors)[:NAMES_IN_A_MESSAGE]
+    if misfits.mean() >= 0.5:
+        return everything, [Doubt(f"{reason} Convert it.") for reason in reasons]
+    return misfits, [Doubt(f"{reason} Did not use it. Convert it.") for reason in reasons]
+
+
+def _swapped_columns(rows: Features, knowledge: Knowledge) -> list[tuple[int, int]]:
+    """Pairs of ours and theirs, if all the columns that are far off would fit in another order."""
+    low, _, high = _quartiles(even_sample(rows.values, SAMPLE_ROWS))
+    margin = FAR * _scale_in_own_units(knowledge)
+    least, most = knowledge.centroids.min(axis=0) - margin, knowledge.centroids.max(axis=0) + margin
+    far = np.flatnonzero(((high < least) | (low > most)) & (margin > 0))
+    fits = (low[far, None] >= least[far]) & (high[far, None] <= most[far])
+    ours, theirs = linear_sum_assignment(fits, maximize=True)
+    pairs = zip(far[ours].tolist(), far[theirs].tolist(), strict=True)
+    return list(pairs) if fits[ours, theirs].all() else []
 
 
 def _converted(knowledge: Knowledge, factors: Floats) -> Knowledge:

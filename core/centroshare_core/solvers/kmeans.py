@@ -4,7 +4,7 @@ import numpy as np
 
 from centroshare_core.kernels.groups import group_sums
 from centroshare_core.kernels.seeding import seed_centres
-from centroshare_core.kernels.sweep import Rule, nearest
+from centroshare_core.kernels.sweep import Rule
 from centroshare_core.solvers.alternating import Descent, averaging_step, descend, radius
 from centroshare_core.utils.sampling import subsample
 from centroshare_core.utils.typing import Floats, Integers
@@ -30,13 +30,6 @@ def lloyd(rows: Floats, start: Floats) -> Descent:
 
 
 MOST_CLUSTERS = 40
-
-
-def partitions(rows: Floats, n_clusters: int, rng: np.random.Generator) -> list[Integers]:
-    """The distinct results of several k-means runs, best first. Empty clusters are left out."""
-    runs = (lloyd(rows, seed_centres(rows, n_clusters, rng)) for _ in range(RESTARTS))
-    by_loss = {round(run.objective, 6): run.centres for run in runs}
-    return [renumber(nearest(rows, by_loss[loss])[0]) for loss in sorted(by_loss)]
 
 
 def choose_n_clusters(rows: Floats, most: int, rng: np.random.Generator) -> int:

@@ -47,7 +47,7 @@ class Partition:
 
     def transform(self, values: Floats) -> Floats:
         points = _points(values, self.scaler, self.clip)
-        return impute(points, self.fillers)[0] @ self.projection
+        return impute(points, self.fillers) @ self.projection
 
     def predict(self, values: Floats) -> Integers:
         return nearest(self.transform(values), self.centres)[0]

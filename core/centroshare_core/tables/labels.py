@@ -55,6 +55,12 @@ class Labels(NamedTuple):
         renumbered: Integers = np.array([*codes, UNLABELLED])[self.codes]
         return renumbered
 
+    def anonymised(self, keep: Sequence[str]) -> "Labels":
+        """With a number in place of each name that is not among those to `keep`."""
+        known = set(map(label_key, keep))
+        numbered = enumerate(self.names)
+        return Labels(self.codes, [n if label_key(n) in known else f"#{at}" for at, n in numbered])
+
     def tolist(self) -> list[str | None]:
         return [None if code == UNLABELLED else self.names[code] for code in self.codes]
 
@@ -99,14 +105,14 @@ def as_labels(given: Any, table: Table, field: str) -> Labels:
     raise InputError(field, f"must be a flat list with one label for each of {table.n_rows} rows.")
 
 
-def true_groups(given: Any, column: Labels | None, table: Table) -> Integers | None:
+def true_groups(given: Any, column: Labels | None, table: Table) -> Labels | None:
     """Each row's true group: from labels that were passed, or else from the `truth` column."""
     if given is not None and column is not None:
         raise InputError("truth", "cannot go with true_labels. Give one of the two.")
     labels = column if given is None else as_labels(given, table, "true_labels")
     if labels is not None and not labels.names:
         raise InputError("true_labels", "has no labels: every one is missing.")
-    return None if labels is None else labels.codes
+    return labels
 
 
 def common_categories(labels: Labels, column: str) -> tuple[str, ...]:

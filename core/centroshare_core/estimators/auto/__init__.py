@@ -1,6 +1,5 @@
-"""The default algorithm. docs/auto.md has the equations.
+"""The default algorithm. docs/auto.md explains it, with its scores.
 
-The target is a Gaussian mixture with one shared covariance, whose centres have the source's
-centroids as their prior. Centres and covariance integrate out exactly, so any labelling has an
-evidence under each hypothesis about the site: the same, offset, offset and rescaled, or unrelated.
+`mixture.py` has the model and its EM, `selection.py` chooses among fits of that model, and
+`estimator.py` turns the chosen fit into names for the rows.
 """

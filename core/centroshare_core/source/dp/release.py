@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from centroshare_core.errors import InputError
-from centroshare_core.kernels.imputation import fill_from_nearest
 from centroshare_core.knowledge import DECLARATIONS, Knowledge
 from centroshare_core.preprocessing.cofactors import two_digits
+from centroshare_core.preprocessing.missing import nearest_observed
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.source.dp.budget import Budget
 from centroshare_core.source.dp.means import cluster_centres, group_centres, noisy_scaler
@@ -227,7 +227,7 @@ def noisy_release(rows: Features, bounds: Floats, options: ExtractOptions) -> Re
     if rows.labels:
         groups = rows.labels.codes_in(knowledge.cluster_names)
     else:
-        groups = fill_from_nearest(clipped / noisy.scale, noisy.centroids / noisy.scale)[1]
+        groups = nearest_observed(clipped / noisy.scale, noisy.centroids / noisy.scale)
     totals = Totals(knowledge.n_clusters, bounds[:, 0])
     totals.add(clipped[groups != UNLABELLED], groups[groups != UNLABELLED])
     columns = np.arange(len(bounds))

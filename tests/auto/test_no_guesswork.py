@@ -1,0 +1,57 @@
+"""Columns in the wrong order or the wrong unit never lead to wrong names."""
+
+from itertools import permutations
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from centroshare import TransferClustering, cluster, extract_knowledge
+
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins"
+COLUMNS = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
+
+
+@pytest.fixture(scope="module")
+def knowledge():
+    return extract_knowledge(PENGUINS / "survey.csv", labels="species", columns=COLUMNS)
+
+
+@pytest.fixture(scope="module")
+def birds():
+    return pd.read_csv(PENGUINS / "dream.csv")
+
+
+def test_every_wrong_order_of_the_columns_is_set_aside_and_named(knowledge, birds):
+    right, *wrong = permutations(COLUMNS)
+    assert cluster(birds[COLUMNS].set_axis(right, axis=1), knowledge).doubts == []
+    for order in wrong:
+        result = cluster(birds[COLUMNS].set_axis(order, axis=1), knowledge)
+        assert not result.knowledge_used
+        moved = [name for name, before in zip(order, COLUMNS, strict=True) if name != before]
+        assert all(repr(name) in result.doubts[0] for name in moved)
+
+
+def test_a_plain_change_of_unit_is_a_doubt_but_opposite_ones_are_not_converted(knowledge, birds):
+    kilograms = birds[COLUMNS] / [1, 1, 1, 1000]
+    result = cluster(kilograms, knowledge)
+    assert result.labels.tolist() == cluster(birds[COLUMNS], knowledge).labels.tolist()
+    assert "'body_mass_g'" in result.doubts[0]
+    assert not cluster(kilograms * [1000, 1, 1, 1], knowledge).knowledge_used
+
+
+def test_rows_that_were_standardised_get_no_name(knowledge, birds):
+    scaler = StandardScaler().set_output(transform="pandas")
+    pipeline = make_pipeline(scaler, TransferClustering(knowledge)).fit(birds[COLUMNS])
+    assert not pipeline[-1].knowledge_used_
+
+
+def test_the_share_of_right_names_is_not_the_best_pairings(knowledge, birds):
+    scores = cluster(birds, knowledge, truth="species").scores
+    assert scores.named == scores.acc > 0.9
+    swapped = birds["species"].map({"Adelie": "Chinstrap", "Chinstrap": "adelie"})
+    scores = cluster(birds, knowledge, true_labels=swapped).scores
+    assert scores.named < 0.1 < 0.9 < scores.acc
+    assert cluster(birds, knowledge, true_labels=birds["species"] == "Adelie").scores.named is None
