@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from centroshare_core import tables
 from centroshare_core.errors import InputError, LimitError
+from centroshare_core.tables.read import GZIP, is_delimited
 from centroshare_core.task import MOST_SOURCES, Demand, Task
 from centroshare_schemas.jobs import JobOptions, NewJob, Source, UploadOptions
 from centroshare_schemas.limits import Limits
@@ -27,9 +28,6 @@ from centroshare_storage.task_files import store_task
 NPY = b"\x93NUMPY"
 LIGHT_NPY_BYTES = 32 << 20
 LIGHT_LINE_BYTES = 1024
-# Parquet and zip files are read from the end, which an encrypted stream cannot do cheaply.
-RANDOM_ACCESS = (b"PAR1", b"PK")
-COMPRESSED = (*RANDOM_ACCESS, b"\x1f\x8b")
 
 
 class ParsedUpload(NamedTuple):
@@ -83,7 +81,7 @@ def _is_slow_to_read(upload: Upload) -> bool:
         return True
     if upload.start.startswith(NPY) and upload.fields is not None:
         return upload.size > LIGHT_NPY_BYTES  # NumPy reads it without holding the GIL.
-    if upload.stored or upload.start.startswith(COMPRESSED):
+    if upload.stored or (upload.fields is not None and not is_delimited(upload.start)):
         return True
     lines = upload.start.splitlines() if upload.fields is not None else ()
     return max(map(len, lines), default=0) > LIGHT_LINE_BYTES
@@ -156,7 +154,9 @@ def _read_table(stores: Stores, upload: Upload) -> tuple[tables.Table, JobOption
             limits.check_shape(len(job.data), max(map(len, job.data[:1]), default=0))
             return tables.as_table(job.data, job.features), job
         options = parse_form(upload.fields)
-        source = io.BytesIO(stream.read()) if upload.start.startswith(RANDOM_ACCESS) else stream
+        # Most binary formats are read out of order, which an encrypted stream cannot do cheaply.
+        in_order = upload.start.startswith((NPY, GZIP)) or is_delimited(upload.start)
+        source = stream if in_order else io.BytesIO(stream.read())
         table = tables.read_table(source, options, limits)
     return tables.as_table(table, options.features), options
 

@@ -160,6 +160,29 @@ def test_a_code_in_a_skewed_column(skewed, code):
     assert cluster(rows, knowledge).values_used.tolist() == [1] * 20 + [2] * 40
 
 
+@pytest.mark.parametrize("code", [-99, -9, -1, 9, 99])
+def test_a_code_stops_a_source_and_is_missing_at_a_target_without_knowledge(code):
+    rng, groups = np.random.default_rng(0), np.arange(100) % 2
+    items = pd.DataFrame(rng.integers(1, 4, (100, 2)) + 2 * groups[:, None], columns=["Q1", "Q2"])
+    items.loc[:9, "Q2"] = code
+    with pytest.raises(InputError, match=f"'Q2'.*--missing Q2={code}"):
+        centroshare.extract_knowledge(items, labels=groups)
+    declared = centroshare.extract_knowledge(items, labels=groups, missing={"Q2": [code]})
+    assert declared.centroids[:, 1] == pytest.approx([2, 4], abs=0.3)
+    assert cluster(items, None, n_clusters=2).values_used.tolist() == [1] * 10 + [2] * 90
+
+    real = {"missing": {"q2": ["none"]}}
+    assert centroshare.extract_knowledge(items, labels=groups, **real).n_features == 2
+    assert cluster(items, None, n_clusters=2, **real).values_used.min() == 2
+
+
+def test_an_estimator_uses_every_numeric_column_of_a_frame():
+    table = frame(samples.rows()).assign(**{"NYHA class": samples.groups() + 1})
+    fitted = centroshare.FCM(3, random_state=0).fit(table.assign(who="x"))
+    assert fitted.feature_names_in_.tolist() == list(table)
+    assert fitted.predict(table.to_numpy()).tolist() == fitted.labels_.tolist()
+
+
 def test_a_rare_low_score_is_no_code():
     rows = samples.rows().round()
     rows[:2, 1] = 3

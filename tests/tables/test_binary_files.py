@@ -149,15 +149,15 @@ def test_a_sheet_as_people_lay_it_out():
         [],
         [None, "Spring survey"],
         [None, "code", "seen", "body\nmass", "depth"],
-        [None, "007", day, 1.234, "2,5"],
+        [None, "007", day, 1.234, "2,0"],
         [],
         [None, "008", day, "n/a", "3,5"],
-        [None, "Total", None, 1.234, 6],
+        [None, "Total", None, 1.234, 5.5],
     ]
     table = read_table(workbook(notes=[["Read me"]], data=rows))
     selection = select(table)
     assert selection.names == ("body mass", "depth")
-    assert_array_equal(selection.values, [[1.234, 2.5], [np.nan, 3.5]])
+    assert_array_equal(selection.values, [[1.234, 2], [np.nan, 3.5]])
     assert table.to_frame()[["code", "seen"]].to_numpy().tolist() == [["007", day], ["008", day]]
 
 

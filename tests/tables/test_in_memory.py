@@ -106,5 +106,5 @@ def test_the_reader_loads_no_algorithm():
 
 
 def test_a_true_number_among_text_ignores_the_tables_decimal_comma():
-    frame = pd.DataFrame({"x": [1.234, "NA"], "y": ["2,5", "3,5"]})
-    assert_array_equal(select(as_table(frame)).values, [[1.234, 2.5], [np.nan, 3.5]])
+    frame = pd.DataFrame({"x": [1.234, "NA"], "y": ["2,5", "3,1"]})
+    assert_array_equal(select(as_table(frame)).values, [[1.234, 2.5], [np.nan, 3.1]])

@@ -80,7 +80,12 @@ def test_an_unknown_column_is_an_error_of_its_option(options):
 
 
 def test_name_keys():
-    assert name_key(" Bill.Length ") == name_key("ｂｉｌｌ_length") == "billlength"
+    assert (
+        name_key(" Bill.Length ")
+        == name_key("ｂｉｌｌ_length")
+        == name_key("bill-length")
+        == "billlength"
+    )
     assert name_key("Gro\u0308ße") == name_key("GRÖSSE")
     assert len(set(map(name_key, ["рост", "вес", "身長", "कि", "का", "%", "#"]))) == 7
 
@@ -89,7 +94,10 @@ def test_names_match_in_the_tables_order_and_the_expected_spelling():
     selection = selected("MASS,extra,Bill Length\n1,oops,3\n4,5,6\n", KNOWN)
     assert selection.names == ("mass", "bill_length")
     assert selection.values.tolist() == [[1, 3], [4, 6]]
-    assert selection.notes == ("Left out 'extra': not in the knowledge.",)
+    assert selection.notes == (
+        "Left out 'extra': not in the knowledge.",
+        "Matched 'MASS' to 'mass', 'Bill Length' to 'bill_length'.",
+    )
 
 
 def test_an_expected_column_is_used_whatever_it_looks_like():
@@ -123,9 +131,29 @@ def test_no_shared_feature_is_an_error_even_if_partial_is_allowed():
 def test_an_exact_match_wins_and_an_ambiguous_one_is_an_error():
     assert selected("CD4-,CD4+\n1,2\n", FeatureSpec(1, ("CD4+",))).values.tolist() == [[2]]
     with pytest.raises(InputError, match="could mean"):
-        selected("CD4-,CD4+\n1,2\n", FeatureSpec(1, ("cd4",)))
+        selected("CD_4,CD 4\n1,2\n", FeatureSpec(1, ("cd4",)))
     with pytest.raises(InputError, match="could be"):
-        selected("cd4\n1\n", FeatureSpec(2, ("CD4+", "CD4-")))
+        selected("cd4\n1\n", FeatureSpec(2, ("CD_4", "CD 4")))
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("CD4- (%)", "CD4+ (%)"),
+        ("CD4−", "CD4"),
+        ("age<5", "age>5"),
+        ("t-1", "t+1"),
+        ("CD4-CD8-", "CD4-CD8+"),
+    ],
+)
+def test_a_sign_is_part_of_a_name(ours, theirs):
+    with pytest.raises(InputError, match="--rename"):
+        selected(f"{ours},x\n1,2\n", FeatureSpec(2, (theirs, "x")))
+
+
+@pytest.mark.parametrize("name", ["subjid", "USUBJID", "userid", "SEQN", "Seed", "birdid"])
+def test_an_identifier_is_told_however_its_name_is_run_together(name):
+    assert selected(f"{name},lipid\n6296,5\n1373,4\n").names == ("lipid",)
 
 
 def test_a_repeated_name_needs_a_choice():

@@ -70,7 +70,7 @@ def test_every_way_of_saving_gives_the_same_features(form):
     ("form", "note"),
     [
         ("title", "names on line 3"),
-        ("units", "line 2, which holds units"),
+        ("units", "line 2, between the column names"),
         ("totals", "line 5, which sums up"),
         ("second block", "line 5, 6"),
         ("windows", "--encoding"),
@@ -109,11 +109,41 @@ def test_a_file_with_no_names(content, values):
         ("x,y\nNA,NA\n1,2\n", [[np.nan, np.nan], [1, 2]]),
         ("who,x,y\nAnn,1,2\nBo,,\nCy,3,4\nDi,,\n", [[1, 2], [np.nan] * 2, [3, 4], [np.nan] * 2]),
         ("rating,x\naverage,1\ngood,2\naverage,3\n", [[1], [2], [3]]),
+        (
+            "rating,x,y\ngood,4,5\npoor,2,1\ngood,4,4\naverage,3,3\n",
+            [[4, 5], [2, 1], [4, 4], [3, 3]],
+        ),
+        ("who,x\nAnn,1\nBo,2\nCy,2\nTotal,5\nMean,1.67\n", [[1], [2], [2]]),
+        ("firm,x\nShell,1\nEni,2\nTotal,9\n", [[1], [2], [9]]),
+        ('x,said\n1.554,"2,5"\n1.525,ok\n1.6,fine\n', [[1.554], [1.525], [1.6]]),
+        ("x;y\n1,554;1\n1,525;2\n", [[1.554, 1], [1.525, 2]]),
         ("tags,x\na;b;c,1\nd;e;f,2\ng;h;i,3\n", [[1], [2], [3]]),
     ],
 )
 def test_small_and_sparse_tables(content, values):
     assert_array_equal(selected(content).values, values)
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("who,Q1,Q2\nName,I like it,I trust it\n{a},{b},{c}\n", ("Q1", "Q2")),
+        ("Sample,Total,Viable\n,cells,cells\n", ("Total", "Viable")),
+        ("Sample,Cells,Cells,Size\n,total,viable,\n", ("Cells total", "Cells viable", "Size")),
+    ],
+)
+def test_lines_above_the_first_numbers_continue_the_header(header, names):
+    rows = "".join(f"S{n}" + f",{n}.5" * len(names) + "\n" for n in range(3))
+    selection = selected(header + rows)
+    assert selection.names == names
+    assert "Skipped line 2" in selection.notes[0]
+    assert selection.lines.tolist() == [header.count("\n") + n for n in (1, 2, 3)]
+
+
+def test_a_row_keeps_its_line_and_its_id():
+    table = read_table(io.BytesIO(b"A title\n\nsite,bird_id,x\n1,N1,1.5\n\n1,N2,2.5\n"))
+    assert select(table).lines.tolist() == [4, 6]
+    assert table.row_ids([1]) == ("bird_id", ["N2"])
 
 
 @pytest.mark.parametrize("mark", ",.")
@@ -140,7 +170,17 @@ def test_numbers_parse_as_pythons_float_does():
         ('x,y\n"1,234",2\n', "--decimal", {"decimal": "."}, [[1234, 2]]),
         ("town,2019,2020\nA,1,2\nB,3,5\n", "--header-line", {"header_line": 1}, [[1, 2], [3, 5]]),
         ("100,200,300\n1,2,4\n", "--header-line", {"header_line": 0}, [[100, 200, 300], [1, 2, 4]]),
-        ("left,right\nwidth,depth\n1,2\n", "--header-line", {"header_line": 2}, [[1, 2]]),
+        (
+            "Mode:\tscan\nid\t220.0\t220.5\t221.0\na\t1\t2\t4\n",
+            "--header-line",
+            {"header_line": 2},
+            [[1, 2, 4]],
+        ),
+        ("x,y\n1,2\n3,4\nNote,see above\n", "--last-line", {"last_line": 3}, [[1, 2], [3, 4]]),
+        ("x,y\n1,2\nrun 2\n3,4\n", "--skip-lines", {"skip_lines": [3]}, [[1, 2], [3, 4]]),
+        ("x\ty\n1.554\t1\n2,5\t2\n", "--decimal", {"decimal": ","}, [[1554, 1], [2.5, 2]]),
+        ('x,y\n1.554,1\n"2,5",2\n', "--decimal", {"decimal": ","}, [[1554, 1], [2.5, 2]]),
+        ('x,ticked\n1,2\n2,"1,3"\n', "'ticked'.*--decimal", {"decimal": ","}, [[1, 2], [2, 1.3]]),
         ("x:y\n1:2\n", "--delimiter", {"delimiter": ":"}, [[1, 2]]),
         ("x,y\n1,2\n".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, [[1, 2]]),
     ],
@@ -166,7 +206,7 @@ def test_utf_8_is_never_taken_for_windows_text(name):
     ("content", "message"),
     [
         ('n,x\n"two\nlines",1\n\nb,SECRET\nc,3\n', "line 5, column 'x' is not a number"),
-        (",x\nAnn,SECRET\nBo,1\nCy,2\n", "lines 1 and 2 both have words"),
+        ("sex,x\nf,SECRET\nf,1\nm,2\n", "line 2, column 'x' is not a number"),
         ("x,y\nSECRET,2\n3,4\n5,6\n", "line 2, column 'x' is not a number"),
         ("x,y\n1.5,1\n2.5,2\n<SECRET,3\n<SECRET,3\n<SECRET,3\n", "line 4, column 'x'"),
         ("x;y\n1,5;1\n2,5;1\n3.5;1\n", "line 4, column 'x' is not a number"),

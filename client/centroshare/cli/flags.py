@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -29,7 +29,7 @@ UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 Typed = list[str] | None
 """What was typed after an option, once for each time that it was given."""
 TableFile = Annotated[
-    Path, Argument(help="A table: CSV, TSV, xlsx, Parquet or npy, gzipped or not.")
+    Path, Argument(help="A table: CSV, a spreadsheet, Parquet, SPSS, Stata, SAS and others.")
 ]
 TableOutput = Annotated[
     Path | None,
@@ -143,7 +143,7 @@ class ReadFlags:
         table = model.spec.open(file, options) if model else read_table(file, options)
         if output:
             check_writable(output, n_rows=table.n_rows)
-        return table
+        return replace(table, keeps_text=bool(output and output.suffix.lower() in (".csv", ".tsv")))
 
 
 @dataclass(frozen=True)

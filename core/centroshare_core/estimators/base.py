@@ -46,8 +46,8 @@ from centroshare_core.solvers.alternating import (
     radius,
 )
 from centroshare_core.solvers.kmeans import kmeans
-from centroshare_core.tables import Features, as_features, as_table
-from centroshare_core.tables.features import aligned
+from centroshare_core.tables import Features, as_table
+from centroshare_core.tables.features import aligned, numeric_features
 from centroshare_core.tables.labels import as_labels, categories_among
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
@@ -214,7 +214,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -222,7 +222,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: object = None, *, progress: Progress = ignore_progress) -> Self:
         """Cluster the rows of an array or a data frame. `y` is ignored."""
-        features = as_features(X, next(iter(self._sources()), None))
+        features = numeric_features(X, next(iter(self._sources()), None))
         problem = self.prepare(features, progress)
         self.params_ = self._given_params()
         self._set_attributes(features, problem, self._solve(problem))

@@ -1,27 +1,38 @@
 """Missing values: finding codes for them, and filling them so that kernels never see NaN."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from centroshare_core.errors import InputError
 from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.scaling import DECIMALS, arcsinh_transform
 from centroshare_core.solvers.kmeans import kmeans
+from centroshare_core.tables.columns import position_name
 from centroshare_core.tables.features import Features
 from centroshare_core.utils.sampling import even_sample
-from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE
 
 SAMPLE_ROWS = 20_000
 FILL_ROUNDS = 3
-# In units of the source's scale. Real values have long tails upwards, seldom downwards.
-FAR_BELOW, FAR_ABOVE = 4, 8
-# Times the largest centroid, in a column with a log transform.
-FAR_LOGGED = 50
-# A code stands apart from the real values by more than this many of their usual steps
-# if it is below them, and of their whole range if it is above.
-APART = 3
+NO_CODE = "none"
+# 9, 99, 999 and so on, their neighbours for "refused" and "unknown", and those of instruments.
+NINES = [
+    9,
+    *(10**n - less for n in range(2, 10) for less in (1, 2, 3)),
+    *(int(digit * n) for digit in "78" for n in range(2, 10)),
+    *(9.99, 99.9, 99.99, 999.9, 999.99, 999.25, 9999.9),
+]
+# In standard deviations.
+FAR = 3.5
+# A shorter scale, such as 0 to 4, may well start at 0.
+FEWEST_LEVELS = 5
+# A gap that should hold this many rows is empty by chance once in a thousand times.
+EMPTY_PLACES = 7
 COMMON = 0.01
 
 
@@ -87,51 +98,117 @@ def blanked(values: Floats, codes: Sequence[tuple[int, float]]) -> Floats:
 
 
 def without_codes(rows: Features, sources: Sequence[Knowledge]) -> Features:
-    """Blank each repeated value that lies far outside what every source has."""
-    sample = even_sample(rows.values, SAMPLE_ROWS)
-    found = [_find_codes(sample, source) for source in sources if source.scale is not None]
-    codes = sorted(set.intersection(*found)) if found else []
+    """Blank the values that `find_codes` finds, and say so."""
+    codes = find_codes(rows, sources)
     notes = [
-        f"Treated {code:g} in {rows.spec.describe(column)} as missing: it is repeated, and far "
-        "outside the source's values."
+        f"Treated {code:g} in {rows.spec.describe(column)} as missing: it looks like a code, and "
+        f"stands apart from the others. If it is a value, {_declaring(rows, column, NO_CODE)}."
         for column, code in codes
     ]
     spec = replace(rows.spec, missing_codes=[*rows.spec.missing_codes, *codes])
     return replace(rows, values=blanked(rows.values, codes), spec=spec).noting(*notes)
 
 
-def _find_codes(sample: Floats, source: Knowledge) -> set[tuple[int, float]]:
-    assert source.scale is not None
-    centres, values = (
-        arcsinh_transform(each, source.log_knees) for each in (source.centroids, sample)
+def refuse_codes(rows: Features) -> None:
+    """What is published cannot be taken back, so a source must say what such a value is."""
+    if codes := find_codes(rows):
+        column, code = codes[0]
+        others = list(dict.fromkeys(rows.spec.describe(at) for at, _ in codes if at != column))
+        too = f" Likewise {', '.join(others[:NAMES_IN_A_MESSAGE])}." if others else ""
+        raise InputError(
+            "missing",
+            f"{code:g} in {rows.spec.describe(column)} looks like a code for a missing value. If "
+            f"it is one, {_declaring(rows, column, f'{code:g}')}. If it is a value, "
+            f"{_declaring(rows, column, NO_CODE)}.{too}",
+        )
+
+
+def _declaring(rows: Features, column: int, code: str) -> str:
+    name = _option_names(rows)[column].removeprefix("column ")
+    return f"give --missing {shlex.quote(f'{name}={code}')}"
+
+
+def _option_names(rows: Features) -> Sequence[str]:
+    spec = rows.spec
+    return (
+        spec.names or spec.options.columns or [position_name(at) for at in range(spec.n_features)]
     )
-    far = values < centres.min(axis=0) - FAR_BELOW * source.scale
-    far |= values > centres.max(axis=0) + FAR_ABOVE * source.scale
-    if source.log_knees is not None:  # The log would bring even 999999 near, and has no negatives.
-        largest = FAR_LOGGED * np.maximum(source.centroids.max(axis=0), source.log_knees)
-        far |= (source.log_knees > 0) & ((sample < 0) | (sample > largest))
-    suspects: Integers = np.flatnonzero((far.sum(axis=0) > 1) & (source.scale > 0))
-    return {
-        (int(column), code)
-        for column in suspects
-        for code in _codes_among(sample[:, column], far[:, column])
-    }
 
 
-def _codes_among(values: Floats, far: np.ndarray) -> list[float]:
-    candidates, counts = np.unique(values[far], return_counts=True)
-    usual = np.unique(values[~far & ~np.isnan(values)])
-    if len(usual) == 0:  # One value for everyone was never measured. Several are a site's offset.
-        return [float(candidates[0])] if len(candidates) == 1 else []
-    if len(usual) == 1 or len(candidates) > len(usual):  # A rare "yes", or a real far group.
-        return []
-    step, everything = np.median(np.diff(usual)), np.union1d(usual, candidates)
-    gaps = np.diff(everything, prepend=-np.inf, append=np.inf)
-    alone = np.minimum(gaps[:-1], gaps[1:])[np.searchsorted(everything, candidates)]
-    above = candidates > usual[-1]
-    # A long tail also has lone values that happen to come twice.
-    high_code = (alone > APART * np.ptp(usual)) & (counts >= COMMON * len(values))
-    # Nobody writes "missing" as a small positive number. A whole negative one needs no distance.
-    is_negative = (candidates < 0) & (usual[0] >= 0) & (candidates == candidates.round())
-    apart = np.where(above, high_code, is_negative | (candidates <= 0) & (alone > APART * step))
-    return [float(code) for code in candidates[apart & (counts > 1)]]
+def find_codes(rows: Features, sources: Sequence[Knowledge] = ()) -> list[tuple[int, float]]:
+    """Each column and value that looks like a code for "missing".
+
+    A code is a value that people use as one (0, a negative whole number, or nines), which is
+    repeated, and which stands apart from the column's other values. Where it fills most of the
+    column, the sources' centroids stand in for those.
+    """
+    sample, declared = even_sample(rows.values, SAMPLE_ROWS), rows.spec.options.missing
+    codes = []
+    for column, name in enumerate(_option_names(rows)):
+        if NO_CODE in [str(code).lower() for code in declared.get(name, ())]:
+            continue
+        values = sample[~np.isnan(sample[:, column]), column]
+        distinct, counts = np.unique(values, return_counts=True)
+        if counts.max(initial=0) < 2:
+            continue
+        found, commonest = _codes_among(distinct, counts), float(distinct[counts.argmax()])
+        if counts.max() > len(values) / 2 and _is_far_from_sources(commonest, column, sources):
+            found.add(commonest)
+        codes += [(column, code) for code in sorted(found)]
+    return codes
+
+
+def _is_nines(values: Floats) -> Flags:
+    return np.isin(np.abs(values), NINES)
+
+
+def _codes_among(distinct: Floats, counts: Integers) -> set[float]:
+    is_code = np.zeros(len(distinct), np.bool_)
+    # Nines lie further from the other values than those lie from each other.
+    if len(usual := distinct[~_is_nines(distinct)]) > 1:
+        beyond = np.maximum(distinct - usual[-1], usual[0] - distinct)
+        is_code = beyond >= np.maximum(np.ptp(usual), np.abs(distinct) / 3)
+        # A long tail of counts has a few lone nines too.
+        is_code &= counts[is_code].max(initial=0) >= np.where(
+            distinct == 9, max(5, COMMON * counts.sum()), 2
+        )
+
+    # A few negative whole numbers, below a column that has no other negative value.
+    negative, rest = ~is_code & (distinct < 0), distinct[~is_code & (distinct >= 0)]
+    if negative.any() and len(rest) > 2 * negative.sum() and not (distinct[negative] % 1).any():
+        is_code |= negative & _is_spike(distinct[negative][-1], counts[negative].sum(), rest)
+
+    # Zero, below a quantity that comes nowhere near it.
+    zero, positive = distinct == 0, ~is_code & (distinct > 0)
+    if zero.any() and positive.sum() >= FEWEST_LEVELS and is_code[distinct < 0].all():
+        values, n_zeros = np.repeat(distinct[positive], counts[positive]), counts[zero].sum()
+        low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+        is_far = median > FAR * values.std() and values[0] > high - low
+        is_code |= (
+            zero
+            & is_far
+            & (n_zeros <= len(values))
+            & _is_spike(0, n_zeros, distinct[positive], FEWEST_LEVELS)
+        )
+    return set(distinct[is_code].tolist())
+
+
+def _is_spike(value: float, count: int, above: Floats, least_steps: float = 2) -> bool:
+    """Whether real values that were as common would have filled the gap up to those `above`."""
+    steps = (above[0] - value) / np.median(np.diff(above[: len(above) // 2 + 1]))
+    return bool(count > 1 and steps >= least_steps and count * (steps - 1) >= EMPTY_PLACES)
+
+
+def _is_far_from_sources(value: float, column: int, sources: Sequence[Knowledge]) -> bool:
+    if not (_is_nines(np.array(value)) or (value <= 0 and value.is_integer())):
+        return False
+    verdicts = []
+    for source in sources:
+        if source.scale is not None and source.scale[column] > 0:
+            cofactor = None if source.log_knees is None else source.log_knees[[column]]
+            own, *centres = arcsinh_transform(
+                np.r_[value, source.centroids[:, column]][:, None], cofactor
+            )[:, 0]
+            gap = max(min(centres) - own, (own - max(centres)) / 2)  # Real tails run upwards.
+            verdicts.append(gap > FAR * source.scale[column])
+    return bool(verdicts) and all(verdicts)

@@ -7,6 +7,7 @@ from typing import Any
 from centroshare_core.errors import WithheldWarning
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.preprocessing.missing import refuse_codes
 from centroshare_core.solvers.alternating import progress_between
 from centroshare_core.source.disclosure import Disclosure, check_disclosure
 from centroshare_core.source.dp.release import noisy_release, read_bounded
@@ -65,6 +66,7 @@ def extract(data: Any, n_clusters: int | str | None = None, **options: Any) -> E
     rng, progress = as_generator(asked.random_state), asked.progress
     if asked.epsilon is None:
         records = read_records(data, asked, rng, progress_between(progress, 0, READ))
+        refuse_codes(records.sample)
         progress(READ)
         release = guarded_release(records, asked, rng, progress_between(progress, READ, AVERAGED))
     else:

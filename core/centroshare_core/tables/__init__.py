@@ -1,9 +1,9 @@
 """Users' tables: reading them, choosing their features, and writing results beside them.
 
-`read` recognises a file's format and calls its reader: `delimited`, `excel`, `parquet` or `npy`.
-For text and sheets, `layout` finds the names and the data rows. The outcome is a `Table` of
-`cells`. `features` turns it into a matrix, with `columns` to match and judge the columns and
-`labels` to read groups and categories. `write` saves the table with the results.
+`read` recognises a file's format and calls its reader: `delimited`, `excel`, `parquet`, `npy`,
+`statistical` or `json_records`. For text and sheets, `layout` finds the names and the data rows.
+The outcome is a `Table` of `cells`. `features` turns it into a matrix, with `columns` to match and
+judge the columns and `labels` to read groups and categories. `write` saves it with the results.
 """
 
 from centroshare_core.tables.columns import match_names, name_key

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from datetime import timedelta
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,10 +26,11 @@ MISSING_TEXT = frozenset(
 MISSING_NUMBER = MISSING_TEXT | {"none", "nil", "#nv", "#n/d", "#null!"}
 
 SAMPLE_ROWS = 500
-SAMPLE_COLUMNS = 200
 MIN_CELLS_WITH_THOUSANDS = 20
 OTHER_MARK = {".": ",", ",": "."}
 SIGNS = "%$€£¥"
+# Semicolons separate cells where the comma marks decimals. Tabs and bars are used everywhere.
+USUAL_MARKS = {",": ".", " ": ".", ";": ","}
 
 
 def as_cells(values: Any) -> Cells:
@@ -46,7 +48,7 @@ def _as_text(values: Iterable[Any]) -> Cells:
 
 def spell(cell: object) -> str:
     """A cell as text. The float 1.234 becomes 1.2340, so that it is never read as 1234."""
-    text = str(cell)
+    text = _clock_time(cell) if isinstance(cell, timedelta) else str(cell)
     has_three_decimals = isinstance(cell, float) and text[-4:-3] == "." and "e" not in text
     return text + "0" if has_three_decimals else text
 
@@ -69,10 +71,20 @@ def is_ascii(text: Cells) -> bool:
 
 
 def to_text(cells: Cells) -> Cells:
+    if pa.types.is_duration(cells.type):
+        return _as_text(cells.to_pylist())
+    if isinstance(cells.type, pa.BaseExtensionType):  # Such as a period, stored as a count.
+        return _as_text(cells.to_pandas())
     try:
         return cells.cast(TEXT)
     except pa.ArrowException:  # Lists, records and raw bytes have no cast.
         return _as_text(cells.to_pylist())
+
+
+def _clock_time(span: timedelta) -> str:
+    """A duration as a spreadsheet shows it: 25:30:00."""
+    hours, rest = divmod(abs(span), timedelta(hours=1))
+    return f"{'-' * (span < timedelta())}{hours}{str(timedelta(0, rest.total_seconds()))[1:]}"
 
 
 def without_missing(text: Cells, spellings: Iterable[str]) -> Cells:
@@ -101,13 +113,17 @@ _ANY_NUMBER = re.compile("|".join(NUMBER.values()))
 
 @dataclass(frozen=True)
 class Notation:
-    """What is known of a table's decimal mark. It settles a column of cells such as 1,234."""
+    """What the delimiter and the options say of the decimal mark. No cell has a say in it."""
 
-    mark: str | None = None
+    mark: str | None = "."
     declared: bool = False
     """The user gave the mark, so no column may use the other."""
-    trusts_points: bool = True
-    """Whether 1.234 is a fraction when nothing else tells, as it is in a comma-separated file."""
+    row_by_row: bool = False
+    """A column may not overrule the mark, nor one of its cells settle how another is read."""
+
+    @classmethod
+    def of(cls, decimal: str | None, delimiter: str = ",") -> Self:
+        return cls(decimal or USUAL_MARKS.get(delimiter), declared=decimal is not None)
 
 
 class Numbers(NamedTuple):
@@ -118,7 +134,7 @@ class Numbers(NamedTuple):
     stray_row: int | None = None
     """The first cell that is neither a number nor missing."""
     ambiguous_row: int | None = None
-    """The first cell whose point or comma could mark decimals or thousands."""
+    """The first cell whose point or comma can be read in two ways."""
 
 
 def is_number(cell: str) -> bool:
@@ -127,28 +143,19 @@ def is_number(cell: str) -> bool:
     return _ANY_NUMBER.match(tidy) is not None
 
 
-def find_notation(
-    columns: Sequence[Cells], declared: str | None = None, trusts_points: bool = True
-) -> Notation:
-    """Infer a table's decimal mark from a sample of its text, unless the user declared it."""
-    if declared:
-        return Notation(declared, declared=True)
-    texts = [cells[:SAMPLE_ROWS] for cells in columns if is_text(cells)][:SAMPLE_COLUMNS]
-    if not texts:
-        return Notation()
-    sample = pa.chunked_array([to_text(cells).combine_chunks() for cells in texts])
-    point, comma = (matches(_tidy(sample), NUMBER[mark]) for mark in ".,")
-    seen = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
-    if not seen:
-        marks = "," if trusts_points else ".,"
-        seen = [OTHER_MARK[m] for m in marks if any(_groups_thousands(t, m) for t in texts)]
-    return Notation(seen[0] if len(seen) == 1 else None, trusts_points=trusts_points)
+def could_be_lists(text: Cells) -> bool:
+    """Whether the cells are like 2 and 1,3: the ticked boxes of a question, in rising order."""
+    if not pc.all(pc.match_substring_regex(text, "^([1-9][0-9]?(,[1-9][0-9]?)?)?$")).as_py():
+        return False
+    pairs = [cell.split(",") for cell in text.drop_null().unique().to_pylist() if "," in cell]
+    return bool(pairs) and all(int(first) < int(second) for first, second in pairs)
 
 
-def _groups_thousands(text: Cells, mark: str) -> bool:
+def _groups_thousands(text: Cells, sign: str) -> bool:
     """Whether many cells are like 12,669 and others like 214, as no column of decimals is."""
+    text = text[:SAMPLE_ROWS]
     return bool(
-        matches(text, f"^-?[0-9]{{1,3}}[{mark}][0-9]{{3}}$").sum() >= MIN_CELLS_WITH_THOUSANDS
+        matches(text, f"^-?[0-9]{{1,3}}[{sign}][0-9]{{3}}$").sum() >= MIN_CELLS_WITH_THOUSANDS
         and matches(text, "^-?[1-9][0-9]{2}$").any()
         and not matches(text, "[0-9]{4}").any()
     )
@@ -162,7 +169,7 @@ def read_numbers(cells: Cells, notation: Notation, codes: Sequence[float | str] 
     kind = cells.type
     if is_text(cells) or pa.types.is_decimal(kind):
         spellings = MISSING_NUMBER | {str(code).strip().lower() for code in codes}
-        numbers = _parse(to_text(cells), notation if is_text(cells) else Notation("."), spellings)
+        numbers = _parse(to_text(cells), notation if is_text(cells) else Notation(), spellings)
     elif pa.types.is_primitive(kind) and not pa.types.is_temporal(kind):
         numbers = Numbers(_floats(cells))
     else:
@@ -186,13 +193,20 @@ def _parse(text: Cells, notation: Notation, spellings: frozenset[str]) -> Number
     text = without_missing(text, spellings)
     # Most columns are plain, and need no pattern matching.
     with suppress(pa.ArrowInvalid):
-        if notation.mark == "." or (notation.mark is None and notation.trusts_points):
+        if notation.mark == "." or _shows_points(text, notation):
             return Numbers(_floats(text))
-        if notation.mark == "," and not pc.any(pc.match_substring(text, ".")).as_py():
+        has_points = pc.any(pc.match_substring(text, ".")).as_py()
+        if notation.mark == "," and not (has_points or _groups_thousands(text, ",")):
             return Numbers(_floats(pc.replace_substring(text, ",", ".")))
     if matches(text, "^(?i:true|false)$").sum() == len(text) - text.null_count:
         return Numbers(_floats(pc.equal(pc.utf8_lower(text), "true")))
     return _parse_formatted(_tidy(text), notation)
+
+
+def _shows_points(text: Cells, notation: Notation) -> bool:
+    if notation.declared or notation.row_by_row:
+        return False
+    return not pc.all(pc.match_substring_regex(text[:SAMPLE_ROWS], NUMBER[","])).as_py()
 
 
 def _tidy(text: Cells) -> Cells:
@@ -209,14 +223,8 @@ def _parse_formatted(text: Cells, notation: Notation) -> Numbers:
         text = pc.replace_substring_regex(text, f" ?[{sign}] ?", "", max_replacements=1)
     fits = {mark: matches(text, pattern) for mark, pattern in NUMBER.items()}
 
-    lead = int(fits["."].sum()) - int(fits[","].sum())
-    mark = notation.mark if notation.declared or not lead else ("." if lead > 0 else ",")
-    ambiguous_row = None
-    if mark is None:
-        mark = "."
-        ambiguous = fits["."] & fits[","] & matches(text, "," if notation.trusts_points else "[.,]")
-        ambiguous_row = int(ambiguous.argmax()) if ambiguous.any() else None
-
+    mark, ambiguous = _choose_mark(text, fits, notation)
+    ambiguous_row = int(ambiguous.argmax()) if ambiguous.any() else None
     digits = pc.if_else(fits[mark], text, None)
     digits = pc.replace_substring_regex(digits, f"[{OTHER_MARK[mark]} '’]", "")
     values = _floats(pc.replace_substring(digits, ",", "."))
@@ -232,6 +240,36 @@ def _parse_formatted(text: Cells, notation: Notation) -> Numbers:
     n_numbers, n_words = (len(text.filter(rows).unique()) for rows in (numeric, words))
     is_numeric = numeric.sum() >= words.sum() or n_numbers > n_words
     return Numbers(values, bool(is_numeric), int(stray.argmax()), ambiguous_row)
+
+
+def _choose_mark(text: Cells, fits: dict[str, Flags], notation: Notation) -> tuple[str, Flags]:
+    """A column's decimal mark, and the cells that still have two readings under it."""
+    mark, none = notation.mark or ".", np.zeros(len(text), np.bool_)
+    if notation.declared:
+        return mark, none
+    either = fits["."] & fits[","]
+    if notation.row_by_row:
+        return mark, either & matches(text, f"[{OTHER_MARK[mark] if notation.mark else '.,'}]")
+    if notation.mark != "," and could_be_lists(text):
+        return ",", matches(text, ",")
+
+    lead = int(fits["."].sum()) - int(fits[","].sum())
+    if lead:
+        mark = "." if lead > 0 else ","
+    elif (
+        mark != notation.mark
+        or not matches(text, f"[{mark}]").any()
+        or _groups_thousands(text, ",")
+    ):
+        mark = "." if matches(text, ",").any() else ","
+    # To drop a sign as one of thousands changes a value a thousandfold, so that needs proof.
+    grouped = matches(text, f"[{OTHER_MARK[mark]}]")
+    is_proved = (
+        (lead and mark == notation.mark)
+        or (grouped & fits[mark] & ~either).any()  # As in 1,234.5
+        or _groups_thousands(text, OTHER_MARK[mark])
+    )
+    return mark, none if is_proved else either & grouped
 
 
 def _shared_sign(text: Cells) -> str | None:

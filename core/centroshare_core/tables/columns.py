@@ -20,8 +20,17 @@ OUTCOME_ENDINGS = frozenset({"label", "labels", "class", "outcome"})
 RECORDS = frozenset(
     {"sample", "patient", "subject", "participant", "respondent", "customer", "record", "row"}
     | {"case", "specimen", "observation", "obs", "serial", "account", "order", "invoice", "site"}
+    | {"user", "person", "household", "client", "member", "student", "employee", "visit", "study"}
+    | {"subj", "usubj", "pat", "pt", "resp", "cust", "emp", "hh", "rec", "seq"}
 )
-IDENTIFIERS = RECORDS | {"index", "idx", "key", "no", "nr", "number", "#", "zip", "phone", "mrn"}
+IDENTIFIERS = (
+    RECORDS - {"pt", "resp", "household"}  # Alone, these name measurements too.
+    | {"index", "idx", "key", "no", "nr", "number", "#", "zip", "phone", "mrn"}
+    | {"seqn", "seed", "uid", "pid"}
+)
+# Words that only happen to end in "id".
+NOT_AN_ID = re.compile(r"(?:oid|acid|lipid|fluid|liquid|solid|humid|valid|paid|grid|hybrid)$")
+IDENTIFIER = "named like an identifier"
 ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "zipcode", "postcode"})
 NUMBERINGS = frozenset({"number", "no", "nr", "num", "code", "index", "key", "#"})
 NUMBERED = RECORDS | {"s", "sl", "sr", "line", "item", "product", "zip", "postal", "phone", "code"}
@@ -38,12 +47,20 @@ PEEK_ROWS = 100
 WITH_UNIT = re.compile(r"\s*-?[0-9][0-9.,]*\s+([^\W\d_][^\s]{0,7})\s*")
 # Fewer different values, such as "36 months" and "60 months", are categories.
 FEWEST_MEASURES = 5
+MEANINGFUL_SIGNS = "+-<>≤≥±"
+# A dash that joins two words, as in bill-length. That of CD4- is a sign.
+HYPHEN = re.compile(r"(?<=[^\W_])-(?=[^\W_])|(?<=\s)-(?=\s)")
 
 
 def name_key(name: str) -> str:
-    """A name without its case, spacing and punctuation. Letters of every script stay."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(sign for sign in folded if unicodedata.category(sign)[0] in "LMN") or folded
+    """A name without its case, spacing and separators. Letters of every script and signs stay."""
+    folded = unicodedata.normalize("NFKC", name).casefold().replace("−", "-").replace("–", "-")
+    kept = (
+        sign
+        for sign in HYPHEN.sub("", folded)
+        if sign in MEANINGFUL_SIGNS or unicodedata.category(sign)[0] in "LMN"
+    )
+    return "".join(kept) or folded
 
 
 def position_name(position: int) -> str:
@@ -71,7 +88,7 @@ def distinct_names(headings: Sequence[str]) -> tuple[str, ...]:
 def match_names(wanted: Iterable[str], available: Mapping[int, str], field: str) -> dict[int, str]:
     """Map the position of each available column to the wanted name that it stands for.
 
-    Exact matches come first. The rest ignore case, spacing and punctuation, and one that could be
+    Exact matches come first. The rest ignore case, spacing and separators, and one that could be
     made in two ways is an `InputError` on `field`.
     """
     unmatched = dict.fromkeys(wanted)
@@ -135,7 +152,7 @@ def _reason(name: str, has_split_date: bool) -> str | None:
     if not words:
         return None
     if is_identifier(name):
-        return "named like an identifier"
+        return IDENTIFIER
     if "".join(words) in OUTCOMES or words[-1] in OUTCOME_ENDINGS or RESULT.fullmatch(name):
         return "named like an outcome"
     if DATE_WORDS & {words[0], words[-1]} or (has_split_date and name.casefold() in DATE_PARTS):
@@ -163,6 +180,12 @@ def is_row_number(values: Floats, is_unnamed_first: bool) -> bool:
     shortest = SHORTEST_COUNT_FROM_ONE if lowest in (0, 1) else SHORTEST_COUNT
     is_consecutive = float(values.max()) - lowest == len(values) - 1
     return len(values) >= shortest and is_consecutive and _are_distinct_integers(values)
+
+
+def is_run_together_id(name: str, values: Floats) -> bool:
+    """Whether a name such as `birdid` stands above whole numbers that label the rows."""
+    key, peek = name_key(name), values[:PEEK_ROWS]
+    return key.endswith("id") and not NOT_AN_ID.search(key) and _are_distinct_integers(peek)
 
 
 def _are_distinct_integers(values: Floats) -> bool:

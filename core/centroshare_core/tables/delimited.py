@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from centroshare_core.errors import InputError
 from centroshare_core.tables.cells import TEXT, Cells, is_number
-from centroshare_core.tables.layout import Body, Record
+from centroshare_core.tables.layout import Body, Record, RowByRow
 from centroshare_core.tables.table import Table, TableLimits
 from centroshare_schemas.options import ReadOptions
 
@@ -29,10 +29,15 @@ LONG_LINE = 1 << 20
 def read_delimited(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     """Read text in rows, whose cells are separated by commas, semicolons, tabs, bars or spaces."""
     text, notes = _decode(stream, options.encoding)
-    delimiter = options.delimiter or _find_delimiter(text)
+    lines: Iterable[str] = islice(text, max((options.header_line or 1) - 1, 0), options.last_line)
+    if isinstance(options, RowByRow):
+        if notes:  # One stray byte would change how every label is spelt.
+            raise InputError("encoding", "is needed with epsilon, as the file is not UTF-8.")
+        lines = islice(filter(str.strip, lines), 1)
+    delimiter = options.delimiter or _find_delimiter(lines)
     text.seek(0)
     body = Body(_records(text, delimiter, limits), options, limits, notes)
-    return body.to_table(_columns(body), trusts_points=delimiter in ", ")
+    return body.to_table(_columns(body), delimiter)
 
 
 def _decode(stream: BinaryIO, encoding: str | None) -> tuple[io.TextIOWrapper, list[str]]:
@@ -47,7 +52,7 @@ def _decode(stream: BinaryIO, encoding: str | None) -> tuple[io.TextIOWrapper, l
     if match is None or "\0" in str(match)[:4]:
         raise InputError(
             "file",
-            "is not text in a known encoding, nor xlsx, Parquet or npy. "
+            "is not text in a known encoding, nor in another known format. "
             "Save it as CSV UTF-8, or name its encoding with --encoding.",
         )
     notes = []

@@ -1,4 +1,4 @@
-"""Read one sheet of an Excel workbook."""
+"""Read one sheet of a workbook: xlsx, xls or ods."""
 
 import re
 import zipfile
@@ -26,7 +26,7 @@ from centroshare_schemas.options import ReadOptions
 # A sheet with over this share of the fullest sheet's numbers is a table too, not a page of notes.
 MIN_TABLE_SHARE = 0.1
 
-NOT_A_WORKBOOK = "is a zip archive or a damaged workbook. Unpack it, or save it again as xlsx."
+NOT_A_WORKBOOK = "is an archive, or a damaged or locked workbook. Unpack it, or save it as xlsx."
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, OSError)
 CHUNK_BYTES = 1 << 20
 LONGEST_TAG = 512
@@ -34,6 +34,8 @@ LONGEST_TAG = 512
 MARGIN_ROWS = 100
 DECLARED_END = re.compile(rb"<(?:\w+:)?dimension ref=.(?:\w+:)?([A-Z]{1,7})(\d{1,10})")
 FILLED_CELL = re.compile(rb"<(?:\w+:)?c\s[^<>]*?\br=.([A-Za-z]{1,7})(\d{1,10})[^<>/]*>")
+ODS_ELEMENT = re.compile(rb"<table:(?:covered-)?table(-row|-cell)?(?![\w-])([^<>]*)>")
+ODS_REPEATS = re.compile(rb"-repeated\s*=\s*.(\d{1,18})")
 
 
 def read_workbook(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
@@ -46,6 +48,7 @@ def read_workbook(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -
             notes = [f"Read sheet {sheet.name!r}."] if len(workbook.sheet_names) > 1 else []
     except (CalamineError, *ZIP_ERRORS):
         raise InputError("file", NOT_A_WORKBOOK) from None
+    limits.check_shape(max(sheet.height - MARGIN_ROWS, 0), sheet.width)
     rows = [list(map(_value, row)) for row in sheet.to_python(preserve_errors=True)]
     first_line = sheet.start[0] + 1 if sheet.start else 1
     records = enumerate((list(map(str, row)) for row in rows), start=first_line)
@@ -100,14 +103,17 @@ def _column(cells: list[Any]) -> Cells:
 
 def _check_size(stream: BinaryIO, limits: TableLimits) -> None:
     """Measure a workbook before it is opened, as its reader holds a whole sheet in memory."""
+    if stream.read(2) != b"PK":
+        return  # An xls sheet cannot have more than 65,536 rows of 256 cells.
     with zipfile.ZipFile(stream) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
+        if {"xl/workbook.xml", "content.xml"}.isdisjoint(archive.namelist()):
             raise InputError("file", NOT_A_WORKBOOK)
         limits.check_bytes(sum(part.file_size for part in archive.infolist()))
         if limits != TableLimits():
             for part in archive.infolist():
                 with archive.open(part) as content:
-                    _check_part(content, limits)
+                    check = _check_repeats if part.filename == "content.xml" else _check_part
+                    check(content, limits)
 
 
 def _check_part(content: IO[bytes], limits: TableLimits) -> None:
@@ -121,6 +127,22 @@ def _check_part(content: IO[bytes], limits: TableLimits) -> None:
             columns = max(columns, *map(_column_number, letters))
             limits.check_shape(max(rows - MARGIN_ROWS, 0), columns)
         tail = chunk[-LONGEST_TAG:]
+
+
+def _check_repeats(content: IO[bytes], limits: TableLimits) -> None:
+    """An ods file writes a run of equal rows or cells once, with a count."""
+    row = column = columns = 0
+    for element, attributes in ODS_ELEMENT.findall(content.read()):
+        count = int(repeats[1]) if (repeats := ODS_REPEATS.search(attributes)) else 1
+        if not element:
+            row = columns = 0
+        elif element == b"-row":
+            row, column = row + count, 0
+        else:
+            column += count
+            if b"value-type" in attributes:
+                columns = max(columns, column)
+                limits.check_shape(max(row - MARGIN_ROWS, 0), columns)
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,20 +1,21 @@
 """A table's features: which columns they are, and the matrix that is clustered."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import Knowledge
 from centroshare_core.tables.columns import (
+    IDENTIFIER,
     has_unit_in_cells,
     is_padded_code,
     is_row_number,
+    is_run_together_id,
     match_names,
     name_key,
     position_name,
@@ -34,6 +35,9 @@ from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ColumnOptions, Preparation, TableOptions
+
+if TYPE_CHECKING:
+    from centroshare_core.knowledge import Knowledge
 
 # Small enough to stay in the processor's cache between being written and being checked.
 BLOCK_CELLS = 1 << 16
@@ -58,7 +62,7 @@ class FeatureSpec:
     """That table's width, if it had no names and so the options give positions."""
 
     @classmethod
-    def of(cls, knowledge: Knowledge) -> Self:
+    def of(cls, knowledge: "Knowledge") -> Self:
         """The features that the knowledge describes."""
         return cls(knowledge.n_features, knowledge.features, knowledge.categories)
 
@@ -203,7 +207,7 @@ class Features:
 
 
 def as_features(
-    data: Any, knowledge: Knowledge | None = None, options: ColumnOptions = ColumnOptions()
+    data: Any, knowledge: "Knowledge | None" = None, options: ColumnOptions = ColumnOptions()
 ) -> Features:
     """Take the features out of data in memory.
 
@@ -224,7 +228,18 @@ def as_features(
     return select(as_table(data), options, FeatureSpec.of(knowledge) if knowledge else None)
 
 
-def aligned(knowledge: Knowledge, features: Features) -> Knowledge:
+def numeric_features(data: Any, knowledge: "Knowledge | None" = None) -> Features:
+    """As an estimator takes them: every numeric column, unless the knowledge names its own."""
+    if isinstance(data, Features):
+        return data
+    table, options = as_table(data), ColumnOptions()
+    if table.named and not (knowledge and knowledge.features):
+        numeric = [name for at, name in enumerate(table.names) if table.numbers(at).is_numeric]
+        options = ColumnOptions(columns=numeric)
+    return as_features(table, knowledge, options)
+
+
+def aligned(knowledge: "Knowledge", features: Features) -> "Knowledge":
     """The knowledge, cut down to the given features and put in their order."""
     if features.names and knowledge.features:
         found = match_names(features.names, dict(enumerate(knowledge.features)), "features")
@@ -306,7 +321,7 @@ def select(
     return Features(
         values,
         FeatureSpec(values.shape[1], names, all_categories, codes, fitted, n_columns),
-        notes=(*table.notes, *_left_out(columns, plan), *plan.notes, *encoding_notes),
+        notes=(*table.notes, *_column_notes(columns, plan), *plan.notes, *encoding_notes),
         labels=None if columns.labels is None else columns.read_labels(columns.labels),
         truth=None if columns.truth is None else columns.read_labels(columns.truth),
         lines=table.lines,
@@ -327,6 +342,8 @@ class Columns:
     def __init__(self, table: Table, options: ColumnOptions, labels: str | None = None) -> None:
         self.table = table
         self.names = list(table.names)
+        self.inexact: dict[int, str] = {}
+        """The columns that were matched by another spelling than their own, and that spelling."""
         renamed = {self._find(old, "rename"): new for old, new in options.rename.items()}
         self.names = [renamed.get(at, name) for at, name in enumerate(self.names)]
         if len(set(self.names)) < len(self.names):
@@ -369,6 +386,8 @@ class Columns:
         for names in (self.names, self.table.names):
             for spelling in (name, f"column {name}"):
                 for position in match_names([spelling], dict(enumerate(names)), field):
+                    if self.table.named:
+                        self.inexact[position] = name
                     return position
         if not self.table.named:
             fix = f"It has no names: give a position from 1 to {len(self.names)}."
@@ -384,7 +403,13 @@ class Columns:
 
     def why_not_a_feature(self, position: int) -> str | None:
         """Why a column is left out when nobody asks for it; None if it is a feature."""
-        if position in self.requested or position in self.categorical or self.table.is_bare_array:
+        if position in self.requested or position in self.categorical:
+            return None
+        if position < self.table.n_index:
+            return "the index"
+        if position in self.table.nominal:
+            return "codes for categories"
+        if self.table.is_bare_array:
             return None
         numbers, reason = self._numbers(position), self._reasons_by_name[position]
         if not numbers.is_numeric:
@@ -395,6 +420,8 @@ class Columns:
             return "dates" if pa.types.is_temporal(cells.type) else "text"
         if reason:
             return reason
+        if is_run_together_id(self.names[position], numbers.values):
+            return IDENTIFIER
         if numbers.stray_row is not None:
             return None
         if self.table.matrix is None and is_padded_code(self.table.cells(position)):
@@ -422,8 +449,9 @@ class Columns:
         if numbers.ambiguous_row is not None:
             raise InputError(
                 "decimal",
-                f"{self.locate(numbers.ambiguous_row, position)} has a point or comma that "
-                "could mark decimals or thousands. Give the decimal mark with --decimal.",
+                f"{self.locate(numbers.ambiguous_row, position)} has a point or comma that could "
+                "mark decimals, thousands or a list. Give the decimal mark with --decimal, or "
+                "leave the column out with --ignore.",
             )
         if numbers.stray_row is None:
             return numbers.values
@@ -433,9 +461,11 @@ class Columns:
             fix = "Correct it or, if that line holds the column names, give --header-line."
         else:
             fix = (
-                "Correct the cell (check its decimal mark too), declare it missing with --missing, "
-                "or leave the column out with --ignore."
+                "Correct the cell, give its decimal mark with --decimal, declare it missing with "
+                "--missing, or leave the column out with --ignore."
             )
+        if table.lines is not None:
+            fix += " If that line is no part of the table, give --skip-lines or --last-line."
         raise InputError(
             table.field_name,
             f"{self.locate(numbers.stray_row, position)} is not a number. {fix}",
@@ -526,6 +556,7 @@ def _plan_by_name(
         rest = {position: name for position, name in offered.items() if position not in used}
         used |= match_names(encoded, rest, "features")
     plan = _Plan(used, left_out=dict(columns.set_aside))
+    columns.inexact |= {at: name for at, name in used.items() if name != columns.names[at]}
     for position, name in used.items():
         if sources.get(name):
             plan.categories[position] = sources[name]
@@ -661,11 +692,19 @@ def _fill_and_check(
             )
 
 
-def _left_out(columns: Columns, plan: _Plan) -> list[str]:
+def _column_notes(columns: Columns, plan: _Plan) -> Iterator[str]:
     by_reason = defaultdict(list)
     for position, reason in sorted(plan.left_out.items()):
         by_reason[reason].append(columns.names[position])
-    return [
-        f"Left out {list_names(names, NAMES_IN_A_NOTE)}: {reason}."
-        for reason, names in by_reason.items()
-    ]
+    for reason, names in by_reason.items():
+        yield f"Left out {list_names(names, NAMES_IN_A_NOTE)}: {reason}."
+    if pairs := [
+        f"{columns.names[at]!r} to {name!r}" for at, name in sorted(columns.inexact.items())
+    ]:
+        more = f" and {len(pairs) - NAMES_IN_A_NOTE:,} more" * (len(pairs) > NAMES_IN_A_NOTE)
+        yield f"Matched {', '.join(pairs[:NAMES_IN_A_NOTE])}{more}."
+    if coded := sorted(
+        plan.used.keys() & columns.table.value_labels.keys() - plan.categories.keys()
+    ):
+        names = [columns.names[position] for position in coded]
+        yield f"Used the codes of {list_names(names, NAMES_IN_A_NOTE)} as amounts."

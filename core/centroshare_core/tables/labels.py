@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.cells import MISSING_TEXT, is_text, to_text, without_missing
+from centroshare_core.tables.cells import MISSING_TEXT, TEXT, is_text, to_text, without_missing
 from centroshare_core.tables.table import Table
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import MIN_GROUP_SIZE
@@ -67,7 +67,6 @@ class Labels(NamedTuple):
 
 def label_key(value: object) -> str:
     """A label without its case and extra spacing. Labels with the same key are one group."""
-    # Punctuation counts here, unlike in column names: A+ is not A-.
     return " ".join(unicodedata.normalize("NFKC", _spell(value)).casefold().split())
 
 
@@ -79,10 +78,19 @@ def _spell(value: object) -> str:
 
 def read_labels(table: Table, position: int, missing_codes: Sequence[float | str]) -> Labels:
     """The labels in one of the table's columns."""
-    cells = table.typed_cells(position)
+    cells = table.cells(position) if table.notation.row_by_row else table.typed_cells(position)
+    if words := table.value_labels.get(position):
+        codes = cells.to_pylist()
+        spelt = [None if code is None else words.get(code) or _spell(code) for code in codes]
+        cells = pc.if_else(
+            [code in missing_codes for code in codes], None, pa.chunked_array([spelt], TEXT)
+        )
     if is_text(cells) or not pa.types.is_primitive(cells.type) or pa.types.is_temporal(cells.type):
         spellings = MISSING_TEXT | {_spell(code).lower() for code in missing_codes}
-        cells = pc.utf8_normalize(without_missing(to_text(cells), spellings), "NFC")
+        text = to_text(cells)
+        if table.notation.row_by_row:  # Else 1.0 would be 1 only while no other row has a word.
+            text = pc.replace_substring_regex(text, r"^\s*(-?[0-9]+)\.0+\s*$", r"\1")
+        cells = pc.utf8_normalize(without_missing(text, spellings), "NFC")
     else:
         cells = pc.if_else(np.isnan(table.numbers(position, missing_codes).values), None, cells)
     return Labels.of(cells.to_pandas(integer_object_nulls=True))

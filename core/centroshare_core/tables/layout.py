@@ -15,12 +15,14 @@ from centroshare_core.errors import InputError, LimitError
 from centroshare_core.tables.cells import (
     MISSING_NUMBER,
     Cells,
-    find_notation,
+    Notation,
     is_number,
     is_text,
+    read_numbers,
     to_text,
 )
 from centroshare_core.tables.table import NO_ROWS, Table, TableLimits
+from centroshare_core.utils.typing import Floats
 from centroshare_schemas.options import ReadOptions
 
 Record = tuple[int, list[str]]
@@ -30,21 +32,25 @@ Record = tuple[int, list[str]]
 JUDGED_COLUMNS = 300
 # Not names, though not numbers either: <0.5, #DIV/0!, TRUE, 2024-01-31.
 VALUE = re.compile(r"[<>≤≥~]=?\s*[\d.,]+|#[A-Z/0]+[!?]|(?i:true|false)|\d[\d\s:/.,-]*")
-UNIT = re.compile(
-    r"[-–—]?|[(\[].*[)\]]|\D{1,6}/\D{1,6}\d?|[%‰°$€£].?|[kcmµμnd]?(?:m|g|l|s|mol|hz|pa|w|v)[23²³]?"
-    r"|mmhg|bpm|ppm|kcal|lbs?|in|ft|px|h|min|sec|y|yrs?|years?|months?|days?|usd|eur|count|units?",
-    re.IGNORECASE,
-)
 
 HEAD_ROWS = 100
 ROWS_BETWEEN_CHECKS = 64
 # A spreadsheet may export every one of its empty rows.
 SHEET_ROWS = 1 << 20
 LINES_IN_A_NOTE = 8
-SUMMARY = re.compile(
-    r"(?:grand |sub)?totals?|sum|summe|gesamt|totale?|totaal|average|mean|median|итого|合计|合計",
-    re.IGNORECASE,
-)
+TOTAL = r"(?:grand |sub)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|合計"
+SUMMARY = re.compile(f"(?P<sum>{TOTAL})|(?P<mean>average|mean)|(?P<median>median)", re.IGNORECASE)
+# An average that was rounded to fewer digits than this could be a record's value by chance.
+SUMMARY_DIGITS = 3
+LAYOUT_OPTIONS = "give --header-line, --skip-lines or --last-line"
+
+
+class RowByRow(ReadOptions):
+    """Options under which no row has a say in how another is read, as a private release needs.
+
+    The first line that is read decides the delimiter and whether there are names. Every line below
+    the names is a row.
+    """
 
 
 @dataclass
@@ -54,8 +60,20 @@ class Header:
     cells: list[str] = field(default_factory=list)
     """As written; empty if there is no header."""
     line: int = 0
+    below: list[list[str]] = field(default_factory=list)
+    """The lines that continue it."""
     has_names: bool = True
     notes: list[str] = field(default_factory=list)
+
+    def headings(self) -> list[str]:
+        """A name that is repeated takes on the words below it."""
+        uses = Counter(self.cells)
+        lines = [self.cells, *(row for row in self.below if len(row) == len(self.cells))]
+        parts = (
+            column if column[0] and uses[column[0]] > 1 else column[:1]
+            for column in zip(*lines, strict=True)
+        )
+        return [" ".join(" ".join(words).split()) for words in parts]
 
 
 def is_word(cell: str) -> bool:
@@ -78,41 +96,68 @@ def numeric_positions(records: Sequence[Record]) -> set[int]:
     return seen if len(records) < 8 else {position for position in seen if balance[position] >= 0}
 
 
-def find_header(records: Sequence[Record], numeric: set[int], line: int | None) -> Header:
-    """`records` are the first that are not blank; `line` is the user's word on the matter."""
+def find_header(records: Sequence[Record], numeric: set[int], options: ReadOptions) -> Header:
+    """`records` are the first that are not blank."""
+    line = options.header_line
+    if line and records[0][0] != line:
+        raise InputError("header_line", f"line {line} is empty. Give the line of the names.")
     if line == 0:
         return Header(0)
-    if line is not None:
-        if records[0][0] != line:
-            raise InputError("header_line", f"line {line} is empty. Give the line of the names.")
-        return _header_at(0, records, numeric)
+    if isinstance(options, RowByRow):
+        line_of_names, cells = records[0]
+        return (
+            Header(1, cells, line_of_names) if line or not any(map(is_number, cells)) else Header(0)
+        )
 
-    candidates = []
-    for index, (_, cells) in enumerate(records):
-        if _looks_like_names(cells, numeric, records):
-            candidates.append(index)
-        elif not cells[0].rstrip().endswith(":"):  # As in "Rows:, 150" above the table.
-            numbers = sum(map(is_number, _at(cells, numeric)))
-            if numbers > (0 if candidates else len(numeric) / 2):
-                break
-        if candidates and not numeric:
-            break
+    candidates = [0] if line else _lines_of_names(records, numeric)
     if not candidates:
         return _without_names(records, numeric)
-
     # Names differ from each other, where a row of groups or units repeats itself.
     best = max(candidates, key=lambda index: _rank(index, records))
-    header = _header_at(best, records, numeric)
-    following = header.first_data_row
-    if following in candidates and records[following][1] != header.cells:
-        raise InputError(
-            "file",
-            f"lines {header.line} and {records[following][0]} both have words above the numbers. "
-            "Keep one row of names, or give its line with --header-line.",
-        )
+    end = best + 1
+    while 0 not in options.skip_lines and _continues_header(records[end:], numeric):
+        end += 1
+    header = Header(end, records[best][1], records[best][0])
     if best:
-        header.notes.insert(0, f"Skipped the text above the column names on line {header.line}.")
+        header.notes.append(f"Skipped the text above the column names on line {header.line}.")
+    if below := records[best + 1 : end]:
+        header.below = [cells for _, cells in below]
+        header.notes.append(
+            f"Skipped line {', '.join(str(line) for line, _ in below)}, between the column names "
+            "and the first numbers. If that is data, give --skip-lines 0."
+        )
     return header
+
+
+def _lines_of_names(records: Sequence[Record], numeric: set[int]) -> list[int]:
+    """The records above the first numbers that could be the names."""
+    candidates = []
+    for index, (_, cells) in enumerate(records):
+        if cells[0].rstrip().endswith(":") and sum(map(is_word, cells)) < 3:
+            continue  # As in "Rows:, 150" above the table.
+        if _looks_like_names(cells, numeric, records):
+            candidates.append(index)
+        elif sum(map(is_number, _at(cells, numeric))) > (0 if candidates else len(numeric) / 2):
+            break
+        if candidates and not numeric:
+            break
+    return candidates
+
+
+def _continues_header(records: Sequence[Record], numeric: set[int]) -> bool:
+    """Whether the first record has words or dashes in place of numbers, and is like no row."""
+    if len(records) < 2:
+        return False
+    cells, rows = records[0][1], [row for _, row in records[1:] if any(map(is_number, row))]
+    if all(cell.strip() in ("", "-") for cell in cells):
+        return True
+    above_numbers = _at(cells, numeric)
+    words = {(at, cell) for at, cell in enumerate(cells[:JUDGED_COLUMNS]) if is_word(cell)}
+    return (
+        any(map(is_word, above_numbers))
+        and not any(map(is_number, above_numbers))
+        and all(words.isdisjoint(enumerate(row[:JUDGED_COLUMNS])) for row in rows)
+    )
 
 
 def _at(cells: Sequence[str], positions: set[int]) -> list[str]:
@@ -145,27 +190,10 @@ def _recurs(cells: list[str], records: Sequence[Record]) -> bool:
 
 def _rank(index: int, records: Sequence[Record]) -> tuple[bool, bool, int]:
     line, cells = records[index]
-    is_units = index > 0 and _is_units(cells)
     touches_next = index + 1 < len(records) and records[index + 1][0] == line + 1
     is_comment = cells[0].startswith(("#", "sep=")) and len(cells[0]) > 1
     variety = len({cells[0], *filter(str.strip, cells)})  # An index has no name.
-    return not (is_units or is_comment), touches_next, variety
-
-
-def _is_units(cells: Sequence[str]) -> bool:
-    return all(UNIT.fullmatch(cell.strip()) for cell in cells)
-
-
-def _header_at(index: int, records: Sequence[Record], numeric: set[int]) -> Header:
-    line, cells = records[index]
-    header = Header(index + 1, cells, line)
-    if index + 2 < len(records):
-        next_line, below = records[index + 1]
-        is_dashes = all(cell.strip() in ("", "-") for cell in below)
-        if _is_units(below) and (is_dashes or any(map(is_word, _at(below, numeric)))):
-            header.first_data_row += 1
-            header.notes.append(f"Skipped line {next_line}, which holds units.")
-    return header
+    return not is_comment, variety, touches_next
 
 
 def _without_names(records: Sequence[Record], numeric: set[int]) -> Header:
@@ -219,17 +247,19 @@ class Body:
     ) -> None:
         self._options, self._limits = options, limits
         filled = self._filled(records)
+        self._row_by_row = isinstance(options, RowByRow)
         head = list(islice(filled, HEAD_ROWS))
         if not head:
             raise InputError("file", NO_ROWS)
         self._numeric = numeric_positions(head)
-        self._header = find_header(head, self._numeric, options.header_line)
+        self._header = find_header(head, self._numeric, options)
         data = head[self._header.first_data_row :]
         if not data:
             raise InputError("file", "has column names but no data rows. Add at least one row.")
         self._records = chain(data, filled)
         self._notes = notes + self._header.notes
-        self._headings = self._fit_headings([row for _, row in data if not is_remark(row)])
+        rows = [row for _, row in data if not is_remark(row)]
+        self._headings = self._fit_headings([head[0][1]] if self._row_by_row else rows)
         self.width = len(self._headings)
         self.lines = array("q")
         self._skipped: list[int] = []
@@ -250,7 +280,7 @@ class Body:
 
     def _fit_headings(self, rows: Sequence[list[str]]) -> list[str]:
         """One heading for each cell of the usual row."""
-        headings = [" ".join(cell.split()) for cell in self._header.cells]
+        headings = self._header.headings()
         width = mode(map(len, rows)) if rows else max(len(headings), 1)
         if not headings:
             return [""] * width
@@ -272,7 +302,7 @@ class Body:
                 remarks.clear()
                 continue
             starts_full = len(cells) > 1 and cells[0] and cells[1]  # Spares most rows the test.
-            if width > 1 and not starts_full and is_remark(cells):
+            if width > 1 and not (starts_full or self._row_by_row) and is_remark(cells):
                 remarks.append((line, cells))
                 if len(remarks) > HEAD_ROWS:
                     yield self._accept(*remarks.pop(0))
@@ -295,18 +325,17 @@ class Body:
             raise InputError(
                 "file",
                 f"line {line} has {len(cells)} cells, but the table has {self.width} columns. "
-                "Look there for a missing or extra separator, such as a comma inside a value.",
+                "Look there for a missing or extra separator, such as a comma inside a value. "
+                f"If the table starts or ends elsewhere, {LAYOUT_OPTIONS}.",
             )
         if len(self.lines) % ROWS_BETWEEN_CHECKS == 0:
             self._limits.check_shape(len(self.lines), self.width)
         self.lines.append(line)
         return cells
 
-    def to_table(self, columns: Sequence[Cells], trusts_points: bool = True) -> Table:
-        n_rows = len(self.lines)
-        while n_rows > 1 and _ends_with_summary([cells[:n_rows] for cells in columns[:3]]):
-            n_rows -= 1
-            self._notes.append(f"Skipped line {self.lines[n_rows]}, which sums up the others.")
+    def to_table(self, columns: Sequence[Cells], delimiter: str = ",") -> Table:
+        notation = Notation.of(self._options.decimal, delimiter)
+        n_rows = self._count_records(columns, notation)
         if not n_rows:
             raise InputError("file", "has no data rows. Add at least one row.")
         if self._skipped:
@@ -314,7 +343,11 @@ class Body:
             more = " and others" if len(self._skipped) > LINES_IN_A_NOTE else ""
             self._notes.append(f"Skipped titles, footnotes or repeated names: line {shown}{more}.")
 
-        kept = [at for at, name in enumerate(self._headings) if name or not _is_blank(columns[at])]
+        kept = [
+            at
+            for at, name in enumerate(self._headings)
+            if name or self._row_by_row or not _is_blank(columns[at])
+        ]
         if kept and not any(self._headings):  # Without names, a gap may be an empty feature.
             kept = list(range(kept[0], kept[-1] + 1))
         self._limits.check_shape(n_rows, len(kept))
@@ -325,9 +358,42 @@ class Body:
             columns,
             field_name="file",
             lines=np.array(self.lines[:n_rows]),
-            notation=find_notation(columns, self._options.decimal, trusts_points),
+            notation=notation,
             notes=tuple(self._notes),
         )
+
+    def _count_records(self, columns: Sequence[Cells], notation: Notation) -> int:
+        """The rows above any that sum them up."""
+        n_rows = first = len(self.lines)
+        if self._options.last_line:
+            return n_rows
+        while first > 1 and _statistic(columns, first - 1):
+            first -= 1
+        if first == n_rows:
+            return n_rows
+        if self._row_by_row:
+            raise InputError(
+                "last_line",
+                f"line {self.lines[first]} may sum up the others. Say where the records end with "
+                "--last-line.",
+            )
+        read = (read_numbers(cells, notation) for cells in columns[:JUDGED_COLUMNS])
+        numbers = np.array([each.values for each in read if each.is_numeric]).reshape(-1, n_rows).T
+        for row in range(first, n_rows):
+            statistic, line = _statistic(columns, row), self.lines[row]
+            if any(
+                _sums_up(numbers[row], numbers[:end], statistic)
+                for end in {first, min(row, n_rows)}
+            ):
+                n_rows = min(row, n_rows)
+            if row >= n_rows:
+                self._notes.append(f"Skipped line {line}, which sums up the others.")
+            elif statistic == "sum":
+                self._notes.append(
+                    f"Kept line {line}: it is named like a total, but the others do not add up to "
+                    "it. If it is no record, give --last-line."
+                )
+        return n_rows
 
 
 def _are_row_names(cells: Sequence[str]) -> bool:
@@ -341,14 +407,23 @@ def _is_blank(cells: Cells) -> bool:
     return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(to_text(cells)), "")).as_py()
 
 
-def _ends_with_summary(columns: Sequence[Cells]) -> bool:
-    """Whether the last row starts with a word such as Total, which no other row has there."""
-    for cells in columns:
-        last = cells[-1].as_py()
-        if last is not None and last != "":
-            return (
-                is_text(cells)
-                and SUMMARY.fullmatch(last.strip(" :")) is not None
-                and pc.index(cells, last).as_py() == len(cells) - 1
-            )
-    return False
+def _statistic(columns: Sequence[Cells], row: int) -> str | None:
+    """What a row claims to be, if it starts with a word such as Total that no row above has."""
+    for cells in columns[:3]:
+        if (cell := cells[row].as_py()) not in (None, ""):
+            found = SUMMARY.fullmatch(cell.strip(" :")) if is_text(cells) else None
+            return found.lastgroup if found and pc.index(cells, cell).as_py() == row else None
+    return None
+
+
+def _sums_up(row: Floats, above: Floats, statistic: str | None) -> bool:
+    """Whether most of a row's numbers are that average, or any is the total that it claims."""
+    filled = np.isfinite(row) & np.isfinite(above).any(axis=0)
+    if not filled.any():
+        return statistic == "sum"
+    row, above = row[filled], np.where(np.isfinite(above), above, np.nan)[:, filled]
+    centre = (np.nanmedian if statistic == "median" else np.nanmean)(above, axis=0)
+    agrees = np.isclose(row, centre, rtol=0.5 * 10.0 ** (1 - SUMMARY_DIGITS), atol=0)
+    if statistic == "sum":
+        agrees |= np.isclose(row, np.nansum(above, axis=0), rtol=0.01)
+    return bool(agrees.mean() > 0.5 or (statistic == "sum" and agrees.any()))

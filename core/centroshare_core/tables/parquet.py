@@ -1,19 +1,25 @@
-"""Read Parquet."""
+"""Read Arrow's formats: Parquet, a folder of it, and Feather."""
 
 from dataclasses import replace
-from typing import BinaryIO
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
+import pandas.core.arrays.arrow.extension_types  # noqa: F401  Else a period is read as a count.
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from centroshare_core.errors import InputError
 from centroshare_core.tables.cells import Cells, plain
-from centroshare_core.tables.table import Table, TableLimits, from_columns
+from centroshare_core.tables.table import Table, TableLimits, from_arrow
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ReadOptions
 
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
+
 DAMAGED = "is a damaged or incomplete Parquet file. Save it again."
+NOT_A_DATASET = "is a folder, so it must hold only whole Parquet files, whose columns agree."
 
 
 def read_parquet(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
@@ -31,12 +37,56 @@ def read_parquet(stream: BinaryIO, options: ReadOptions, limits: TableLimits) ->
         arrow = file.read(wanted if unread else None, use_threads=False)
         limits.check_bytes(sum(map(_decoded_size, arrow.columns)))
         arrow.validate(full=True)
-        columns, names = [plain(cells) for cells in arrow.columns], arrow.column_names
+        table = _as_table(arrow, options)
     except (pa.ArrowException, OSError, UnicodeError):
         raise InputError("file", DAMAGED) from None
-    table = from_columns(columns, names, field="file", decimal=options.decimal)
     notes = (f"Left out {list_names(unread)}: lists or records.",) if unread else ()
     return replace(table, notes=notes)
+
+
+def open_dataset(path: Path) -> "Dataset":
+    """A Parquet file or a folder of them. A subfolder named `site=north` gives a column."""
+    import pyarrow.dataset
+
+    dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    if not dataset.files:
+        raise InputError("file", "is a folder with no Parquet file in it.")
+    # The first file alone may lack a column, or have no value in one.
+    schemas = [dataset.schema, *(file.physical_schema for file in dataset.get_fragments())]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    return pyarrow.dataset.dataset(path, schema, format="parquet", partitioning="hive")
+
+
+def read_folder(path: Path, options: ReadOptions, limits: TableLimits) -> Table:
+    """Read every Parquet file in a folder, in the order of their names."""
+    try:
+        dataset = open_dataset(path)
+        limits.check_shape(dataset.count_rows(), len(dataset.schema))
+        return _as_table(dataset.to_table(), options)
+    except (pa.ArrowException, OSError, UnicodeError):
+        raise InputError("file", NOT_A_DATASET) from None
+
+
+def read_feather(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
+    """Read a batch at a time, as the file does not state its size."""
+    try:
+        file = pa.ipc.open_file(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
+        batches, n_rows, size = [], 0, 0
+        for batch in map(file.get_batch, range(file.num_record_batches)):
+            batch.validate(full=True)
+            n_rows += len(batch)
+            size += sum(map(_decoded_size, pa.table(batch).columns))
+            limits.check_shape(n_rows, batch.num_columns)
+            limits.check_bytes(size)
+            batches.append(batch)
+        return _as_table(pa.Table.from_batches(batches, file.schema), options)
+    except (pa.ArrowException, OSError, UnicodeError):
+        raise InputError("file", DAMAGED.replace("Parquet", "Feather")) from None
+
+
+def _as_table(arrow: pa.Table, options: ReadOptions) -> Table:
+    table = from_arrow(arrow, "file", options.decimal)
+    return replace(table, columns=list(map(plain, table.columns)))
 
 
 def _check_metadata(metadata: pq.FileMetaData, limits: TableLimits) -> None:

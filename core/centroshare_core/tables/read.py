@@ -3,37 +3,45 @@
 import gzip
 import io
 import os
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from centroshare_core.errors import InputError
 from centroshare_core.tables.delimited import read_delimited
 from centroshare_core.tables.excel import read_workbook
+from centroshare_core.tables.json_records import read_json
 from centroshare_core.tables.npy import read_npy
-from centroshare_core.tables.parquet import read_parquet
+from centroshare_core.tables.parquet import read_feather, read_folder, read_parquet
+from centroshare_core.tables.statistical import read_statistical
 from centroshare_core.tables.table import Table, TableLimits, as_table
 from centroshare_schemas.options import ReadOptions, TableOptions
 
 READ_OPTIONS = set(ReadOptions.model_fields)
 GZIP = b"\x1f\x8b"
 CHUNK_BYTES = 1 << 20
-# Each binary format, by the bytes that its files start with. Any other file is delimited text.
-# To add a format, write its reader in a module beside this one, and list it here.
-READERS = {
-    b"PK\x03\x04": read_workbook,
-    b"PAR1\x15": read_parquet,
-    b"\x93NUMPY": read_npy,
+# Each format, by a pattern for the bytes that its files start with. Any other file is delimited
+# text. To add a format, write its reader in a module beside this one, and list it here.
+READERS: dict[bytes, Callable[[BinaryIO, ReadOptions, TableLimits], Table]] = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": read_workbook,
+    rb"PAR1\x15": read_parquet,
+    rb"ARROW1\0": read_feather,
+    rb"\x93NUMPY": read_npy,
+    rb"\$FL[23]": partial(read_statistical, "sav"),
+    rb"<stata_d|[\x68-\x73][\x01\x02]\x01": partial(read_statistical, "dta"),
+    rb"\0{8}": partial(read_statistical, "sas7bdat"),
+    rb"HEADER R(?:ECORD\*|$)": partial(read_statistical, "xport"),
+    rb"\[\s*(?:[{\[]|$)|{\s*(?:\"|$)": read_json,
 }
 # Files that people mistake for tables, so that the error can say what they are.
 UNSUPPORTED: dict[str, bytes | tuple[bytes, ...]] = {
-    "an old or password-protected Office file": b"\xd0\xcf\x11\xe0",
     "a PDF": b"%PDF",
     "a picture": (b"\x89PNG", b"\xff\xd8\xff"),
     "a pickle": (b"\x80\x04", b"\x80\x05"),
-    "JSON": (b'{"', b"{\n", b"[{", b"[[", b"[\n"),
     "a web page": (b"<!DOCTYPE", b"<html"),
     "XML": b"<?xml",
     "compressed twice": GZIP,
@@ -45,10 +53,10 @@ def read_table(
     options: ReadOptions = ReadOptions(),
     limits: TableLimits = TableLimits(),
 ) -> Table:
-    """Read a CSV, TSV, xlsx, Parquet or npy file, gzipped or not.
+    """Read delimited text, a spreadsheet, Parquet, Feather, JSON, npy, or SPSS, Stata or SAS data.
 
-    The format is recognised from the file's content. Titles, units and totals are skipped, and
-    each such decision is listed in the table's `notes`.
+    The format is recognised from the file's content, which may be gzipped. A folder is read as
+    Parquet. Titles, units and totals are skipped, and each such decision is in the table's `notes`.
 
     Parameters
     ----------
@@ -81,6 +89,8 @@ def read_table(
             # `from None` only hides a library's error, which may hold the file's contents.
             error.__context__ = None
             raise
+    if os.path.isdir(folder := Path(source).expanduser()):  # noqa: PTH112  It never raises.
+        return read_folder(folder, options, limits)
     try:
         stream = Path(source).expanduser().open("rb")
     except OSError as error:
@@ -120,9 +130,17 @@ def _read(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:
     for kind, signature in UNSUPPORTED.items():
         if start.startswith(signature):
             raise InputError("file", f"is {kind}. Save the table as CSV, xlsx, Parquet or npy.")
-    reader = next((READERS[key] for key in READERS if start.startswith(key)), read_delimited)
-    table = reader(stream, options, limits)
+    table = _reader(start)(stream, options, limits)
     return replace(table, options=TableOptions(**options.model_dump(include=READ_OPTIONS)))
+
+
+def is_delimited(start: bytes) -> bool:
+    """Whether a file that starts with these bytes, 8 or more, is plain text in rows."""
+    return _reader(start) is read_delimited and not start.startswith(GZIP)
+
+
+def _reader(start: bytes) -> Callable[[BinaryIO, ReadOptions, TableLimits], Table]:
+    return next((READERS[key] for key in READERS if re.match(key, start)), read_delimited)
 
 
 def _first_bytes(stream: BinaryIO) -> bytes:

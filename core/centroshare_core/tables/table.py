@@ -1,6 +1,8 @@
 """A user's table: its cells, their names, where each row came from, and how large it may be."""
 
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +18,7 @@ from centroshare_core.tables.cells import (
     Notation,
     Numbers,
     as_cells,
-    find_notation,
+    could_be_lists,
     is_text,
     matches,
     plain,
@@ -26,6 +28,7 @@ from centroshare_core.tables.cells import (
 from centroshare_core.tables.columns import distinct_names, is_identifier
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import as_names
+from centroshare_schemas.limits import Limits
 from centroshare_schemas.options import TableOptions
 
 # A leading zero or plus, or more digits than a float holds: the text is the value.
@@ -59,6 +62,14 @@ class Table:
     file_name: str | None = None
     options: TableOptions = field(default_factory=TableOptions)
     """Those that it was read and named with."""
+    n_index: int = 0
+    """How many of the first columns were a frame's index."""
+    value_labels: Mapping[int, Mapping[Any, str]] = field(default_factory=dict)
+    """For a column of a statistical package, the words that its codes stand for."""
+    nominal: frozenset[int] = frozenset()
+    """The columns whose codes are declared to be names, and not amounts."""
+    keeps_text: bool = False
+    """Whether `to_frame` leaves cells as they were written, for a result that is text again."""
 
     def __repr__(self) -> str:
         return f"<Table of {self.n_rows} rows and {len(self.headings)} columns>"
@@ -71,7 +82,7 @@ class Table:
     @cached_property
     def named(self) -> bool:
         """Whether any column has a heading."""
-        return any(self.headings)
+        return any(self.headings[self.n_index :])
 
     @property
     def is_bare_array(self) -> bool:
@@ -80,7 +91,9 @@ class Table:
 
     def row_ids(self, rows: Sequence[int]) -> tuple[str, list[str | None]] | None:
         """The name of the column that identifies the rows, and its text in some of them."""
-        named = [at for at, name in enumerate(self.headings) if is_identifier(name)]
+        named = [
+            at for at, name in enumerate(self.headings) if at < self.n_index or is_identifier(name)
+        ]
         candidates = {self.names[at]: self.cells(at) for at in named}
         if isinstance(self.original, pd.DataFrame) and self.original.index.name:
             candidates = {str(self.original.index.name): as_cells(self.original.index)} | candidates
@@ -116,6 +129,8 @@ class Table:
             return cells
         if is_identifier(self.headings[position]) and matches(cells, r"[0-9][^0-9\s]").any():
             return cells
+        if could_be_lists(cells) and matches(cells, "^[0-9]+$").any():
+            return cells
         numbers = self.numbers(position)
         if numbers.stray_row is not None or numbers.ambiguous_row is not None:
             return cells
@@ -132,8 +147,14 @@ class Table:
             return self.original.set_axis(list(self.names), axis="columns")
         if self.original is not None:
             return pd.DataFrame(self.original, columns=list(self.names))
-        series = {name: _as_series(self.typed_cells(at)) for at, name in enumerate(self.names)}
+        series = {name: _as_series(self._carried(at)) for at, name in enumerate(self.names)}
         return pd.DataFrame(series, copy=False)
+
+    def _carried(self, position: int) -> Cells:
+        cells = self.cells(position)
+        # The result is separated by commas, and so its numbers have none inside.
+        is_kept = self.keeps_text and is_text(cells) and not matches(cells, ",").any()
+        return cells if is_kept else self.typed_cells(position)
 
 
 def _as_series(cells: Cells) -> pd.Series:
@@ -149,7 +170,7 @@ def as_table(data: Any, features: Sequence[str] | None = None) -> Table:
 
     Parameters
     ----------
-    data : Table, pandas or polars frame, array or list of rows
+    data : Table, data frame, Arrow stream, array, sparse matrix or list of rows
         `None`, NaN and masked cells are missing values.
     features : list of str, optional
         A name for each column, in place of any that a frame has.
@@ -185,12 +206,40 @@ def _from_memory(data: Any) -> Table:
     if isinstance(data, pd.DataFrame):
         columns = [as_cells(column) for _, column in data.items()]
         return replace(from_columns(columns, list(data.columns)), original=data)
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
-        arrow = pa.table(data)
-        return from_columns(arrow.columns, arrow.column_names)
+    if is_dask_frame(data):
+        raise InputError("data", "is a Dask DataFrame. Bring it to this machine with .compute().")
+    if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+        with suppress(pa.ArrowInvalid):  # A single column streams too, but is no table.
+            return from_arrow(pa.RecordBatchReader.from_stream(data).read_all())
     if hasattr(data, "toarray"):
-        raise InputError("data", "is a sparse matrix. Make it dense with .toarray().")
+        if math.prod(data.shape) > (most := Limits().cells):
+            raise LimitError("data", f"is past the limit of {most:,} cells once it is made dense.")
+        data = data.toarray()
     return from_array(_as_array(data))
+
+
+def is_dask_frame(data: Any) -> bool:
+    return (
+        hasattr(type(data), "to_delayed")
+        and hasattr(type(data), "npartitions")
+        and hasattr(data, "columns")
+    )
+
+
+def from_arrow(arrow: pa.Table, field: str = "data", decimal: str | None = None) -> Table:
+    """An Arrow table. The index of a frame that pandas saved comes first, as it is written."""
+    index: dict[str, Cells] = {}
+    with suppress(ValueError, LookupError, TypeError):  # The metadata may be anything.
+        for level in arrow.schema.pandas_metadata["index_columns"]:
+            if isinstance(level, str):
+                index[level], arrow = arrow[level], arrow.drop_columns(level)
+            elif level["name"]:
+                numbers = range(level["start"], level["stop"], level["step"])
+                if len(numbers) == len(arrow):
+                    index[str(level["name"])] = as_cells(np.array(numbers))
+    table = from_columns(arrow.columns, arrow.column_names, field, decimal)
+    headings, columns = (*index, *table.headings), [*index.values(), *table.columns]
+    return replace(table, headings=headings, columns=columns, n_index=len(index))
 
 
 def from_array(array: np.ndarray, field: str = "data") -> Table:
@@ -232,7 +281,7 @@ def from_columns(
     # pandas and polars number the columns of a frame that was given no names.
     is_numbered = all(str(name) in (str(at), f"column_{at}") for at, name in enumerate(names))
     headings = tuple("" if is_numbered else str(name).strip() for name in names)
-    notation = find_notation(columns, decimal)
+    notation = Notation.of(decimal)
     return Table(headings, len(columns[0]), columns, field_name=field, notation=notation)
 
 

@@ -29,6 +29,7 @@ from centroshare_core.tables.cells import (
     is_text,
     matches,
     plain,
+    spell,
     to_text,
 )
 from centroshare_core.tables.table import Table
@@ -37,9 +38,15 @@ SHEET_ROWS = 1_048_575  # Below the header.
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
 SHEET_INTEGERS = 1_000_000_000_000_000  # Excel keeps 15 digits.
+TIME_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
 BATCH_ROWS = 10_000
 FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-SIGNED_NUMBER_OR_DASHES = r"^ *(?:-+|[+-][$€£¥]?[0-9.,]+(?:[eE][+-]?[0-9]+)?%?) *$"
+SIGNED_NUMBER_OR_DASHES = r"^ *(?:-+|[+-][$€£¥]?[0-9.,:]+(?:[eE][+-]?[0-9]+)?%?) *$"
 
 
 def write_table(
@@ -184,7 +191,8 @@ def _printable(cells: Cells) -> Cells:
     if pa.types.is_timestamp(cells.type):
         with suppress(pa.ArrowInvalid):  # Excel shows a time with fractions as minutes only.
             return cells.cast(pa.timestamp("s", cells.type.tz))
-    return cells if pa.types.is_primitive(cells.type) else _escape_formulas(to_text(cells))
+    is_printable = pa.types.is_primitive(cells.type) and not pa.types.is_duration(cells.type)
+    return cells if is_printable else _escape_formulas(to_text(cells))
 
 
 def _escape_formulas(text: Cells) -> Cells:
@@ -195,16 +203,20 @@ def _escape_formulas(text: Cells) -> Cells:
     return pc.if_else(risky & ~matches(text, SIGNED_NUMBER_OR_DASHES), quoted, text)
 
 
+def _in_plain_types(cells: Cells) -> Cells:
+    return to_text(cells) if isinstance(cells.type, pa.BaseExtensionType) else cells
+
+
 def _write_json(table: pa.Table, stream: BinaryIO) -> None:
     columns = [
         pc.if_else(pc.is_finite(cells), cells, None) if pa.types.is_floating(cells.type) else cells
-        for cells in table.columns
+        for cells in map(_in_plain_types, table.columns)
     ]
     stream.write(b"[")
     separator = ""
     for batch in pa.table(columns, names=table.column_names).to_batches(BATCH_ROWS):
         if batch.num_rows:
-            records = json.dumps(batch.to_pylist(), ensure_ascii=False, default=str)
+            records = json.dumps(batch.to_pylist(), ensure_ascii=False, default=spell)
             stream.write((separator + records[1:-1]).encode())
             separator = ", "
     stream.write(b"]\n")
@@ -221,24 +233,30 @@ def _check_fits_a_sheet(rows: int, columns: int) -> None:
 
 def _write_workbook(table: pa.Table, stream: BinaryIO) -> None:
     _check_fits_a_sheet(table.num_rows, table.num_columns)
-    workbook = xlsxwriter.Workbook(stream, {"in_memory": True, "remove_timezone": True})
+    workbook = xlsxwriter.Workbook(stream, {"in_memory": True})
     sheet = workbook.add_worksheet()
     sheet.freeze_panes(1, 0)
-    date_format = workbook.add_format({"num_format": "yyyy-mm-dd"})
-    time_format = workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+    styles = {
+        kind: workbook.add_format({"num_format": form}) for kind, form in TIME_FORMATS.items()
+    }
     for column, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
         # Excel shows #### for a date in a narrow column.
         sheet.set_column(column, column, 19 if pa.types.is_temporal(cells.type) else 12)
-        style = date_format if pa.types.is_date(cells.type) else time_format
-        for row, cell in enumerate([name, *cells.to_pylist()]):
+        for row, cell in enumerate([name, *_in_plain_types(cells).to_pylist()]):
             if isinstance(cell, bool):
                 sheet.write_boolean(row, column, cell)
             elif _is_a_sheet_number(cell):
                 sheet.write_number(row, column, cell)
-            elif isinstance(cell, datetime.date):
+            elif _is_a_sheet_time(cell):
+                style = next(styles[kind] for kind in styles if isinstance(cell, kind))
                 sheet.write_datetime(row, column, cell, style)
             elif cell is not None:
-                _write_text(sheet, row, column, str(cell))
+                _write_text(
+                    sheet,
+                    row,
+                    column,
+                    spell(cell) if isinstance(cell, datetime.timedelta) else str(cell),
+                )
     workbook.close()
 
 
@@ -246,6 +264,14 @@ def _is_a_sheet_number(cell: object) -> bool:
     if isinstance(cell, int | Decimal):
         return -SHEET_INTEGERS < cell < SHEET_INTEGERS
     return isinstance(cell, float) and math.isfinite(cell)
+
+
+def _is_a_sheet_time(cell: object) -> bool:
+    """A sheet has no time zones, no negative durations, and no true dates until 1900 is over."""
+    if isinstance(cell, datetime.timedelta):
+        return cell >= datetime.timedelta()
+    is_time = isinstance(cell, datetime.date | datetime.time)
+    return is_time and getattr(cell, "year", 1901) > 1900 and not getattr(cell, "tzinfo", None)
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:

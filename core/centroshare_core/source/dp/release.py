@@ -22,6 +22,7 @@ from centroshare_core.tables import ColumnOptions, Features, open_table
 from centroshare_core.tables.columns import match_names, reasons_by_name
 from centroshare_core.tables.features import Columns, select
 from centroshare_core.tables.labels import UNLABELLED, Labels, as_labels
+from centroshare_core.tables.layout import RowByRow
 from centroshare_core.utils.typing import Flags, Floats
 from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE, Number
 from centroshare_core.utils.wording import list_names
@@ -159,7 +160,9 @@ def _check_private(options: ExtractOptions) -> None:
 def read_bounded(data: Any, options: ExtractOptions) -> tuple[Records, Floats]:
     """The records, and their bounds (d×2). Names alone choose the columns."""
     _check_private(options)
-    table = open_table(data, options.read_options, options.features)
+    reading = RowByRow(**options.read_options.model_dump(include=set(RowByRow.model_fields)))
+    table = open_table(data, reading, options.features)
+    table = replace(table, notation=replace(table.notation, row_by_row=True))
     labels, chosen = options.labels, options.column_options
     column, own_name = labels if isinstance(labels, str) else None, getattr(labels, "name", None)
     if own_name in table.names and not (isinstance(options.bounds, Mapping) or chosen.columns):
