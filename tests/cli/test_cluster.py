@@ -49,7 +49,43 @@ def test_a_job_gives_what_a_local_run_gives(run, org, published, sent):
     assert remote["job_id"]
     assert not local["job_id"]
     assert (remote["labels"], remote["sources"]) == (local["labels"], local["sources"])
-    assert not any(b"keeper" in request.content for request in sent)
+    assert remote["notes"] == local["notes"] != []
+    assert not any(b"keeper-" in request.content for request in sent)
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("where", ["here", "on a deployment"])
+def test_a_saved_model_reads_the_next_file_as_it_read_the_first(run, org, where, named):
+    rows = [
+        f"p{n}:{n % 2 * 9}.{n:03}:{-9 if n == 4 else n % 2 + 2}:{'refused' if n == 5 else n % 3}:"
+        + ["red", "blue"][n % 2]
+        for n in range(40)
+    ]
+    header = ["who:mass:score:pets:colour"] * named
+    Path("first.txt").write_text("\n".join([*header, *rows, "Notes:see:the:other:sheet"]))
+    Path("next.txt").write_text("\n".join([*header, *rows, *rows[:6]]))
+    mass, score, pets, colour = ("mass", "score", "pets", "colour") if named else (2, 3, 4, 5)
+    line = (
+        f"cluster first.txt --clusters 2 --delimiter : --decimal . --last-line {40 + named} "
+        f"--missing {score}=-9,{pets}=refused --rename {mass}=weight --categorical {colour}"
+    )
+    if where == "here":
+        first = run(f"{line} --save-model model.json --json").json
+    else:
+        job = run(f"{line} --no-wait", org).out.strip()
+        first = run(f"jobs result {job} --wait --save-model model.json --json", org).json
+    run("assign next.txt --model model.json -o next.csv")
+    assigned = pd.read_csv("next.csv")
+    assert assigned["cluster"].tolist() == first["labels"] + first["labels"][:6]
+    assert assigned["values_used"].tolist()[:7] == [5, 5, 5, 5, 4, 4, 5]
+
+
+def test_the_users_cells_come_back_as_they_were_written(run):
+    rows = [f'{n % 2 * 9}.50,1.{n},NA,"{n % 3 + 1},4"' for n in range(20)] + ["0.10,2.0,7,1"]
+    Path("rows.csv").write_text("\n".join(["x,version,note,ticked", *rows]))
+    run("cluster rows.csv --columns x --clusters 2 -o out.csv")
+    given, out = (pd.read_csv(name, dtype=str, na_filter=False) for name in ("rows.csv", "out.csv"))
+    pd.testing.assert_frame_equal(out[given.columns], given)
 
 
 def test_a_knowledge_file_keeps_the_rows_here_though_a_deployment_is_set(run, iris, org, sent):

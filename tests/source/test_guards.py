@@ -146,7 +146,7 @@ def test_a_scattered_far_group_of_ten_keeps_its_rows_and_its_mean():
 def test_one_value_does_not_show_in_a_group_of_zeros(frame):
     frame.loc[:59, "c"] = 0.0
     frame.loc[0, "c"] = 40.0  # Ordinary for the column, and so within the column's core.
-    assert extract_knowledge(frame, labels="kind").centroids[0, 2] == 0
+    assert extract_knowledge(frame, labels="kind", missing={"c": ["none"]}).centroids[0, 2] == 0
 
 
 def test_a_cofactor_needs_enough_values_and_ignores_outliers():

@@ -3,16 +3,16 @@ import pandas as pd
 import pytest
 
 from centroshare_core.errors import InputError
-from centroshare_core.source import extract, records
+from centroshare_core.source import extract, partitions, records
 from centroshare_core.tables import ColumnOptions
 
 
 @pytest.fixture(autouse=True)
 def small_memory(monkeypatch):
-    monkeypatch.setattr(records, "MOST_CELLS_IN_MEMORY", 1000)
+    monkeypatch.setattr(partitions, "MOST_CELLS_IN_MEMORY", 1000)
     monkeypatch.setattr(records, "SAMPLE_CELLS", 1000)
     monkeypatch.setattr(records, "LEAST_SAMPLE_ROWS", 1000)
-    monkeypatch.setattr(records, "BATCH_CELLS", 10_000)
+    monkeypatch.setattr(partitions, "BATCH_CELLS", 10_000)
 
 
 @pytest.fixture

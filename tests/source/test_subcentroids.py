@@ -80,7 +80,9 @@ def test_a_yes_no_column_does_not_decide_the_parts():
 
 def test_the_disclosure_check_covers_them():
     rows = np.column_stack([line(40), np.r_[np.zeros(20), np.linspace(1, 2, 20)]])
-    several, one = (one_group(rows, subcentroids=on) for on in (True, False))
+    several, one = (
+        one_group(rows, subcentroids=on, missing={"3": ["none"]}) for on in (True, False)
+    )
     knowledge, check = several.knowledge, several.disclosure
     published = np.vstack([knowledge.centroids, *knowledge.subcentroids])
     nearest = cdist(published / knowledge.scale, rows / knowledge.scale).min()

@@ -1,4 +1,5 @@
 import csv
+import datetime
 import io
 import json
 import zipfile
@@ -116,6 +117,21 @@ def test_an_unwritable_path_is_told_beforehand(name, message, tmp_path):
     (tmp_path / "folder.csv").mkdir()
     with pytest.raises(InputError, match=message):
         check_writable(tmp_path / name, n_rows=2_000_000)
+
+
+@pytest.mark.parametrize("format", ["csv", "xlsx", "json"])
+def test_durations_periods_and_old_dates_come_back_as_they_came(format):
+    frame = pd.DataFrame(
+        {
+            "took": pd.to_timedelta(["25:30:00"]),
+            "month": pd.PeriodIndex(["2020-01"], freq="M"),
+            "born": [datetime.date(1885, 3, 1)],
+            "x": [1.5],
+        }
+    )
+    table = read_table(io.BytesIO(frame.to_parquet()))
+    again = read_table(io.BytesIO(written(table.to_frame(), format)))
+    assert written(again.to_frame(), "csv").splitlines()[1] == b"25:30:00,2020-01,1885-03-01,1.5"
 
 
 def test_whole_seconds_are_written_without_a_fraction():

@@ -69,6 +69,9 @@ class ExtractFlags:
     bounds: Annotated[
         Typed, Option(metavar="COL=LOW:HIGH", help="A public range, not read from the data.")
     ] = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Read Parquet on this Dask cluster's workers.")
+    ] = None
 
 
 def extract(

@@ -101,8 +101,8 @@ def without_codes(rows: Features, sources: Sequence[Knowledge]) -> Features:
     """Blank the values that `find_codes` finds, and say so."""
     codes = find_codes(rows, sources)
     notes = [
-        f"Treated {code:g} in {rows.spec.describe(column)} as missing: it looks like a code, and "
-        f"stands apart from the others. If it is a value, {_declaring(rows, column, NO_CODE)}."
+        f"Treated {code:.12g} in {rows.spec.describe(column)} as missing: it looks like a code, "
+        f"apart from the other values. If it is a value, {_declaring(rows, column, NO_CODE)}."
         for column, code in codes
     ]
     spec = replace(rows.spec, missing_codes=[*rows.spec.missing_codes, *codes])
@@ -117,8 +117,8 @@ def refuse_codes(rows: Features) -> None:
         too = f" Likewise {', '.join(others[:NAMES_IN_A_MESSAGE])}." if others else ""
         raise InputError(
             "missing",
-            f"{code:g} in {rows.spec.describe(column)} looks like a code for a missing value. If "
-            f"it is one, {_declaring(rows, column, f'{code:g}')}. If it is a value, "
+            f"{code:.12g} in {rows.spec.describe(column)} looks like a code for a missing value. "
+            f"If it is one, {_declaring(rows, column, f'{code:.12g}')}. If it is a value, "
             f"{_declaring(rows, column, NO_CODE)}.{too}",
         )
 
@@ -138,7 +138,7 @@ def _option_names(rows: Features) -> Sequence[str]:
 def find_codes(rows: Features, sources: Sequence[Knowledge] = ()) -> list[tuple[int, float]]:
     """Each column and value that looks like a code for "missing".
 
-    A code is a value that people use as one (0, a negative whole number, or nines), which is
+    A code is a value that people use as one (0, -1 to -9, or nines), which is
     repeated, and which stands apart from the column's other values. Where it fills most of the
     column, the sources' centroids stand in for those.
     """
@@ -162,6 +162,10 @@ def _is_nines(values: Floats) -> Flags:
     return np.isin(np.abs(values), NINES)
 
 
+def _is_code(values: Floats) -> Flags:
+    return np.isin(values, range(-9, 1)) | _is_nines(values)
+
+
 def _codes_among(distinct: Floats, counts: Integers) -> set[float]:
     is_code = np.zeros(len(distinct), np.bool_)
     # Nines lie further from the other values than those lie from each other.
@@ -173,9 +177,9 @@ def _codes_among(distinct: Floats, counts: Integers) -> set[float]:
             distinct == 9, max(5, COMMON * counts.sum()), 2
         )
 
-    # A few negative whole numbers, below a column that has no other negative value.
+    # A few negative codes, below a column that has no other negative value.
     negative, rest = ~is_code & (distinct < 0), distinct[~is_code & (distinct >= 0)]
-    if negative.any() and len(rest) > 2 * negative.sum() and not (distinct[negative] % 1).any():
+    if negative.any() and len(rest) > 2 * negative.sum() and _is_code(distinct[negative]).all():
         is_code |= negative & _is_spike(distinct[negative][-1], counts[negative].sum(), rest)
 
     # Zero, below a quantity that comes nowhere near it.
@@ -195,12 +199,12 @@ def _codes_among(distinct: Floats, counts: Integers) -> set[float]:
 
 def _is_spike(value: float, count: int, above: Floats, least_steps: float = 2) -> bool:
     """Whether real values that were as common would have filled the gap up to those `above`."""
-    steps = (above[0] - value) / np.median(np.diff(above[: len(above) // 2 + 1]))
+    steps = (above[0] - value) / np.quantile(np.diff(above[: len(above) // 2 + 1]), 0.25)
     return bool(count > 1 and steps >= least_steps and count * (steps - 1) >= EMPTY_PLACES)
 
 
 def _is_far_from_sources(value: float, column: int, sources: Sequence[Knowledge]) -> bool:
-    if not (_is_nines(np.array(value)) or (value <= 0 and value.is_integer())):
+    if not _is_code(np.array(value)):
         return False
     verdicts = []
     for source in sources:

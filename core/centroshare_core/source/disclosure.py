@@ -1,6 +1,8 @@
 """What a release says about single records. The check reads the rows, and so stays local."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 
@@ -8,7 +10,8 @@ from centroshare_core.preprocessing.scaling import Scaler, arcsinh_transform
 from centroshare_core.solvers.alternating import Progress
 from centroshare_core.source.records import Records
 from centroshare_core.source.release import Release
-from centroshare_core.utils.typing import Floats
+from centroshare_core.tables import Features
+from centroshare_core.utils.typing import Floats, Integers
 
 BLOCK_DISTANCES = 1 << 20
 # Keeps an outlier's square from overflowing. It is never the nearest record.
@@ -93,29 +96,36 @@ def check_disclosure(release: Release, records: Records, progress: Progress) -> 
 def _nearest_distances(
     release: Release, records: Records, scaler: Scaler, progress: Progress
 ) -> Floats:
-    """A row with missing values is taken to be as far off in those columns as in the others."""
     live = np.isfinite(scaler.unit)
     knowledge = release.knowledge
     published = [knowledge.centroids, *(knowledge.subcentroids or ())]
     centres = scaler.transform(np.vstack(published))[:, live]
+    search = partial(_least_squares, centres, release.columns, scaler)
+    least = reduce(np.minimum, records.summaries(search, progress))
+    whole, *parts = np.split(least, np.cumsum(list(map(len, published)))[:-1])
+    for group, own in enumerate(parts):
+        whole[group] = own.min(initial=whole[group])
+    distances: Floats = np.sqrt(whole.clip(0))
+    return distances
+
+
+def _least_squares(
+    centres: Floats, columns: Integers, scaler: Scaler, batches: Iterable[Features]
+) -> Floats:
+    """A row with missing values is taken to be as far off in those columns as in the others."""
+    live = np.isfinite(scaler.unit)
     least = np.full(len(centres), np.inf)
     size = max(BLOCK_DISTANCES // max(len(centres), len(live)), 1)
-    for batch in records.batches(progress):
+    for batch in batches:
         for start in range(0, len(batch.values), size):
-            points = _transform(batch.values[start : start + size, release.columns], scaler)[
-                :, live
-            ]
+            points = _transform(batch.values[start : start + size, columns], scaler)[:, live]
             present = ~np.isnan(points)
             points, shares = np.where(present, points, 0.0), present.sum(axis=1)
             squares = present @ (centres * centres).T - 2 * points @ centres.T
             squares += np.einsum("ij,ij->i", points, points)[:, None]
             squares = squares[shares > 0] * (live.sum() / shares[shares > 0, None])
             least = np.minimum(least, squares.min(axis=0, initial=np.inf))
-    whole, *parts = np.split(least, np.cumsum(list(map(len, published)))[:-1])
-    for group, own in enumerate(parts):
-        whole[group] = own.min(initial=whole[group])
-    distances: Floats = np.sqrt(whole.clip(0))
-    return distances
+    return least
 
 
 def _transform(values: Floats, scaler: Scaler) -> Floats:

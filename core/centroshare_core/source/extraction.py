@@ -1,6 +1,7 @@
 """Turn a source's rows into knowledge: read them, release centroids, name those, check them."""
 
 import warnings
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from centroshare_core.source.dp.release import noisy_release, read_bounded
 from centroshare_core.source.guards import guarded_release
 from centroshare_core.source.naming import Profile, arrange, describe
 from centroshare_core.source.options import ExtractOptions
-from centroshare_core.source.records import read_records
+from centroshare_core.source.records import open_records
 from centroshare_core.source.release import Withheld
 from centroshare_core.utils.validation import as_generator
 
@@ -41,7 +42,8 @@ def extract(data: Any, n_clusters: int | str | None = None, **options: Any) -> E
     Parameters
     ----------
     data : path, data frame or array of shape (n_samples, n_features)
-        The source's table. Values may be missing.
+        The source's table, which may be a Parquet folder or a Dask DataFrame.
+        Values may be missing.
     n_clusters : int or "auto", optional
         The default is "auto", unless `labels` gives the groups.
     **options : dict
@@ -64,18 +66,21 @@ def extract(data: Any, n_clusters: int | str | None = None, **options: Any) -> E
     """
     asked = ExtractOptions(n_clusters=n_clusters, **options)
     rng, progress = as_generator(asked.random_state), asked.progress
-    if asked.epsilon is None:
-        records = read_records(data, asked, rng, progress_between(progress, 0, READ))
-        refuse_codes(records.sample)
-        progress(READ)
-        release = guarded_release(records, asked, rng, progress_between(progress, READ, AVERAGED))
-    else:
-        records, bounds = read_bounded(data, asked)
-        progress(READ)
-        release = noisy_release(records.sample, bounds, asked)
-    progress(AVERAGED)
-    release = arrange(release, records.sample.labels, asked)
-    disclosure = check_disclosure(release, records, progress_between(progress, AVERAGED, 1))
+    with ExitStack() as stack:
+        if asked.epsilon is None:
+            reading = open_records(data, asked, rng, progress_between(progress, 0, READ))
+            records = stack.enter_context(reading)
+            refuse_codes(records.sample)
+            progress(READ)
+            averaging = progress_between(progress, READ, AVERAGED)
+            release = guarded_release(records, asked, rng, averaging)
+        else:
+            records, bounds = read_bounded(data, asked)
+            progress(READ)
+            release = noisy_release(records.sample, bounds, asked)
+        progress(AVERAGED)
+        release = arrange(release, records.sample.labels, asked)
+        disclosure = check_disclosure(release, records, progress_between(progress, AVERAGED, 1))
     progress(1.0)
     notes = (*records.sample.notes, *map(str, release.notes))
     withheld = tuple(str(note) for note in release.notes if isinstance(note, Withheld))
@@ -91,7 +96,8 @@ def extract_knowledge(data: Any, n_clusters: int | str | None = None, **options:
     Parameters
     ----------
     data : path, data frame or array of shape (n_samples, n_features)
-        The source's table. Values may be missing.
+        The source's table, which may be a Parquet folder or a Dask DataFrame.
+        Values may be missing.
     n_clusters : int or "auto", optional
         The default is "auto", the best Calinski-Harabasz ratio, unless `labels` gives the groups.
     labels : str or array of shape (n_samples,), optional
@@ -101,7 +107,8 @@ def extract_knowledge(data: Any, n_clusters: int | str | None = None, **options:
     columns, ignore : list of str, optional
         The only columns to use, and columns to leave out.
     missing : dict of str to list, optional
-        For a column, the values that mean "not measured".
+        For a column, the values that mean "not measured", or "none". Any other value that looks
+        like such a code is an error.
     categorical : list of str, optional
         The columns to one-hot encode.
     method : {"kmeans", "fcm", "mec", "rmcm2"}, default="kmeans"
@@ -128,7 +135,10 @@ def extract_knowledge(data: Any, n_clusters: int | str | None = None, **options:
     column_options : ColumnOptions, optional
         All the options for columns as one object. The four above replace its fields.
     read_options : ReadOptions, optional
-        How to read a file: its sheet, delimiter, decimal mark, encoding and header line.
+        How to read a file: its sheet, delimiter, decimal mark, encoding and layout.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers make the passes over Parquet or a Dask
+        DataFrame. Without it, a Dask DataFrame uses Dask's current scheduler.
     progress : callable, optional
         Called with the share of the work that is done, from 0 to 1.
 

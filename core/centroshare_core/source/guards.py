@@ -4,7 +4,9 @@ A `Grouping` is fitted to the sample, and then says which centroid each row of a
 towards. The guards know nothing else about the groups, or about where the batches come from.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from functools import partial
 
 import numpy as np
 
@@ -138,7 +140,23 @@ class GuardedMeans:
         values[np.isnan(self.by_group.low)[groups]] = np.nan
         self.subdivisions = Subdivision.of_groups(values, groups, _is_category(sample), options)
 
-    def add(self, values: Floats, groups: Integers) -> None:
+    def sums_of(self, grouping: Grouping, batches: Iterable[Features]) -> tuple[int, list[Totals]]:
+        """What `merge` needs of some batches. These means must be empty, and they stay so."""
+        means = deepcopy(self)
+        for batch in batches:
+            means._add(batch.values, grouping.predict(batch))
+        return means.n_outliers, means._totals()
+
+    def merge(self, n_outliers: int, totals: Sequence[Totals]) -> None:
+        self.n_outliers += n_outliers
+        for own, other in zip(self._totals(), totals, strict=True):
+            own.merge(other)
+
+    def _totals(self) -> list[Totals]:
+        cut = [parts for _, parts in self.subdivisions if parts]
+        return [self.raw, self.overall, self.guarded, *(t for p in cut for t in (p.raw, p.guarded))]
+
+    def _add(self, values: Floats, groups: Integers) -> None:
         self.n_outliers += int(np.count_nonzero(groups == OUTLIER))
         raw, groups = self._in_published(values, groups)
         self.raw.add(raw, groups)
@@ -207,8 +225,8 @@ def guarded_release(
     sample = records.sample
     grouping = Grouping(sample, options, rng)
     means = GuardedMeans(sample, grouping, options)
-    for batch in records.batches(progress):
-        means.add(batch.values, grouping.predict(batch))
+    for sums in records.summaries(partial(deepcopy(means).sums_of, grouping), progress):
+        means.merge(*sums)
 
     measured, centroids = means.measured(), means.centroids()
     usable = measured.max(axis=0)

@@ -46,6 +46,7 @@ class ExtractOptions:
     column_options: ColumnOptions = ColumnOptions()
     """Once checked, it includes `columns`, `ignore`, `missing` and `categorical`."""
     read_options: ReadOptions = ReadOptions()
+    scheduler: str | None = None
     progress: Progress = ignore_progress
 
     def __post_init__(self) -> None:

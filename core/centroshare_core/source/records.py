@@ -1,67 +1,86 @@
-"""The source's rows, as a sample and a stream of batches. A table in memory is one batch.
+"""The source's rows, as a sample and a way to make a pass over them all.
 
-To read from somewhere else, write a function that returns `Records`, and call it in `read_records`.
+A table in memory is one partition of one batch. A larger one comes from `partitions`, and gives
+the same sample and the same sums however it is cut and wherever the passes run.
 """
 
-import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Self
+from functools import partial
+from itertools import accumulate
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from centroshare_core.errors import InputError
-from centroshare_core.solvers.alternating import Progress, ignore_progress
+from centroshare_core.solvers.alternating import Progress, ignore_progress, progress_between
 from centroshare_core.source.options import ExtractOptions
+from centroshare_core.source.partitions import Partitions, open_partitions
 from centroshare_core.tables import ColumnOptions, FeatureSpec, Table, open_table, select
-from centroshare_core.tables.cells import plain
 from centroshare_core.tables.features import Columns, Features
-from centroshare_core.tables.labels import Labels, as_labels
-from centroshare_core.tables.table import as_table, from_columns
-from centroshare_core.utils.typing import Flags, Integers
+from centroshare_core.tables.labels import Labels, as_labels, label_key
+from centroshare_core.tables.table import NO_ROWS, as_table, from_arrow
+from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.wording import list_names
 
-MOST_CELLS_IN_MEMORY = 10_000_000
 SAMPLE_CELLS = 3_200_000
 LEAST_SAMPLE_ROWS = 5_000
-BATCH_CELLS = 1 << 19
 # So that a group too small to show in a uniform sample is still published.
 FIRST_ROWS_OF_A_GROUP = 100
 MOST_GROUPS = 10_000
-# With pyarrow's defaults, whole row groups are read ahead, and memory grows with the file.
-BUFFER_BYTES = 1 << 20
+
+Summary = TypeVar("Summary")
+Summarise = Callable[[Iterable[Features]], Summary]
+"""Sums up some batches, and changes nothing: it may run on another machine, or twice."""
+
+
+class Records(Protocol):
+    @property
+    def sample(self) -> Features:
+        """The rows that choose the model. If there are labels, it has every group's name."""
+
+    def summaries(self, summarise: Summarise[Summary], progress: Progress) -> Iterator[Summary]:
+        """One pass over every row, with the sample's features: a summary of each partition."""
 
 
 @dataclass(frozen=True)
-class Records:
+class RecordsInMemory:
     sample: Features
-    """The rows that choose the model. If there are labels, it has every group's name."""
-    batches: Callable[[Progress], Iterable[Features]]
-    """One pass over every row, with the sample's features. It is called more than once."""
 
-    @classmethod
-    def in_memory(cls, rows: Features) -> Self:
-        return cls(rows, lambda progress: [rows])
+    def summaries(self, summarise: Summarise[Summary], progress: Progress) -> Iterator[Summary]:
+        yield summarise([self.sample])
 
 
-def read_records(
+@contextmanager
+def open_records(
     data: Any, options: ExtractOptions, rng: np.random.Generator, progress: Progress
-) -> Records:
-    labels, chosen = options.labels, options.column_options
-    in_table = isinstance(labels, str | None)
-    if in_table and _is_large_parquet(data):
-        return ParquetSource(Path(data).expanduser(), options).records(rng, progress)
+) -> Iterator[Records]:
+    labels = options.labels
+    if not isinstance(labels, str | None):
+        if options.scheduler:
+            raise InputError("labels", "must be the name of a column, with a scheduler.")
+        yield RecordsInMemory(_with_given_labels(data, options))
+        return
+    with open_partitions(data, options.scheduler) as partitions:
+        if partitions is None:
+            table = open_table(data, options.read_options, options.features)
+            yield RecordsInMemory(select(table, options.column_options, labels=labels))
+        else:
+            reader = BatchReader(
+                options.column_options, labels, options.features, options.read_options.decimal
+            )
+            yield PartitionedRecords.read(partitions, reader, rng, progress)
+
+
+def _with_given_labels(data: Any, options: ExtractOptions) -> Features:
     table = open_table(data, options.read_options, options.features)
-    if in_table:
-        return Records.in_memory(select(table, chosen, labels=labels))
-    given, copies = as_labels(labels, table, "labels"), _copies_of(labels, table)
-    rows = select(table, _ignoring(chosen, copies[1:]), labels=next(iter(copies), None))
-    return Records.in_memory(replace(rows, labels=given))
+    given, copies = as_labels(options.labels, table, "labels"), _copies_of(options.labels, table)
+    chosen = _ignoring(options.column_options, copies[1:])
+    return replace(select(table, chosen, labels=next(iter(copies), None)), labels=given)
 
 
 def _ignoring(options: ColumnOptions, names: list[str]) -> ColumnOptions:
@@ -84,102 +103,159 @@ def _copies_of(labels: Any, table: Table) -> list[str]:
     ]
 
 
-def _is_large_parquet(data: Any) -> bool:
-    if not isinstance(data, str | os.PathLike) or not Path(data).expanduser().is_file():
-        return False
-    try:
-        metadata = pq.read_metadata(Path(data).expanduser())
-    except (pa.ArrowException, OSError, UnicodeError):
-        return False  # The ordinary reader knows what else it is, or says what is wrong.
-    return bool(metadata.num_rows * metadata.num_columns > MOST_CELLS_IN_MEMORY)
+class Census(NamedTuple):
+    """How many rows there are, and how many have each label."""
+
+    n_rows: int
+    groups: Counter[str]
+
+    def plus(self, other: "Census") -> "Census":
+        groups = self.groups + other.groups
+        if len(groups) > MOST_GROUPS:
+            raise InputError("labels", f"has more than {MOST_GROUPS:,} groups. Merge some of them.")
+        return Census(self.n_rows + other.n_rows, groups)
+
+
+NOBODY = Census(0, Counter())
 
 
 @dataclass(frozen=True)
-class ParquetSource:
-    """A Parquet file that is too large to hold."""
+class BatchReader:
+    """The work on a partition. Each method takes its batches, and the census of the rows above."""
 
-    path: Path
-    options: ExtractOptions
+    chosen: ColumnOptions
+    labels: str | None
+    names: Sequence[str] | None
+    decimal: str | None
+    spec: FeatureSpec | None = None
 
-    def records(self, rng: np.random.Generator, progress: Progress) -> Records:
-        # A sample of row numbers no longer looks like row numbers.
-        first = self._reasons(next(self._read(ignore_progress))[0], self.options.column_options)
-        counters = [name for name, reason in first.items() if reason == "row numbers"]
-        chosen = _ignoring(self.options.column_options, counters)
-        arrow, places = self._sample(rng, progress)
-        sample = self._select(arrow, places, chosen, None)
-        sample = sample.noting(f"Chose the model on {len(places):,} rows, and averaged them all.")
-        if counters:
-            sample = sample.noting(f"Took {list_names(counters)} for row numbers.")
+    def count(self, batches: Iterable[pa.Table], census: Census) -> Census:
+        for arrow in batches:
+            census = census.plus(Census(len(arrow), _group_sizes(self._labels(arrow))))
+        return census
 
-        # Fixed by name, since a batch by itself might show a column as empty or as a counter.
-        used = [name for name, reason in self._reasons(arrow, chosen).items() if not reason]
-        chosen = chosen.model_copy(update={"columns": used})
+    def counters(self, batches: Iterable[pa.Table], _: Census) -> list[str]:
+        """The columns that number the rows. In a sample they would no longer look so."""
+        reasons = next(map(self.reasons, batches), {})
+        return [name for name, reason in reasons.items() if reason == "row numbers"]
 
-        def batches(progress: Progress) -> Iterator[Features]:
-            return (self._select(*batch, chosen, sample.spec) for batch in self._read(progress))
+    def sample(
+        self, seed: int, total: int, batches: Iterable[pa.Table], above: Census
+    ) -> list[tuple[pa.Table, Integers]]:
+        """The rows that are drawn, and their numbers from 1."""
+        drawn = []
+        for arrow in batches:
+            share = max(SAMPLE_CELLS / arrow.num_columns, LEAST_SAMPLE_ROWS) / total
+            taken, labels = _draws(seed, above.n_rows, len(arrow)) < share, self._labels(arrow)
+            if labels is not None:
+                taken |= _first_of_their_group(labels, above.groups)
+            drawn.append((arrow.filter(taken), np.flatnonzero(taken) + above.n_rows + 1))
+            above = above.plus(Census(len(arrow), _group_sizes(labels)))
+        return drawn
 
-        return Records(sample, batches)
+    def summarise(
+        self, summarise: Summarise[Summary], batches: Iterable[pa.Table], above: Census
+    ) -> Summary:
+        def features() -> Iterator[Features]:
+            first = above.n_rows + 1
+            for arrow in batches:
+                yield self.select(arrow, np.arange(first, first + len(arrow)))
+                first += len(arrow)
 
-    def _reasons(self, arrow: pa.Table, chosen: ColumnOptions) -> dict[str, str | None]:
+        return summarise(features())
+
+    def reasons(self, arrow: pa.Table) -> dict[str, str | None]:
         """Why each column is not a feature, or None if it is one."""
-        columns = Columns(self._table(arrow), chosen, self.options.labels)
+        columns = Columns(self._table(arrow), self.chosen, self.labels)
         return {columns.names[at]: columns.why_not_a_feature(at) for at in columns.offered}
 
-    def _read(self, progress: Progress) -> Iterator[tuple[pa.Table, Integers]]:
-        """Each batch, and its rows' numbers from 1."""
-        try:
-            with pq.ParquetFile(self.path, pre_buffer=False, buffer_size=BUFFER_BYTES) as file:
-                done, total = 0, file.metadata.num_rows
-                size = max(BATCH_CELLS // file.metadata.num_columns, 1)
-                for batch in file.iter_batches(size, use_threads=False):
-                    batch.validate(full=True)
-                    yield pa.table(batch), np.arange(done, done + len(batch)) + 1
-                    done += len(batch)
-                    progress(done / total)
-        except (pa.ArrowException, OSError, UnicodeError):
-            raise InputError(
-                "file", "is a damaged or incomplete Parquet file. Save it again."
-            ) from None
-
-    def _sample(self, rng: np.random.Generator, progress: Progress) -> tuple[pa.Table, Integers]:
-        metadata, labels = pq.read_metadata(self.path), self.options.labels
-        share = max(SAMPLE_CELLS / metadata.num_columns, LEAST_SAMPLE_ROWS) / metadata.num_rows
-        parts, numbers, seen = [], [], Counter[str]()
-        for arrow, places in self._read(progress):
-            taken = rng.random(len(places)) < share
-            if labels is not None:
-                columns = Columns(self._table(arrow), self.options.column_options, labels)
-                assert columns.labels is not None
-                found = columns.read_labels(columns.labels)
-                taken |= _first_of_their_group(found, seen)
-                seen.update(dict(zip(found.names, found.sizes.tolist(), strict=True)))
-            if len(seen) > MOST_GROUPS:
-                raise InputError(
-                    "labels", f"has more than {MOST_GROUPS:,} groups. Merge some of them."
-                )
-            parts.append(arrow.filter(taken))
-            numbers.append(places[taken])
-        return pa.concat_tables(parts).combine_chunks(), np.concatenate(numbers)
-
-    def _table(self, arrow: pa.Table) -> Table:
-        cells, decimal = list(map(plain, arrow.columns)), self.options.read_options.decimal
-        table = from_columns(cells, arrow.column_names, "file", decimal)
-        return as_table(table, self.options.features)
-
-    def _select(
-        self, arrow: pa.Table, places: Integers, chosen: ColumnOptions, spec: FeatureSpec | None
-    ) -> Features:
+    def select(self, arrow: pa.Table, places: Integers) -> Features:
         table = self._table(arrow)
         try:
-            return select(table, chosen, spec, labels=self.options.labels)
+            return select(table, self.chosen, self.spec, labels=self.labels)
         except InputError:
-            # Again with the rows' places in the file, for the error to name the right one.
-            select(replace(table, lines=places), chosen, spec, labels=self.options.labels)
+            # Again with the rows' places in the whole table, for the error to name the right one.
+            select(replace(table, lines=places), self.chosen, self.spec, labels=self.labels)
             raise
+
+    def _table(self, arrow: pa.Table) -> Table:
+        return as_table(from_arrow(arrow, "file", self.decimal), self.names)
+
+    def _labels(self, arrow: pa.Table) -> Labels | None:
+        if self.labels is None:
+            return None
+        columns = Columns(self._table(arrow), self.chosen, self.labels)
+        assert columns.labels is not None
+        return columns.read_labels(columns.labels)
+
+
+@dataclass(frozen=True)
+class PartitionedRecords:
+    sample: Features
+    partitions: Partitions
+    reader: BatchReader
+    above: Sequence[Census]
+    """For each partition, of the rows before it."""
+
+    @classmethod
+    def read(
+        cls,
+        partitions: Partitions,
+        reader: BatchReader,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Self:
+        *above, whole = _running_census(partitions, reader, progress_between(progress, 0, 0.5))
+        if not whole.n_rows:
+            raise InputError("data", NO_ROWS)
+        (counters,) = partitions.map(reader.counters, above[:1], ignore_progress)
+        reader = replace(reader, chosen=_ignoring(reader.chosen, counters))
+        draw = partial(reader.sample, int(rng.integers(2**63)), whole.n_rows)
+        drawn = partitions.map(draw, above, progress_between(progress, 0.5, 1))
+        tables, places = zip(*(batch for batches in drawn for batch in batches), strict=True)
+        try:
+            arrow = pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+        except pa.ArrowException:
+            raise InputError(
+                "data", "has a column whose type differs between partitions."
+            ) from None
+
+        sample = reader.select(arrow, np.concatenate(places))
+        sample = sample.noting(f"Chose the model on {len(arrow):,} rows, and averaged them all.")
+        if counters:
+            sample = sample.noting(f"Took {list_names(counters)} for row numbers.")
+        # Fixed by name, since a batch by itself might show a column as empty or as a counter.
+        used = [name for name, reason in reader.reasons(arrow).items() if not reason]
+        chosen = reader.chosen.model_copy(update={"columns": used})
+        return cls(sample, partitions, replace(reader, chosen=chosen, spec=sample.spec), above)
+
+    def summaries(self, summarise: Summarise[Summary], progress: Progress) -> Iterator[Summary]:
+        return self.partitions.map(partial(self.reader.summarise, summarise), self.above, progress)
+
+
+def _running_census(
+    partitions: Partitions, reader: BatchReader, progress: Progress
+) -> list[Census]:
+    """Of the rows above each partition, and then of them all."""
+    sizes = partitions.sizes
+    counts: Iterable[Census] = [Census(size or 0, Counter()) for size in sizes]
+    if reader.labels is not None or None in sizes:
+        counts = partitions.map(reader.count, [NOBODY] * len(sizes), progress)
+    return list(accumulate(counts, Census.plus, initial=NOBODY))
+
+
+def _draws(seed: int, first_row: int, n_rows: int) -> Floats:
+    """A uniform number for each row, which depends only on the seed and the row's place."""
+    return np.random.Generator(np.random.PCG64(seed).advance(first_row)).random(n_rows)
+
+
+def _group_sizes(labels: Labels | None) -> Counter[str]:
+    if labels is None:
+        return Counter()
+    return Counter(dict(zip(map(label_key, labels.names), labels.sizes.tolist(), strict=True)))
 
 
 def _first_of_their_group(labels: Labels, seen: Counter[str]) -> Flags:
-    before = np.array([*(seen[name] for name in labels.names), FIRST_ROWS_OF_A_GROUP])
+    before = np.array([*(seen[label_key(name)] for name in labels.names), FIRST_ROWS_OF_A_GROUP])
     ranks = pd.Series(labels.codes).groupby(labels.codes).cumcount().to_numpy()
     return np.asarray(before[labels.codes] + ranks < FIRST_ROWS_OF_A_GROUP)

@@ -66,8 +66,26 @@ class Totals:
         self.origin = np.nan_to_num(origin)
         self.sizes = np.zeros(n_groups, dtype=np.int64)
         self._all = np.zeros((5, n_groups, len(origin)))
-        self.observed, self._sums, self._squares, self.lowest, self.highest = self._all
         self.lowest[:], self.highest[:] = np.inf, -np.inf
+
+    @property
+    def observed(self) -> Floats:
+        return np.asarray(self._all[0])
+
+    @property
+    def lowest(self) -> Floats:
+        return np.asarray(self._all[3])
+
+    @property
+    def highest(self) -> Floats:
+        return np.asarray(self._all[4])
+
+    def merge(self, other: Self) -> None:
+        """Take in the totals of other rows, about the same origin."""
+        self.sizes += other.sizes
+        self._all[:3] += other._all[:3]
+        np.minimum(self.lowest, other.lowest, out=self.lowest)
+        np.maximum(self.highest, other.highest, out=self.highest)
 
     def add(self, values: Floats, groups: Integers) -> None:
         """Every row must be in a group."""
@@ -75,13 +93,14 @@ class Totals:
         add_observed(np.ascontiguousarray(values), groups, self.origin, self._all)
 
     def means(self) -> Floats:
-        means: Floats = self.origin + self._sums / np.maximum(self.observed, 1)
+        means: Floats = self.origin + self._all[1] / np.maximum(self.observed, 1)
         return means
 
     def column_std(self) -> Floats:
         """Each column's standard deviation over all groups; exactly 0 if it does not vary."""
         observed = np.maximum(self.observed.sum(axis=0), 1)
-        variance = self._squares.sum(axis=0) / observed - (self._sums.sum(axis=0) / observed) ** 2
+        _, sums, squares = self._all[:3].sum(axis=1)
+        variance = squares / observed - (sums / observed) ** 2
         return np.where(self.varies(), np.sqrt(variance.clip(0)), 0.0)
 
     def varies(self) -> Flags:

@@ -232,6 +232,8 @@ def numeric_features(data: Any, knowledge: "Knowledge | None" = None) -> Feature
     """As an estimator takes them: every numeric column, unless the knowledge names its own."""
     if isinstance(data, Features):
         return data
+    if hasattr(data, "toarray"):  # scikit-learn's checks allow it only to a classifier.
+        raise InputError("data", "is a sparse matrix. Use `cluster`, or else .toarray().")
     table, options = as_table(data), ColumnOptions()
     if table.named and not (knowledge and knowledge.features):
         numeric = [name for at, name in enumerate(table.names) if table.numbers(at).is_numeric]

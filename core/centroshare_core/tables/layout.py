@@ -188,7 +188,7 @@ def _recurs(cells: list[str], records: Sequence[Record]) -> bool:
     return repeated >= len(words) / 2
 
 
-def _rank(index: int, records: Sequence[Record]) -> tuple[bool, bool, int]:
+def _rank(index: int, records: Sequence[Record]) -> tuple[bool, int, bool]:
     line, cells = records[index]
     touches_next = index + 1 < len(records) and records[index + 1][0] == line + 1
     is_comment = cells[0].startswith(("#", "sep=")) and len(cells[0]) > 1

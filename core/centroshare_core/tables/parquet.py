@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-import pandas.core.arrays.arrow.extension_types  # noqa: F401  Else a period is read as a count.
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 DAMAGED = "is a damaged or incomplete Parquet file. Save it again."
 NOT_A_DATASET = "is a folder, so it must hold only whole Parquet files, whose columns agree."
+
+# This makes pandas register its types with Arrow, which would otherwise read a period as a count.
+pa.array(pd.PeriodIndex([], freq="D"))
 
 
 def read_parquet(stream: BinaryIO, options: ReadOptions, limits: TableLimits) -> Table:

@@ -16,7 +16,7 @@ from centroshare_core.source.dp.budget import Budget
 from centroshare_core.source.dp.means import cluster_centres, group_centres, noisy_scaler
 from centroshare_core.source.membership import private_auc
 from centroshare_core.source.options import ExtractOptions
-from centroshare_core.source.records import Records
+from centroshare_core.source.records import Records, RecordsInMemory
 from centroshare_core.source.release import Exposure, Release, Totals, Withheld, in_own_units
 from centroshare_core.tables import ColumnOptions, Features, open_table
 from centroshare_core.tables.columns import match_names, reasons_by_name
@@ -135,6 +135,8 @@ def _as_array(values: Any, field: str, kinds: str, advice: str) -> np.ndarray[An
 
 def _check_private(options: ExtractOptions) -> None:
     """Refuse whatever would have to be read from the rows outside the budget."""
+    if options.scheduler:
+        raise InputError("scheduler", "cannot go with epsilon, which needs the rows in memory.")
     if options.bounds is None:
         raise InputError(
             "bounds", "are needed with epsilon. Give each column's public lower and upper limit."
@@ -176,7 +178,7 @@ def read_bounded(data: Any, options: ExtractOptions) -> tuple[Records, Floats]:
     found = rows.labels if isinstance(labels, str | None) else as_labels(labels, table, "labels")
     if found and options.names:
         rows = replace(rows, labels=Labels(found.codes_in(options.names), list(options.names)))
-    return Records.in_memory(rows), bounds
+    return RecordsInMemory(rows), bounds
 
 
 def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -> dict[int, Any]:
