@@ -55,6 +55,9 @@ def _matches(table: Table, options: ColumnOptions, knowledge: Knowledge) -> Iter
     wanted = dict.fromkeys(encoded.get(name, name) for name in knowledge.features or ())
     offered = {position: columns.names[position] for position in columns.offered}
     positions = {name: at for at, name in match_names(wanted, offered, "features").items()}
+    if not (table.named or options.rename):
+        usable = [at for at in offered if columns.why_not_a_feature(at) is None]
+        positions = dict(zip(wanted, usable, strict=True)) if len(usable) == len(wanted) else {}
     for name in wanted:
         match = Match(name=name)
         if (at := positions.get(name)) is not None:

@@ -69,7 +69,7 @@ def test_a_target_goes_from_a_messy_workbook_to_named_rows(visitor, new_org):
     assert "--" not in page.inner_text("main")
     page.get_by_label("Your column for height").select_option("tall")
     visitor.sees("-99 to")
-    visitor.enter("Codes for missing in height", "-99")
+    visitor.enter("Codes for missing in tall", "-99")
     visitor.sees("2 missing")
 
     # The key is revoked in mid-use. With another, the file and its settings are still there.
@@ -243,5 +243,5 @@ def test_every_flag_that_a_table_can_call_for_has_a_control():
         flag for path in modules for flag in re.findall(r" --([a-z][a-z-]+)", path.read_text())
     }
     words = (Path(centroshare_service.__file__).parent / "console" / "words.js").read_text()
-    assert "sheet" in flags
+    flags.remove("categorical")  # The knowledge decides that.
     assert [flag for flag in flags if f"  {flag.replace('-', '_')}: " not in words] == []

@@ -40,7 +40,6 @@ export const LABELS = {
   missing: "Codes for missing",
   ignore: "Leave out",
   columns: "Leave out",
-  categorical: "Categories",
   allow_partial: "Use only the matches",
   name: "Name",
   description: "Description",
@@ -49,16 +48,24 @@ export const LABELS = {
   expires_at: "Expires",
   scopes: "It may",
 };
-const FLAG = /(with )?--([a-z][a-z-]+)(?: [A-Z]+=[A-Z,.]*[A-Z]| (\d+))?/g;
 const SUBJECTS = { file: "The file", data: "The table", features: "", allow_partial: "" };
+// A flag, the word that leads to it, and its value: a line, OLD=NEW, or a code for some column.
+const FLAG = /(with |give )?--([a-z][a-z-]+)(?: OLD=NEW| (\d+)| (?:'.*?|[^\s=]+)=(none|-?[\d.e+]*\d)'?)?/gi;
+// The knowledge says which columns are categories, so the console has no control for that.
+const CATEGORICAL = /use --categorical, or | or --categorical/g;
+
+function asControl(flag, lead = "", name, line, code) {
+  const label = LABELS[name.replaceAll("-", "_")];
+  const value = line ?? code;
+  if (!label) return flag;
+  if (value) return `${lead === "Give " ? "Enter" : "enter"} ${value} under “${label}”`;
+  if (lead === "with ") return `${name === "allow-partial" ? "by ticking" : "under"} “${label}”`;
+  return `${lead && "use "}“${label}”`;
+}
 
 /** A message of the API, which names fields and command-line flags, in terms of the page. */
 export function explain({ message, field }) {
-  const text = message.replace(FLAG, (flag, introduced, name, value) => {
-    const label = LABELS[name.replaceAll("-", "_")];
-    const lead = introduced ? (name === "allow-partial" ? "by ticking " : "under ") : "";
-    return label ? `${lead}“${label}”${value ? ` as ${value}` : ""}` : flag;
-  });
+  const text = message.replace(CATEGORICAL, "").replace(FLAG, asControl);
   // Such a message continues its field's name: "file: is empty".
   const needsSubject = /^(is|are|has|must|was|gives|needs|may|cannot go|holds) /.test(text);
   const subject = SUBJECTS[field] ?? (LABELS[field] ? `“${LABELS[field]}”` : field);

@@ -102,9 +102,12 @@ function check(preview, look) {
       h.p(`Your table has no match for ${counted(lacking.length, "column")}. Fewer columns make the names less sure.`),
       checkbox(LABELS.allow_partial, { checked: draft.partial, ...changes("partial", ({ checked }) => (draft.partial = checked)) })),
     notes.length > 0 && [h.h3("What was skipped or assumed"), h.ul(notes.map((message) => h.li(explain({ message }))))],
-    h.details({ open: draft.showsMore || [...READING, "ignore"].some(concerns), ontoggle: ({ target }) => (draft.showsMore = target.open) },
+    h.details({ open: draft.showsMore || [...READING, "ignore", ...(matches.length ? [] : ["missing"])].some(concerns), ontoggle: ({ target }) => (draft.showsMore = target.open) },
       h.summary("More settings"),
       h.div({ class: "fields" }, READING.map((name) => setting(name))),
+      // Knowledge that has no names for its columns gives no matches to put the codes beside.
+      matches.length === 0 && preview.columns.length > 0 && h.fieldset(h.legend(LABELS.missing),
+        h.div({ class: "fields" }, preview.columns.slice(0, MOST_MATCHES).map((name, at) => field(name, codes(name, at, changes))))),
       preview.columns.length > 0 && h.fieldset(h.legend(LABELS.ignore), preview.columns.map(leaveOut))));
 }
 
@@ -116,11 +119,7 @@ function matching({ matches, columns, n_rows: rows }, changes) {
   const column = (match) => select(
     { "aria-label": `${LABELS.rename} for ${match.name}`, ...changes(`column-${match.at}`, ({ value }) => draft.pair(match, value)) },
     choices, match.column ?? "");
-  const codes = (match) => match.column && h.input({
-    "aria-label": `${LABELS.missing} in ${match.name}`,
-    value: draft.codes.get(match.column),
-    ...changes(`codes-${match.at}`, ({ value }) => draft.codes.set(match.column, value)),
-  });
+  const codesOf = (match) => match.column && codes(match.column, match.at, changes);
   const values = ({ column, n_values: count, low, high }) => {
     if (!column) return badge("caution", "No match");
     if (count === null) return badge("good", "Matched");
@@ -128,11 +127,17 @@ function matching({ matches, columns, n_rows: rows }, changes) {
     return [`${number(low)} to ${number(high)}`, count < rows && h.small(`${whole(rows - count)} missing`)];
   };
   return [
-    table({ "The knowledge's column": ({ name }) => h.b(name), [LABELS.rename]: column, "Your values": values, [LABELS.missing]: codes }, shown.slice(0, MOST_MATCHES)),
+    table({ "The knowledge's column": ({ name }) => h.b(name), [LABELS.rename]: column, "Your values": values, [LABELS.missing]: codesOf }, shown.slice(0, MOST_MATCHES)),
     matches.length > MOST_MATCHES && quiet(`Of ${counted(matches.length, "column")}, those that match by name are not listed.`),
     h.small("If a value such as -99 or n.d. means “not measured”, enter it as a code. Put a semicolon between codes."),
   ];
 }
+
+const codes = (column, at, changes) => h.input({
+  "aria-label": `${LABELS.missing} in ${column}`,
+  "value": draft.codes.get(column),
+  ...changes(`codes-${at}`, ({ value }) => draft.codes.set(column, value)),
+});
 
 function start({ n_rows: rows }, limits) {
   async function submit(values) {
