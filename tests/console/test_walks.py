@@ -121,7 +121,7 @@ def test_a_target_goes_from_a_messy_workbook_to_named_rows(visitor, new_org):
     visitor.sees("No match")
     page.get_by_label("Your column for height").select_option("width")
     visitor.press("Name 20,000 rows")
-    expect(report.locator("#verdict")).to_contain_text("Of 20,000 rows")
+    expect(report.locator("h1")).to_contain_text("20,000 rows in 3 groups")
     named = pd.read_csv(visitor.download("Download as CSV")[1])
     assert (named["cluster_name"] == pd.Series(NAMES * 6667)[:20_000]).mean() > 0.99
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from html import unescape
 
 import numpy as np
 import pytest
@@ -62,6 +63,23 @@ def test_weak_separation_lists_the_closest_calls_even_if_no_row_is_flagged(store
     assert "The closest calls" in page
     assert "no row is torn" not in page
     assert stored(result)["closest"]["rows"][0]["row"] == 20
+
+
+def test_each_reason_for_no_name_is_an_answer_of_its_own(source, table):
+    table.iloc[10], table.iloc[21], table.iloc[30] = [7, 525, 20], [70, 5000, 400], np.nan
+    result = centroshare.cluster(table, source, seed=0)
+    assert result.labels[[10, 21, 30]].tolist() == [-1, -1, -1]
+    page = result.report()
+    assert "87 got one of the source&#39;s names" in page
+    assert page.count('class="unnamed"') == 2
+
+
+def test_the_banner_carries_a_conversion_of_units(source, table):
+    result = centroshare.cluster(table * [1, 1000, 1], source, seed=0)
+    banner = unescape(result.report().partition('id="verdict"')[2].partition("</section>")[0])
+    assert "check the names" in banner
+    assert "'Price'" in result.doubts[0]
+    assert result.doubts[0] in banner
 
 
 def test_stopping_early_and_empty_rows_are_said(table):

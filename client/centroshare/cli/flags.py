@@ -187,7 +187,7 @@ def load_source(reference: str, connection: Connection) -> tuple["Knowledge", di
 
     if path := as_file(reference):
         knowledge = Knowledge.load(path)
-        return knowledge, {"hash": knowledge.hash}
+        return knowledge, {"hash": knowledge.hash, "reference": path.name}
     from centroshare.client import as_knowledge
 
     detail = connection.client.describe_knowledge(reference)

@@ -189,9 +189,10 @@ def outcome(result: dict[str, Any], report: dict[str, Any]) -> str:
         "fitted none of the groups": report["outliers"]["unnamed"],
         "had no value": report["empty"]["count"],
     }
-    parts = [f"{count:,} {fate}" for fate, count in fates.items() if count]
-    listed = " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-    return f"Of {counted(report['n_rows'], 'row')}, {listed}."
+    *others, last = [f"{count:,} {fate}" for fate, count in fates.items() if count]
+    if not others:
+        return f"Every row {max(fates, key=fates.__getitem__)}."
+    return f"Of {counted(report['n_rows'], 'row')}, {', '.join(others)} and {last}."
 
 
 def knowledge_verdict(result: dict[str, Any], report: dict[str, Any]) -> Finding:
