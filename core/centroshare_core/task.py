@@ -37,6 +37,8 @@ class Demand(NamedTuple):
     searches_neighbours: bool
     work: float
     """Multiplications, if every iteration runs."""
+    notes: Sequence[str]
+    """What would be done with columns, missing codes and units."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Task:
         neighbours = estimator.searches_neighbours
         comparisons = estimator.most_passes() * problem.n_clusters + n_rows * neighbours
         work = n_trials * comparisons * n_rows * n_features
-        return Demand(n_rows, problem.n_clusters, neighbours, work)
+        return Demand(n_rows, problem.n_clusters, neighbours, work, problem.features.notes)
 
     def run(self, progress: Progress = ignore_progress) -> Result:
         with _naming_params():

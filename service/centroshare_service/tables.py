@@ -34,7 +34,8 @@ def preview(stores: Stores, member: Member, upload: Upload) -> Preview:
         for record in read.sources[:1]:  # The first decides which columns are features.
             stores.knowledge.log_reading(member.actor, "read", record)
             found.matches = [*_matches(table, read.options, stores.knowledge.content(record))]
-        found.notes = [*checked_task(stores, upload, read)[0].features.notes]
+        _, demand = checked_task(stores, upload, read)
+        found.notes = [*demand.notes]
     except InputError as error:
         found.problem = Obstacle(field=error.field, detail=error.message)
     # A file that is refused as a whole may be past a limit, and is not opened again.

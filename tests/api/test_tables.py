@@ -36,6 +36,11 @@ def test_a_preview_gives_what_it_found_and_the_refusal_that_a_job_would_get(org)
     assert found["problem"] is None
     assert [match["n_values"] for match in found["matches"]] == [30, 30, 29]
     assert any("'id'" in note for note in found["notes"])
+    grams = pd.DataFrame(samples.rows() * [1, 1, 1000], columns=samples.FEATURES).to_csv(
+        index=False
+    )
+    converted = org.http.post("/previews", **body | {"files": {"file": grams}}).json()
+    assert any("unit of 'depth'" in note for note in converted["notes"])
     unnamed = org.http.post("/previews", **body | {"files": {"file": b"1,2,3\n4,5,6.5\n"}}).json()
     assert [match["high"] for match in unnamed["matches"]] == [4, 5, 6.5]
     assert problem(org.http.post("/previews", json={}))[0] == 415
