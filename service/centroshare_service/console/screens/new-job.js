@@ -25,7 +25,7 @@ export default async function newJob({ id, signal }) {
   const chosen = h.div();
   const status = h.p({ role: "status" });
   const steps = h.div();
-  let asking;
+  let looks = 0;
 
   function take(file) {
     if (file.size > limits.job_json_bytes) {
@@ -39,18 +39,17 @@ export default async function newJob({ id, signal }) {
 
   /** After a `pause`, in which further typing makes this look needless. */
   async function look(pause = 0) {
-    asking?.abort();
-    asking = new AbortController();
-    const stop = AbortSignal.any([signal, asking.signal]);
+    const turn = ++looks;
+    const isStale = () => turn < looks || signal.aborted || !draft;
     fill(chosen, dropZone(draft.file.name, `${bytes(draft.file.size)}. Drop or choose another file to replace it.`, take));
     fill(status, "Reading the file…");
     steps.ariaBusy = true;
     await new Promise((resolve) => setTimeout(resolve, pause));
-    if (stop.aborted || !draft) return;
-    const preview = await post("previews", { form: upload(draft.file, draft.options()), signal: stop })
+    if (isStale()) return;
+    const preview = await post("previews", { form: upload(draft.file, draft.options()), signal })
       .then((found) => ({ ...found, problem: found.problem && new Problem(found.problem) }))
       .catch((problem) => ({ sheets: [], columns: [], matches: [], notes: [], problem }));
-    if (stop.aborted || !draft) return;
+    if (isStale()) return;
     steps.ariaBusy = null;
     fill(status, preview.n_rows && `Found ${counted(preview.n_rows, "row")} and ${counted(preview.columns.length, "column")}.`);
     fill(steps, check(preview, look), !preview.problem && start(preview, limits));
