@@ -1,5 +1,6 @@
 """What the page says, and when."""
 
+import re
 import subprocess
 import sys
 from html import unescape
@@ -65,13 +66,20 @@ def test_weak_separation_lists_the_closest_calls_even_if_no_row_is_flagged(store
     assert stored(result)["closest"]["rows"][0]["row"] == 20
 
 
-def test_each_reason_for_no_name_is_an_answer_of_its_own(source, table):
-    table.iloc[10], table.iloc[21], table.iloc[30] = [7, 525, 20], [70, 5000, 400], np.nan
-    result = centroshare.cluster(table, source, seed=0)
-    assert result.labels[[10, 21, 30]].tolist() == [-1, -1, -1]
-    page = result.report()
-    assert "87 got one of the source&#39;s names" in page
-    assert page.count('class="unnamed"') == 2
+def test_each_reason_for_no_name_is_an_answer_of_its_own():
+    centres = np.array([[0, 0], [3, 0], [1.5, 2.6]])
+    rows = np.tile(centres, (30, 1)) + 0.8 * np.random.default_rng(0).normal(size=(90, 2))
+    rows[10], rows[21], rows[30] = centres.mean(axis=0), 40, np.nan
+    result = centroshare.cluster(rows, centroshare.Knowledge(centres, scale=[1.6, 1.6]), seed=0)
+    named, page = (result.labels >= 0).sum(), unescape(result.report())
+    assert (
+        f"Of 90 rows, {named} got one of the source's names, {88 - named} fell between two groups, "
+        "1 fitted none of the groups and 1 had no value."
+    ) in page
+    for kind, row in (("borderline", 10), ("outliers", 21), ("empty", 30)):
+        section = page.partition(f'id="{kind}"')[2].partition("</article>")[0]
+        assert re.search(rf'"row">{row + 1}</td>\s*<td>No name', section)
+    assert page.count('class="unnamed"') == 89 - named
 
 
 def test_the_banner_carries_a_conversion_of_units(source, table):
