@@ -59,7 +59,7 @@ export const attempt = (work) => async (event) => {
   const place = control.closest(".card, main");
   if (control.ariaBusy) return;
   control.ariaBusy = true;
-  place.querySelector(":scope > [role=alert]")?.remove();
+  place.querySelector(":scope > .notice[role=alert]")?.remove();
   try {
     await work(event);
   } catch (error) {
