@@ -1,4 +1,9 @@
-"""A deployment's HTTP API, as Python methods."""
+"""A deployment's HTTP API, as Python methods.
+
+Only the methods that handle rows import NumPy and pandas, so a script that has none starts at once.
+"""
+
+from __future__ import annotations
 
 import io
 import json
@@ -8,22 +13,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import numpy as np
 import tenacity
 
 from centroshare.errors import JobFailed, Unreachable, WaitTimeout
 from centroshare.profiles import find_login
 from centroshare.transport import Transport, segment
 from centroshare_core.errors import InputError
-from centroshare_core.knowledge import Knowledge
-from centroshare_core.result import Result
-from centroshare_core.tables import Features, Table, as_features, open_table
-from centroshare_core.tables.labels import true_groups
-from centroshare_core.utils import serialization
-from centroshare_core.utils.typing import Floats
-from centroshare_core.utils.validation import as_list, parse_options
 from centroshare_schemas.jobs import UNFINISHED, Job, JobOutline
 from centroshare_schemas.knowledge import (
     KnowledgeContent,
@@ -45,6 +42,12 @@ from centroshare_schemas.organisations import (
     Usage,
 )
 from centroshare_schemas.service import Algorithm
+
+if TYPE_CHECKING:
+    from centroshare_core.knowledge import Knowledge
+    from centroshare_core.result import Result
+    from centroshare_core.tables import Features, Table
+    from centroshare_core.utils.typing import Floats
 
 POLL_SECONDS = 20
 LONGEST_OUTAGE = 600
@@ -330,6 +333,10 @@ class Client:
         -------
         Submission
         """
+        from centroshare_core.tables import as_features, open_table
+        from centroshare_core.tables.labels import true_groups
+        from centroshare_core.utils.validation import as_list, parse_options
+
         parsed = parse_options(ClusterOptions, options)
         table = open_table(data, parsed, parsed.features)
         ids = [self._id(each) for each in as_list(knowledge)]
@@ -361,6 +368,8 @@ class Client:
         -------
         Job
         """
+        import numpy as np
+
         rows = io.BytesIO()
         np.save(rows, submission.features.values)
         data = {name: _form_field(value) for name, value in submission.fields.items()}
@@ -463,6 +472,9 @@ class Client:
         Conflict
             Unless the job has succeeded.
         """
+        from centroshare_core.result import Result
+        from centroshare_core.utils import serialization
+
         headers = {"Accept": serialization.MEDIA_TYPE}
         response = self._transport.send("GET", f"{_job_path(job)}/result", headers=headers)
         result = Result.from_bundle(*serialization.read_bundle(io.BytesIO(response.content)))
@@ -522,6 +534,8 @@ class Client:
         KnowledgeSummary
             It has the new `id` and `reference`.
         """
+        from centroshare_core.knowledge import Knowledge
+
         if not isinstance(knowledge, Knowledge):
             raise InputError("knowledge", "must be a Knowledge, never rows. See extract_knowledge.")
         body = knowledge.to_dict() | {
@@ -648,6 +662,8 @@ class Client:
         -------
         KnowledgeSummary
         """
+        from centroshare_core.knowledge import Knowledge
+
         Knowledge.load(path)  # So that a table named by mistake never leaves this machine.
         content, headers = Path(path).read_bytes(), {"Content-Type": "application/json"}
         return self._transport.call(
@@ -686,6 +702,11 @@ class Client:
         -------
         ndarray of shape (n_samples, n_source_clusters)
         """
+        import numpy as np
+
+        from centroshare_core.tables import as_features, open_table
+        from centroshare_core.utils.validation import parse_options
+
         detail = self.describe_knowledge(knowledge)
         parsed = parse_options(TableOptions, options)
         rows = as_features(open_table(data, parsed, parsed.features), as_knowledge(detail), parsed)
@@ -964,6 +985,8 @@ class TrustApi(_Api):
 
 
 def as_knowledge(detail: KnowledgeDetail) -> Knowledge:
+    from centroshare_core.knowledge import Knowledge
+
     return Knowledge(**detail.model_dump(include=set(KnowledgeContent.model_fields)))
 
 
@@ -972,4 +995,4 @@ def _form_field(value: Any) -> str:
 
 
 def _as_list(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else list(value)
+    return value.tolist() if hasattr(value, "tolist") else list(value)

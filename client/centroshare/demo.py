@@ -18,8 +18,8 @@ import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 
 from centroshare.client import Client
-from centroshare.public import extract_knowledge
 from centroshare_core.errors import CentroshareError
+from centroshare_core.source import extract_knowledge
 from centroshare_core.utils.typing import Floats
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
-from sklearn import metrics
 
 from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.preprocessing.scaling import or_one
@@ -58,6 +57,8 @@ def simplified_silhouette(rows: Floats, labels: Integers) -> float | None:
 
 def agreement(truth: Integers, labels: Integers) -> dict[str, float]:
     """NMI (geometric mean), Rand index, adjusted Rand index, and accuracy of the best pairing."""
+    from sklearn import metrics  # Slow to import, and few jobs have true labels.
+
     table = metrics.cluster.contingency_matrix(truth, labels)
     nmi = metrics.normalized_mutual_info_score(truth, labels, average_method="geometric")
     return {

@@ -164,7 +164,7 @@ class Task:
         elif self.sources and options.n_clusters is None:
             # Changing only the algorithm then compares a result with and without the source.
             arguments["n_clusters"] = self.sources[0].n_clusters
-        return cls(**arguments, scaling=options.scaling, random_state=self.seed)
+        return cls(**arguments | {"scaling": options.scaling, "random_state": self.seed})
 
     def _scores(self, fitted: Clusterer) -> dict[str, float | None]:
         if self.truth is None:

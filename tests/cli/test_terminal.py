@@ -54,6 +54,27 @@ def test_commands_that_only_talk_http_load_no_kernels(org, published):
     assert not loaded & {"numba", "sklearn"}
 
 
+def test_the_default_path_needs_neither_the_compiler_nor_scikit_learn(iris):
+    iris.assign(petal_width=iris.petal_width.mask(iris.index == 3)).to_csv("gaps.csv", index=False)
+    loaded = modules_after(
+        [
+            "extract source.csv --labels species -o extracted.json",
+            "cluster gaps.csv --knowledge extracted.json -o out.csv --save-model model.json",
+            "cluster target.csv -o alone.csv --report report.html",
+            "assign target.csv --model model.json -o assigned.csv",
+        ]
+    )
+    assert "scipy" in loaded
+    assert not loaded & {"numba", "sklearn", "httpx"}
+
+
+def test_the_client_loads_no_numerical_library():
+    script = "import sys; from centroshare import Client; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "httpx" in loaded
+    assert "numpy" not in loaded
+
+
 def test_the_reference_names_every_command():
     page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
     assert [line for line in command_lines() if f"`{line.strip()}" not in page] == []

@@ -6,15 +6,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 from centroshare import InputError, Knowledge, Model, TransferClustering
-from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_core.tables.features import as_features
 from tests import samples
+from tests.public_estimators import ESTIMATORS
 
 KNOWLEDGE = Knowledge(samples.CENTRES, samples.FEATURES, [4.2, 8.2, 4.8], samples.NAMES)
 
 
 def build(name):
-    cls = ALGORITHMS[name]
+    cls = ESTIMATORS[name]
     knowledge = {"knowledge": KNOWLEDGE} if hasattr(cls, "knowledge") else {}
     brief = {"generations": 5} if name == "de-trc" else {}
     return cls(n_clusters=3, random_state=0, **knowledge, **brief)
@@ -36,12 +36,12 @@ def with_own_source(cls):
 
 
 CHECKED = {
-    name: with_own_source(cls) if cls.needs_knowledge else cls for name, cls in ALGORITHMS.items()
+    name: with_own_source(cls) if cls.needs_knowledge else cls for name, cls in ESTIMATORS.items()
 }
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_scikit_learns_checks(name):
     brief = {"generations": 2, "population": 4} if name == "de-trc" else {}
     results = check_estimator(CHECKED[name](n_clusters=2, **brief), on_fail=None)
@@ -51,7 +51,7 @@ def test_scikit_learns_checks(name):
     assert failed == {}
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_in_a_pipeline_and_as_a_saved_model(name, tmp_path):
     frame = pd.DataFrame(samples.rows(), columns=samples.FEATURES)
     pipeline = make_pipeline(SimpleImputer().set_output(transform="pandas"), build(name))

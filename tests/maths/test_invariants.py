@@ -6,18 +6,18 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 
 from centroshare import Knowledge
-from centroshare_core.estimators.registry import ALGORITHMS
 from centroshare_core.kernels.runtime import LEAST_BLOCK_WORK
 from tests.maths import literal
 from tests.maths.cases import blobs
+from tests.public_estimators import ESTIMATORS
 
 # `auto` chooses among fits, and RCM's update minimises nothing.
-DESCENDING = [name for name in ALGORITHMS if name not in ("auto", "rcm")]
+DESCENDING = [name for name in ESTIMATORS if name not in ("auto", "rcm")]
 
 
 def build(name, source, **params):
     """The estimator, with those of `params` that it takes."""
-    cls = ALGORITHMS[name]
+    cls = ESTIMATORS[name]
     accepted = cls().get_params()
     params |= {"knowledge": Knowledge(centroids=source), "n_clusters": len(source)}
     return cls(random_state=3, **{key: value for key, value in params.items() if key in accepted})
@@ -37,7 +37,7 @@ def test_the_objective_never_rises(name, width, seed):
     assert np.diff(history).max() <= 1e-12 * abs(history).max()
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", ESTIMATORS)
 def test_threads_change_nothing(name, monkeypatch):
     width, count = 64, 12
     case = blobs(3 * LEAST_BLOCK_WORK // (width * count) + 7, width, count)
@@ -51,7 +51,7 @@ def test_threads_change_nothing(name, monkeypatch):
             assert_array_equal(getattr(fit, attribute), getattr(fits[0], attribute))
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("name", ESTIMATORS)
 @pytest.mark.parametrize("scaling", ["auto", "none"])
 def test_no_default_collapses_on_digits(name, scaling):
     rows, truth = load_digits(return_X_y=True)

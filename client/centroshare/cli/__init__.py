@@ -5,9 +5,12 @@ completion answer at once. A command is a function in `COMMANDS`, or a method of
 Options that commands share are the fields of a dataclass, which a command takes as one parameter.
 """
 
+import atexit
 import functools
+import gc
 import inspect
 import io
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +25,7 @@ import typer
 from centroshare.cli import accounts, clustering, demo, jobs, knowledge, server, source
 from centroshare.cli.connection import Family
 from centroshare.cli.exits import explain
-from centroshare.cli.terminal import Terminal
+from centroshare.cli.terminal import Notes, Terminal
 
 Command = Callable[..., None]
 
@@ -52,6 +55,7 @@ FAMILIES: dict[str, type[Family]] = {
     "trust": knowledge.TrustCommands,
     "org": accounts.OrgCommands,
 }
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 SETTINGS = {
     "help_option_names": ["-h", "--help"],
     "max_content_width": 100,
@@ -62,8 +66,13 @@ SETTINGS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit code."""
+    if argv is None:  # The process is ours.
+        _collect_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be beyond the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    compiler = logging.getLogger("centroshare.compiler")
+    compiler.handlers, compiler.propagate = [Notes()], False
+    compiler.setLevel(logging.INFO)
     app = _typer("Cluster together without sharing records.", COMMANDS)
     app.callback()(_root)
     for name, family in FAMILIES.items():
@@ -81,6 +90,12 @@ def main(argv: Sequence[str] | None = None) -> int:
                 Terminal().note(line)
         return int(code)
     return 0
+
+
+def _collect_seldom() -> None:
+    """Imports make many objects that never become garbage, and searching them slows a short run."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def commands_of(family: type[Family]) -> list[Command]:

@@ -1,6 +1,7 @@
 """All that the commands print. Users' text stays text, and nothing is wrapped or cut short."""
 
 import json
+import logging
 import os
 import re
 import sys
@@ -114,6 +115,13 @@ class Terminal:
 
         with bar if sys.stderr.isatty() else nullcontext():
             yield advance
+
+
+class Notes(logging.Handler):
+    """Shows what the library says as it works, such as that it is compiling."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        Terminal().note(record.getMessage())
 
 
 def safe(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What every estimator shares: input validation, the fitted attributes, and prediction.
+"""What every estimator shares: input validation and the fitted attributes.
 
 An algorithm subclasses `StandaloneClusterer` or `KnowledgeClusterer`, and implements `_solve`,
 which takes a `Problem` and returns a `Solution`.
@@ -11,10 +11,8 @@ from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 
-from centroshare_core.assignment import NO_CLUSTER, Assignment
+from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.errors import InputError
 from centroshare_core.estimators.parameters import PARAMETERS, SCALING
 from centroshare_core.estimators.transfer import (
@@ -25,7 +23,7 @@ from centroshare_core.estimators.transfer import (
 )
 from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.metrics import agreement, davies_bouldin, simplified_silhouette
+from centroshare_core.metrics import davies_bouldin, simplified_silhouette
 from centroshare_core.model import Model
 from centroshare_core.predictors import Predictor
 from centroshare_core.preprocessing.missing import (
@@ -46,9 +44,9 @@ from centroshare_core.solvers.alternating import (
     radius,
 )
 from centroshare_core.solvers.kmeans import kmeans
-from centroshare_core.tables import Features, as_table
+from centroshare_core.tables import Features
 from centroshare_core.tables.features import aligned, numeric_features
-from centroshare_core.tables.labels import as_labels, categories_among
+from centroshare_core.tables.labels import categories_among
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
 from centroshare_core.utils.wording import Doubt
@@ -191,7 +189,7 @@ SHARED_DOCS = {
 }
 
 
-class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class Clusterer:
     """Base of the estimators. A parameter left as None gets a value that suits the data."""
 
     algorithm: ClassVar[str]
@@ -205,20 +203,12 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def argument_names(cls) -> list[str]:
         """Those of `__init__`."""
-        return [field.name for field in fields(cls)]
+        return [field.name for field in fields(cls)]  # type: ignore[arg-type]
 
     @classmethod
     def parameter_names(cls) -> list[str]:
         """The arguments that a job takes in `params`."""
         return [name for name in cls.argument_names() if name in PARAMETERS]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
 
     def fit(self, X: Any, y: object = None, *, progress: Progress = ignore_progress) -> Self:
         """Cluster the rows of an array or a data frame. `y` is ignored."""
@@ -227,24 +217,6 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.params_ = self._given_params()
         self._set_attributes(features, problem, self._solve(problem))
         return self
-
-    def predict(self, X: Any) -> Integers:
-        """The cluster of each new row. The model does not change."""
-        return self._assign(X).labels
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The memberships of new rows, of shape (n_samples, n_clusters)."""
-        return self._assign(X).memberships
-
-    def score(self, X: Any, y: Any = None) -> float:
-        """The adjusted Rand index of `predict(X)` against `y`; or else its silhouette."""
-        labels = self.predict(X)
-        if y is not None:
-            return agreement(as_labels(y, as_table(X), "y").codes, labels)["ari"]
-        points = impute(self.model_.transform(X), self.model_.centres)
-        labelled = labels != NO_CLUSTER
-        silhouette = simplified_silhouette(points[labelled], labels[labelled]) or 0.0
-        return float(silhouette * labelled.mean())  # A row with no label scores 0.
 
     def prepare(self, features: Features, progress: Progress = ignore_progress) -> Problem:
         """Check everything that `fit` would refuse, without fitting."""
@@ -382,17 +354,6 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if given.names:
             self.feature_names_in_ = np.array(given.names, dtype=object)
-
-    def _assign(self, data: Any) -> Assignment:
-        check_is_fitted(self)
-        table = as_table(data)
-        if table.is_bare_array and len(table.names) != self.n_features_in_:
-            raise InputError(  # In scikit-learn's words.
-                "data",
-                f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input.",
-            )
-        return self.model_.assign(table)
 
 
 @estimator

@@ -1,14 +1,14 @@
 """Compile kernels, and spread them over threads without letting the threads change a result."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
-import numba
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,15 +19,35 @@ MOST_BLOCKS = 32
 LEAST_BLOCK_WORK = 1 << 19
 
 
+class Kernel:
+    """Compiled at its first call, so that work which needs no kernel never loads Numba."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._compiled(*arguments)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        from centroshare_core.kernels.compiler import compile_lazily
+
+        return compile_lazily(self.function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one kernel call another."""
+        return self._compiled._numba_type_
+
+
 def kernel(function: Function) -> Function:
-    """Compile without Numba's own threads: GNU OpenMP aborts in a forked work horse."""
-    # Reordering lets sums use vector instructions. The order is fixed at compile time.
-    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    return cast(Function, numba.njit(function, nogil=True, cache=True, **options))
+    return cast(Function, Kernel(function))
 
 
 def thread_count() -> int:
-    return int(os.environ.get("CENTROSHARE_THREADS") or numba.config.NUMBA_NUM_THREADS)
+    if asked := os.environ.get("CENTROSHARE_THREADS"):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 @cache
@@ -35,8 +55,8 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, thread_name_prefix="centroshare")
 
 
-# A pool's threads do not survive a fork.
-os.register_at_fork(after_in_child=_pool.cache_clear)
+if sys.platform != "win32":  # A pool's threads do not survive a fork.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def map_blocks(

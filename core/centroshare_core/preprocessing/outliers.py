@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from centroshare_core.kernels.groups import group_sums
 from centroshare_core.preprocessing.scaling import column_std, or_one
+from centroshare_core.solvers.kmeans import group_sums
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
@@ -142,7 +142,7 @@ class Winsoriser(NamedTuple):
         """The columns' limits for each group, but its own where it lies beyond a column's core."""
         own = np.array(Winsoriser.of_groups(values, groups, n_groups, minimum))
         below, above, observed = (
-            group_sums(flags.astype(np.float64, order="C"), groups, n_groups)[1]
+            group_sums(flags.astype(np.float64, order="C"), groups, n_groups)
             for flags in (values < self.low, values > self.high, ~np.isnan(values))
         )
         outside = np.maximum(below, above)

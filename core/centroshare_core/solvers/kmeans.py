@@ -1,8 +1,8 @@
 """k-means with restarts: the start for other algorithms, and the default way to extract."""
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from centroshare_core.kernels.groups import group_sums
 from centroshare_core.kernels.seeding import seed_centres
 from centroshare_core.kernels.sweep import Rule
 from centroshare_core.solvers.alternating import Descent, averaging_step, descend, radius
@@ -72,8 +72,15 @@ def renumber(labels: Integers) -> Integers:
     return numbers[labels]
 
 
+def group_sums(rows: Floats, labels: Integers, n_groups: int) -> Floats:
+    """The sum of each group's rows, in their order. Every label is from 0 to `n_groups` - 1."""
+    members = (np.ones(len(labels)), labels, np.arange(len(labels) + 1))
+    return np.asarray(csc_array(members, shape=(n_groups, len(labels))) @ rows)
+
+
 def group_means(rows: Floats, labels: Integers) -> Floats:
     """The means of the groups that have rows."""
-    sizes, sums = group_sums(rows, labels, int(labels.max()) + 1)
+    sizes = np.bincount(labels)
+    sums = group_sums(rows, labels, len(sizes))
     means: Floats = sums[sizes > 0] / sizes[sizes > 0, None]
     return means

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from centroshare_core.kernels.groups import add_observed
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.preprocessing.scaling import inverse_arcsinh
 from centroshare_core.utils.typing import Flags, Floats, Integers
@@ -89,8 +88,26 @@ class Totals:
 
     def add(self, values: Floats, groups: Integers) -> None:
         """Every row must be in a group."""
-        self.sizes += np.bincount(groups, minlength=len(self.sizes))
-        add_observed(np.ascontiguousarray(values), groups, self.origin, self._all)
+        sizes = np.bincount(groups, minlength=len(self.sizes))
+        self.sizes += sizes
+        present = np.flatnonzero(sizes)
+        starts = (sizes.cumsum() - sizes)[present]
+        # Each group's values of a column in one run. NumPy sorts small integers by radix.
+        order = groups.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")
+        runs = np.ascontiguousarray(values.take(order, axis=0).T)
+
+        def fold(totals: Floats, operation: np.ufunc, cells: Floats | Flags) -> None:
+            own = operation.reduceat(cells, starts, axis=1, dtype=np.float64)
+            totals[present] = operation(totals[present], own.T)
+
+        fold(self.lowest, np.fmin, runs)
+        fold(self.highest, np.fmax, runs)
+        missing = np.isnan(runs)
+        fold(self.observed, np.add, ~missing)
+        runs -= self.origin[:, None]
+        runs[missing] = 0.0
+        fold(self._all[1], np.add, runs)
+        fold(self._all[2], np.add, np.square(runs, out=runs))
 
     def means(self) -> Floats:
         means: Floats = self.origin + self._all[1] / np.maximum(self.observed, 1)
