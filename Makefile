@@ -15,6 +15,8 @@ demo: $(VENV)/.product
 test: $(VENV)/.development
 	@scripts/install-programs redis curl jq openssl
 	@scripts/install-programs chromium || echo "No browser: its tests will be skipped."
+	@scripts/install-programs postgresql || echo "No PostgreSQL: its test will be skipped."
+	@scripts/install-programs r-cran-httr2 r-cran-jsonlite || echo "No R: its test will be skipped."
 	$(VENV)/bin/python -c "from centroshare_worker.warming import warm_up; warm_up()"
 	$(VENV)/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,8 @@ def check_same_file(first: Mapping[str, Any] | None, upload: Upload) -> None:
 
 def joined(stores: Stores, member: Member, job: JobRecord, upload: Upload, format: str) -> bytes:
     written = io.BytesIO()
-    write_table(_result_beside(stores, job, upload).to_frame(), written, format)
+    result = _result_beside(stores, job, upload, keeps_text=format in ("csv", "tsv"))
+    write_table(result.to_frame(), written, format)
     return written.getvalue()
 
 
@@ -96,10 +98,12 @@ def report(stores: Stores, member: Member, job: JobRecord, upload: Upload) -> st
     return _result_beside(stores, job, upload).report()
 
 
-def _result_beside(stores: Stores, job: JobRecord, upload: Upload) -> Result:
+def _result_beside(
+    stores: Stores, job: JobRecord, upload: Upload, keeps_text: bool = False
+) -> Result:
     """The job's result, with its file read as it was read then."""
     with stores.files.open(result_file(job.id, job.attempts)) as file:
         header, arrays = read_bundle(file)
     options = ReadOptions(**header["report"]["file"]["options"])
     table = read_table(io.BytesIO(upload.start), options, table_limits(stores.limits))
-    return Result.from_bundle(header, arrays).with_table(table)
+    return Result.from_bundle(header, arrays).with_table(replace(table, keeps_text=keeps_text))

@@ -41,7 +41,9 @@ def record(server, folder):
 
     done = {}
     for algorithm in ("auto", "trc", "tii-kt-cm"):
-        result = target.client.cluster(table()[:12], published, algorithm=algorithm)
+        result = target.client.cluster(
+            table()[:12], published, algorithm=algorithm, missing={"spending": [-9, "refused"]}
+        )
         result.save_model(folder / f"model-{algorithm}.json")
         done[result.job_id] = result.to_dict()
     upload = {"file": ("site.csv", table()[:12].to_csv(index=False))}
@@ -50,7 +52,11 @@ def record(server, folder):
     running = samples.submit(target, samples.endless_job() | {"name": "endless"})
     eventually(lambda: samples.status(target, running) == "running")
     target.client.cancel(samples.submit(target))
+    with tempfile.TemporaryDirectory() as scratch:  # Rows from a file are stored with their lines.
+        table().to_csv(f"{scratch}/rows.csv", sep=";", index=False)
+        from_file = target.client.submit(f"{scratch}/rows.csv", published, delimiter=";")
     waiting = {
+        from_file.id: 300,
         target.client.submit(table(), published, true_labels=labels).id: 300,
         # Large enough that the upload itself is kept as the rows.
         target.client.submit(samples.rows(11_000), plain).id: 11_000,
