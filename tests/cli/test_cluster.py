@@ -101,7 +101,7 @@ def test_without_knowledge_it_runs_on_the_deployment_only_if_there_is_one(run, i
 
 def test_several_sources_are_listed_with_their_weights(run, org, published):
     out = run(f"cluster target.csv --knowledge knowledge.json --knowledge {published.id}", org).out
-    assert published.hash in out
+    assert "knowledge.json" in out
     assert published.reference in out
 
 

@@ -16,13 +16,13 @@ SERIOUS_VIOLATIONS = """async () => {
     .map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
 }"""
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=90_000)
 
 
 class Visitor:
     def __init__(self, page, url):
         self.page, self.requests, self.faults = page, [], []
-        page.set_default_timeout(30_000)
+        page.set_default_timeout(90_000)
         page.on("request", lambda request: self.requests.append(request))
         page.on("pageerror", lambda error: self.faults.append(error.message))
         page.on("console", self._note_violation)

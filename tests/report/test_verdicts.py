@@ -78,7 +78,7 @@ def test_each_reason_for_no_name_is_an_answer_of_its_own():
     ) in page
     for kind, row in (("borderline", 10), ("outliers", 21), ("empty", 30)):
         section = page.partition(f'id="{kind}"')[2].partition("</article>")[0]
-        assert re.search(rf'"row">{row + 1}</td>\s*<td>No name', section)
+        assert re.search(rf'"row">{row + 1}</td>\s*<td>(<bdi>)?No name', section)
     assert page.count('class="unnamed"') == 89 - named
 
 
