@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
+import socksio
 import tenacity
 from pydantic import BaseModel, ValidationError
 
@@ -43,13 +44,21 @@ class Transport:
         address, api_key = _checked_url(login.url, login.allow_http), login.api_key
         if not (api_key.isascii() and api_key.isprintable()):
             raise InputError("api_key", "has characters that no key has. Copy it again.")
-        self._http = httpx.Client(
-            base_url=address,
-            headers={"Authorization": f"Bearer {api_key}"},
-            verify=_trusted(login.ca_file) if address.scheme == "https" else False,
-            # Through a proxy, a request for this machine would leave it unencrypted.
-            trust_env=not _is_loopback(address.host),
-        )
+        verify = _trusted(login.ca_file) if address.scheme == "https" else False
+        try:
+            self._http = httpx.Client(
+                base_url=address,
+                headers={"Authorization": f"Bearer {api_key}"},
+                verify=verify,
+                # Through a proxy, a request for this machine would leave it unencrypted.
+                trust_env=not _is_loopback(address.host),
+            )
+        except (ValueError, httpx.InvalidURL):  # Its message would show the proxy's login.
+            raise InputError(
+                "proxy",
+                "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. Give an address that begins "
+                "with http://, https:// or socks5://, or unset it.",
+            ) from None
 
     def close(self) -> None:
         self._http.close()
@@ -116,6 +125,8 @@ class Transport:
             raise Unreachable(
                 f"Cannot reach {self.url}: {str(error) or type(error).__name__}"
             ) from None
+        except socksio.SOCKSError:  # httpx lets it through.
+            raise Unreachable(f"Cannot reach {self.url}: the proxy is not a SOCKS5 one.") from None
         except httpx.HTTPStatusError as error:
             status, problem = error.response.status_code, self._problem(error.response)
         if status in UNAVAILABLE_STATUSES:

@@ -6,6 +6,7 @@ import sys
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -73,6 +74,12 @@ def test_the_client_loads_no_numerical_library():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "httpx" in loaded
     assert "numpy" not in loaded
+
+
+@pytest.mark.parametrize("command", ["serve", "worker", "demo"])
+def test_on_windows_a_servers_command_says_what_it_needs(run, monkeypatch, command):
+    monkeypatch.setattr("centroshare.cli.server.sys", SimpleNamespace(platform="win32"))
+    assert f"`{command}` needs Linux or macOS" in run(command, code=1).err
 
 
 def test_the_reference_names_every_command():

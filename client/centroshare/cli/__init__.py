@@ -78,7 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, family in FAMILIES.items():
         app.add_typer(_typer(family.__doc__, commands_of(family), family), name=name)
     try:
-        typer.main.get_command(app).main(argv, prog_name="centroshare")
+        # On Windows, Typer would put file names in the place of `--missing "*"`.
+        typer.main.get_command(app).main(argv, prog_name="centroshare", windows_expand_args=False)
     except SystemExit as stop:
         if not isinstance(stop.code, int):
             raise

@@ -1,10 +1,13 @@
 """The commands that run a deployment. They alone reach the service and the worker."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
+
+from centroshare_core.errors import CentroshareError
 
 if TYPE_CHECKING:
     from centroshare_service.supervisor import Started
@@ -34,6 +37,7 @@ def serve(
 ) -> None:
     """Run a deployment: Redis, the API and the workers."""
     flags = dict(locals())
+    require_unix("serve")
     from centroshare_service import supervisor
     from centroshare_storage.settings import Settings
 
@@ -49,6 +53,7 @@ def worker(
     ] = False,
 ) -> None:
     """Run one more worker for a deployment."""
+    require_unix("worker")
     from centroshare_storage.settings import Settings
 
     settings = Settings.load(data_dir=data_dir, redis_url=redis_url, store_url=store_url)
@@ -59,6 +64,15 @@ def worker(
     from centroshare_worker.worker import run_worker
 
     return run_worker(settings)
+
+
+def require_unix(command: str) -> None:
+    """A worker forks for each job, and Redis has no build for Windows."""
+    if sys.platform == "win32":
+        raise CentroshareError(
+            f"`{command}` needs Linux or macOS. On Windows, run it in WSL or Docker. "
+            "`extract`, `cluster` and the commands that talk to a deployment work here."
+        )
 
 
 def _announce(started: "Started") -> None:

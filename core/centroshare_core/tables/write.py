@@ -104,11 +104,20 @@ def check_writable(
         fault = "its folder is read-only"
     elif file.exists() and not file.is_file():
         fault = "it is not an ordinary file"
-    elif file.exists() and not os.access(file, os.W_OK):
-        fault = "it is read-only"
+    elif file.exists() and not _opens_for_writing(file):
+        fault = "it is read-only, or open in another program"
     else:
         return
     raise InputError("output", f"cannot write {path}: {fault}. Choose another path.")
+
+
+def _opens_for_writing(file: Path) -> bool:
+    """Permissions do not show that Excel has locked a file, as it does on Windows."""
+    try:
+        file.open("r+b").close()
+    except PermissionError:
+        return False
+    return True
 
 
 def _writer(format: str | None) -> Callable[[pa.Table, BinaryIO], None]:
