@@ -47,7 +47,9 @@ def kernel(function: Function) -> Function:
 def thread_count() -> int:
     if asked := os.environ.get("CENTROSHARE_THREADS"):
         return int(asked)
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @cache
@@ -83,7 +85,9 @@ def map_blocks(
     helpers = [_pool(thread_count() - 1).submit(drain) for _ in range(threads - 1)]
     drain()
     for helper in helpers:
-        helper.result()
+        # One that has not begun may be waiting for this very thread, if calls are nested.
+        if not helper.cancel():
+            helper.result()
     return [results[number] for number in range(len(blocks))]
 
 
