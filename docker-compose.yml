@@ -5,6 +5,9 @@ x-centroshare: &centroshare
   build: .
   init: true
   restart: unless-stopped
+  env_file: .env
+  # Only a job that is draining makes a container wait.
+  stop_grace_period: 1h
   environment:
     CENTROSHARE_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis:6379/0
     CENTROSHARE_STORE_KEY: ${CENTROSHARE_STORE_KEY:?set it in .env}

@@ -1,10 +1,13 @@
 """Put jobs through a deployment while each kind of process is killed with -9.
 
+Halfway, the store key and an API key are rotated and a backup is made. It is restored at the end.
+
 python -m benchmarks.faults [--jobs 1000] [--kills 10]
 """
 
 import argparse
 import random
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -20,6 +23,7 @@ import centroshare
 from centroshare import Client, JobFailed, Knowledge, NotFound, WaitTimeout
 from tests import samples
 from tests.deployments import Org, Server, eventually
+from tests.documents import run_shell
 
 KINDS = ("horse", "worker", "api", "redis")
 ALGORITHMS = ("auto", "tii-kt-cm", "trc", "mec")
@@ -35,6 +39,9 @@ class Run(NamedTuple):
     duplicated: int
     """Jobs, results or endings beyond one for each submission."""
     different: int
+    backed_up: int
+    """Jobs that were accepted before the backup began."""
+    not_restored: int
 
 
 def options(number: int) -> dict[str, Any]:
@@ -44,7 +51,7 @@ def options(number: int) -> dict[str, Any]:
     return {"algorithm": algorithm, "params": params, "seed": number}
 
 
-def run_with_faults(folder: Path, n_jobs: int, kills: int) -> Run:
+def run_with_faults(folder: Path, n_jobs: int, kills: int, maintain: bool = True) -> Run:
     with Server(folder, workers=2) as server:
         org = server.new_org()
         published = org.client.publish(KNOWLEDGE, "shapes")
@@ -56,13 +63,22 @@ def run_with_faults(folder: Path, n_jobs: int, kills: int) -> Run:
         order = [kind for turn in range(kills) for kind in random.Random(turn).sample(KINDS, 4)]
         killed: Counter[str] = Counter()
         ids: list[str] = []
+        backed_up: list[str] = []
         with ThreadPoolExecutor(SUBMITTERS) as pool:
-            for kind, share in zip(order, np.array_split(range(n_jobs), len(order)), strict=True):
+            shares = np.array_split(range(n_jobs), len(order))
+            for turn, (kind, share) in enumerate(zip(order, shares, strict=True)):
                 submitted = pool.map(submit, share.tolist())
                 _kill(server, kind)
                 killed[kind] += 1
                 ids += submitted
                 eventually(lambda: len(server.parts("worker")) == 2)
+                if maintain and turn == len(order) // 2 - 1:
+                    org.client, backed_up = _change_keys(server, org), list(ids)
+                    maintenance = pool.submit(_rotate_and_back_up, server, folder)
+        if maintain:
+            maintenance.result()
+            (server.data_dir / "old-store.key").unlink()
+            _restart(server)
 
         outcomes = Counter(_check(org.client, job_id, number) for number, job_id in enumerate(ids))
         jobs = list(org.client.list_jobs())
@@ -81,7 +97,37 @@ def run_with_faults(folder: Path, n_jobs: int, kills: int) -> Run:
         )
         extra = max(len(jobs), files(), endings) - n_jobs
         restarted = sum(job.attempts > 1 for job in jobs)
-    return Run(killed, restarted, outcomes["lost"], max(extra, 0), outcomes["different"])
+    missing = _missing_after_restoring(server, org, folder, backed_up) if maintain else 0
+    counts = outcomes["lost"], max(extra, 0), outcomes["different"], len(backed_up), missing
+    return Run(killed, restarted, *counts)
+
+
+def _restart(server: Server) -> None:
+    server.stop()
+    server.restart()
+
+
+def _change_keys(server: Server, org: Org) -> Client:
+    org.key = org.client.keys.rotate(org.client.whoami().key_id).api_key
+    (server.data_dir / "store.key").rename(server.data_dir / "old-store.key")
+    _restart(server)
+    return server.client(org.key)
+
+
+def _rotate_and_back_up(server: Server, folder: Path) -> None:
+    """While jobs and kills go on. A command that loses Redis to a kill is run again."""
+    for command in ("rotate-store-key", "backup backup.zip"):
+        script = f"for try in $(seq 60); do centroshare {command} && exit; sleep 3; done; false"
+        run_shell(script, folder, data_dir=server.data_dir)
+
+
+def _missing_after_restoring(server: Server, org: Org, folder: Path, ids: list[str]) -> int:
+    (data_dir := folder / "restored" / "data").mkdir(parents=True)
+    shutil.copy(server.data_dir / "store.key", data_dir)
+    run_shell("centroshare restore backup.zip", folder, data_dir=data_dir)
+    with Server(data_dir.parent, workers=2) as restored:
+        client = restored.client(org.key)
+        return sum(_check(client, job_id, number) != "equal" for number, job_id in enumerate(ids))
 
 
 def seconds_until_requeued(server: Server, org: Org) -> float:
@@ -134,10 +180,11 @@ def main() -> None:
         run = run_with_faults(Path(folder, "run"), arguments.jobs, arguments.kills)
         print(f"{arguments.jobs} jobs; kills: {dict(run.kills)}; started again: {run.restarted}")
         print(f"lost: {run.lost}; duplicated: {run.duplicated}; different: {run.different}")
+        print(f"accepted before the backup: {run.backed_up}; not restored: {run.not_restored}")
         with Server(Path(folder, "requeue"), workers=2) as server:
             seconds = seconds_until_requeued(server, server.new_org())
         print(f"a killed worker's job headed the queue after {seconds:.1f} s")
-    raise SystemExit(bool(run.lost or run.duplicated or run.different))
+    raise SystemExit(bool(run.lost or run.duplicated or run.different or run.not_restored))
 
 
 if __name__ == "__main__":

@@ -172,7 +172,8 @@ class Server(Process):
     def parts(self, kind):
         """The live processes of one kind: "redis", "api", "worker" or "horse"."""
         if kind == "horse":
-            return [child for worker in self.parts("worker") for child in _children(worker)]
+            forks = [child for worker in self.parts("worker") for child in _children(worker)]
+            return list(filter(_has_job, forks))
         mark = {"redis": "-server", "api": "centroshare_service", "worker": "centroshare_worker"}
         found = []
         for child in _children(psutil.Process(self.process.pid)):
@@ -194,6 +195,13 @@ class Server(Process):
         for client in self._clients:
             client.close()
         super().__exit__(*error)
+
+
+def _has_job(horse):
+    """A spare horse stays in its worker's process group."""
+    with suppress(ProcessLookupError):
+        return os.getpgid(horse.pid) == horse.pid
+    return False
 
 
 def _children(parent):

@@ -58,7 +58,7 @@ def small_job(folder: Path) -> None:
 
         with Process(command, folder / "rq.log"):
             no_op()
-            # In turns, with a pause in which each worker finishes its bookkeeping.
+            # In turns, with a pause in which each worker finishes its bookkeeping and forks.
             times = [[_after_a_pause(action) for action in (ours, no_op)] for _ in range(60)]
     own, stock = map(median, zip(*times, strict=True))
     show(
@@ -70,7 +70,7 @@ def small_job(folder: Path) -> None:
 
 
 def _after_a_pause(action: Callable[[], None]) -> float:
-    time.sleep(0.05)
+    time.sleep(0.2)
     return seconds(action)
 
 

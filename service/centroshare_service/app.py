@@ -4,10 +4,12 @@ The supervisor binds the socket, so that callers wait in its backlog while this 
 """
 
 import asyncio
+import math
+import resource
 import socket
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import uvicorn
 from fastapi import FastAPI
@@ -18,8 +20,11 @@ from starlette.exceptions import HTTPException
 from centroshare_core.result import SOFTWARE_VERSION
 from centroshare_service import openapi
 from centroshare_service.auth import RateLimiter
+from centroshare_service.connections import ImpatientProtocol
 from centroshare_service.errors import RequestMiddleware, problem_response
+from centroshare_service.flights import FlightMiddleware
 from centroshare_service.helpers import HelperPool
+from centroshare_service.metrics import Metrics
 from centroshare_service.routes import SECTIONS
 from centroshare_service.waiting import Waiter
 from centroshare_storage.settings import Settings
@@ -31,18 +36,18 @@ DRAIN_SECONDS = 3
 # Python's thread switch interval. While an upload is read, other requests wait this long for the
 # interpreter lock after each call to Redis.
 SWITCH_SECONDS = 0.0002
-KEEP_ALIVE_SECONDS = 75  # Longer than most proxies keep a connection, so that they close it first.
 
 
 def create_app(stores: Stores) -> FastAPI:
-    waiter, helpers = Waiter(stores), HelperPool(stores)
+    waiter, helpers, metrics = Waiter(stores), HelperPool(stores), Metrics(stores)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        listener = asyncio.create_task(waiter.listen())
+        tasks = [asyncio.create_task(duty) for duty in (waiter.listen(), metrics.keep_flushing())]
         with reconciling(stores):
             yield
-        listener.cancel()
+        for task in tasks:
+            task.cancel()
         helpers.close()
 
     app = FastAPIOffline(
@@ -57,6 +62,8 @@ def create_app(stores: Stores) -> FastAPI:
     )
     app.state.stores, app.state.waiter, app.state.helpers = stores, waiter, helpers
     app.state.rate_limiter = RateLimiter(stores)
+    app.state.metrics = metrics
+    app.add_middleware(FlightMiddleware, stores.settings)
     app.add_middleware(RequestMiddleware)
     # FastAPI would answer these two itself. All other errors reach the middleware.
     for kind in (HTTPException, RequestValidationError):
@@ -76,10 +83,15 @@ def run_api(descriptor: int) -> None:
         access_log=False,
         server_header=False,
         timeout_graceful_shutdown=DRAIN_SECONDS,
-        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=math.ceil(settings.idle_seconds),
+        http=ImpatientProtocol,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
     )
+    with suppress(ValueError):  # Each connection is an open file.
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2
+        )
     sys.setswitchinterval(SWITCH_SECONDS)
     finish_starting()
     uvicorn.Server(config).run([socket.socket(fileno=descriptor)])

@@ -14,6 +14,7 @@ from redis.client import Pipeline
 from centroshare_schemas.organisations import ALL_SCOPES, Scope
 from centroshare_schemas.problems import Code
 from centroshare_service.dependencies import StoresDep
+from centroshare_service.flights import current_flight
 from centroshare_storage.accounts import KeyRecord, OrgRecord, check_authority, digest
 from centroshare_storage.audit import Actor
 from centroshare_storage.errors import Refusal
@@ -45,8 +46,10 @@ def identify(request: Request, stores: StoresDep, bearer: Bearer) -> Member | No
         raise Refusal(Code.UNAUTHENTICATED, "Send your key as `Authorization: Bearer KEY`.")
     key = stores.keys.find(bearer.credentials)
     org = stores.organisations.get(key.org_id) if key else None
-    if key is None and stores.is_admin_key(bearer.credentials):
-        return None
+    if key is None:
+        stores.identity()  # An emptied Redis is an outage, and no fault of the key's.
+        if stores.is_admin_key(bearer.credentials):
+            return None
     request.state.org_id = org and org.id
     check_authority(key, org)
     assert key is not None
@@ -55,7 +58,13 @@ def identify(request: Request, stores: StoresDep, bearer: Bearer) -> Member | No
     return Member(org, key)
 
 
-Caller = Annotated[Member | None, Depends(identify)]
+async def _counted(caller: Annotated[Member | None, Depends(identify)]) -> Member | None:
+    if caller:
+        await current_flight.get().identified_as(caller.org.id)
+    return caller
+
+
+Caller = Annotated[Member | None, Depends(_counted)]
 
 
 def _with_any(*scopes: Scope) -> Callable[[Member | None], object]:

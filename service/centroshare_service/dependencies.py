@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from centroshare_schemas.problems import Code
 from centroshare_service.errors import describe_invalid
+from centroshare_service.flights import current_flight
 from centroshare_storage.errors import Refusal
 from centroshare_storage.records import Window
 from centroshare_storage.stores import Stores
@@ -81,12 +82,19 @@ def check_size(size: int, limit: int) -> None:
         raise Refusal(Code.TOO_LARGE, f"The body is past the limit of {limit:,} bytes.")
 
 
-async def limited_stream(request: Request, limit: int) -> AsyncIterator[bytes]:
+async def limited_stream(
+    request: Request, limit: int, *, in_memory: bool = True
+) -> AsyncIterator[bytes]:
+    """The body. Unless the reader stores it elsewhere, it counts as its organisation's memory."""
+    flight, size = current_flight.get(), 0
     check_size(declared_size(request), limit)
-    size = 0
+    if in_memory:
+        flight.hold(declared_size(request))
     async for chunk in request.stream():
         size += len(chunk)
         check_size(size, limit)
+        if in_memory and size > flight.in_memory:
+            flight.hold(size)
         yield chunk
 
 

@@ -7,14 +7,13 @@ import logging
 import secrets
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures.process import BrokenProcessPool
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -22,12 +21,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from centroshare_core.errors import InputError, LimitError
 from centroshare_schemas.base import explain_invalid
 from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, Code, ProblemDocument
-from centroshare_storage.errors import OUTAGES, Refusal
+from centroshare_storage.errors import OUTAGES, RedisEmptied, Refusal
 from centroshare_worker.runtime import event, request_id
 
 HEADERS = {
     Code.UNAUTHENTICATED: {"WWW-Authenticate": "Bearer"},
     Code.UNAVAILABLE: {"Retry-After": "2"},
+    Code.TIMEOUT: {"Connection": "close"},
     Code.QUOTA: {"Retry-After": "10"},
 }
 UNLOGGED = ("/healthz", "/readyz")
@@ -67,13 +67,13 @@ def as_refusal(error: Exception) -> Refusal:
     if isinstance(error, RequestValidationError):
         return describe_invalid([found | {"loc": found["loc"][1:]} for found in error.errors()])
     if isinstance(error, ClientDisconnect):
-        return Refusal(Code.MALFORMED_BODY, "The body ended early.")
+        return Refusal(Code.MALFORMED_BODY, "The request ended early.")
     if isinstance(error, HTTPException):
         if error.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
             return Refusal(Code.METHOD_NOT_ALLOWED, "This path takes other methods. See /docs.")
         return Refusal(Code.NOT_FOUND, "There is no such path. See /docs.")
-    if isinstance(error, BrokenProcessPool):
-        return Refusal(Code.UNAVAILABLE, "The request was cut short. Try again.")
+    if isinstance(error, RedisEmptied):
+        return Refusal(Code.UNAVAILABLE, "The deployment has lost its records. Tell the operator.")
     if isinstance(error, OUTAGES):
         event("storage unavailable", logging.WARNING, reason=str(error)[:200])
         return Refusal(Code.UNAVAILABLE, "The deployment's storage is down or full. Try again.")
@@ -110,13 +110,15 @@ class RequestMiddleware:
                 await response(scope, receive, send_marked)
         if scope["path"] not in UNLOGGED:
             state = scope.get("state", {})
+            seconds, waits = time.perf_counter() - started, "prefer" in Headers(scope=scope)
+            scope["app"].state.metrics.count_request(status, None if waits else seconds)
             event(
                 "request",
                 method=scope["method"],
                 # The route's template: the path and the query could hold a user's data.
                 route=getattr(scope.get("route"), "path", None),
                 status=status,
-                milliseconds=round(1000 * (time.perf_counter() - started), 1),
+                milliseconds=round(1000 * seconds, 1),
                 org_id=state.get("org_id"),
                 job_id=state.get("job_id"),
             )

@@ -1,6 +1,7 @@
 """Helper processes for heavy requests, whose parsing would hold up every other caller.
 
 Each route decides once, before its work starts, from the sizes and the format of its input.
+A helper is killed when its work passes the time limit, or its caller hangs up.
 """
 
 import asyncio
@@ -9,9 +10,9 @@ import os
 import signal
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from functools import cache, partial
+from multiprocessing.connection import Connection
 from typing import Annotated, Any, TypeVar, TypeVarTuple
 
 from starlette.concurrency import run_in_threadpool
@@ -19,15 +20,17 @@ from starlette.concurrency import run_in_threadpool
 from centroshare_schemas.problems import Code
 from centroshare_service.auth import Member
 from centroshare_service.dependencies import shared
+from centroshare_service.errors import as_refusal
+from centroshare_service.flights import current_flight
+from centroshare_storage.accounts import authorise
 from centroshare_storage.errors import Refusal
 from centroshare_storage.settings import Settings
 from centroshare_storage.stores import Stores
-from centroshare_worker.runtime import cap_memory, configure_logging, exit_with_parent
+from centroshare_worker.runtime import cap_memory, configure_logging, exit_with_parent, request_id
 
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
 
-PROCESSES = 2
 NICENESS = 10
 LIGHT_BYTES = 256 << 10
 LIGHT_CELLS = 4_000_000
@@ -35,10 +38,29 @@ LIGHT_TEXT_CELLS = 40_000  # Numbers in a JSON reply, which are slow to write.
 LIGHT_COLUMNS = 200
 
 
+class Helper:
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._pipe, theirs = context.Pipe()
+        self.process = context.Process(target=_serve, args=(theirs, os.getpid()), daemon=True)
+        with theirs:
+            self.process.start()
+
+    def call(self, *order: Any) -> Any:
+        """What the work returned, or the Refusal that it raised."""
+        try:
+            self._pipe.send(order)
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            self.process.kill()
+            return Refusal(Code.UNAVAILABLE, "The request was cut short. Try again.")
+
+
 class HelperPool:
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
-        self._pool: ProcessPoolExecutor | None = None
+        self._idle: list[Helper] = []
+        self._places = asyncio.Semaphore(stores.settings.helpers)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run(
@@ -50,33 +72,53 @@ class HelperPool:
     ) -> Result:
         """Call `work(stores, member, *args)`: in a helper if it is heavy, or else on a thread."""
         if not heavy:
-            return await run_in_threadpool(partial(work, self._stores, member, *args))
-        async with self._turns[member.org.id]:  # No organisation can hold all the helpers.
-            pool = self._pool = self._pool or ProcessPoolExecutor(
-                PROCESSES, multiprocessing.get_context("spawn"), _prepare, (os.getpid(),)
-            )
-            try:
-                return await asyncio.wrap_future(pool.submit(_help, work, member, *args))
-            except BrokenProcessPool:
-                if self._pool is pool:
-                    self._pool = None
-                raise
+            return await run_in_threadpool(partial(_do, self._stores, work, member, *args))
+        outcome: Result | Refusal = await current_flight.get().wait_for(
+            self._help(work, member, args)
+        )
+        if isinstance(outcome, Refusal):
+            raise outcome
+        return outcome
 
     def close(self) -> None:
-        if self._pool:
-            for child in multiprocessing.active_children():
-                child.kill()
-            self._pool.shutdown(cancel_futures=True)
+        for child in multiprocessing.active_children():
+            child.kill()
+
+    async def _help(self, work: Callable[..., Any], member: Member, args: tuple[Any, ...]) -> Any:
+        seconds = self._stores.limits.read_seconds
+        async with self._turns[member.org.id], self._places:  # An organisation has one at a time.
+            self._idle = [helper for helper in self._idle if helper.process.is_alive()]
+            helper = self._idle.pop() if self._idle else Helper()
+            call = asyncio.to_thread(helper.call, request_id.get(), work, member, *args)
+            try:
+                outcome = await asyncio.wait_for(call, seconds)
+            except TimeoutError:
+                helper.process.kill()
+                slow = f"Reading it takes longer than the limit of {seconds:g} s."
+                return Refusal(Code.TOO_LARGE, slow)
+            except BaseException:
+                helper.process.kill()
+                raise
+            self._idle.append(helper)
+            return outcome
 
 
 Helpers = Annotated[HelperPool, shared("helpers")]
 
 
-def _prepare(parent: int) -> None:
+def _do(stores: Stores, work: Callable[..., Result], member: Member, *args: Any) -> Result:
+    authorise(stores.redis, member.actor)  # The body may have been held back since the first check.
+    return work(stores, member, *args)
+
+
+def _serve(pipe: Connection, parent: int) -> None:
     exit_with_parent(parent)
     configure_logging()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(NICENESS)
+    with suppress(EOFError):
+        while True:
+            pipe.send(_outcome(*pipe.recv()))
 
 
 @cache
@@ -86,8 +128,11 @@ def _own_stores() -> Stores:
     return stores
 
 
-def _help(work: Callable[..., Result], *args: Any) -> Result:
+def _outcome(identifier: str | None, *order: Any) -> Any:
+    request_id.set(identifier)
     try:
-        return work(_own_stores(), *args)
+        return _do(_own_stores(), *order)
     except MemoryError:
-        raise Refusal(Code.TOO_LARGE, "Reading it takes more memory than a job may use.") from None
+        return Refusal(Code.TOO_LARGE, "Reading it takes more memory than a job may use.")
+    except Exception as error:
+        return as_refusal(error)

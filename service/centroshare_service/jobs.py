@@ -2,9 +2,10 @@
 
 import io
 from dataclasses import replace
+from contextlib import suppress
 from typing import NamedTuple
 
-from redis.exceptions import OutOfMemoryError
+from redis.exceptions import OutOfMemoryError, RedisError
 from starlette.concurrency import run_in_threadpool
 
 from centroshare_core import tables
@@ -14,13 +15,14 @@ from centroshare_core.task import MOST_SOURCES, Demand, Task
 from centroshare_schemas.jobs import JobOptions, NewJob, Source, UploadOptions
 from centroshare_schemas.limits import Limits
 from centroshare_schemas.options import ReadOptions
+from centroshare_schemas.problems import Code
 from centroshare_service.auth import Member
 from centroshare_service.dependencies import parse
 from centroshare_service.helpers import LIGHT_BYTES, LIGHT_CELLS, LIGHT_COLUMNS, HelperPool
 from centroshare_service.uploads import Upload, parse_form
 from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
-from centroshare_storage.jobs import JobRecord, task_file, upload_file
+from centroshare_storage.jobs import JobRecord, upload_file
 from centroshare_storage.knowledge import KnowledgeRecord
 from centroshare_storage.stores import Stores
 from centroshare_storage.task_files import store_task
@@ -28,6 +30,8 @@ from centroshare_storage.task_files import store_task
 NPY = b"\x93NUMPY"
 LIGHT_NPY_BYTES = 32 << 20
 LIGHT_LINE_BYTES = 1024
+# A commit that was sent just before its helper was killed arrives within this time.
+COMMIT_SECONDS = 2
 
 
 class ParsedUpload(NamedTuple):
@@ -47,19 +51,27 @@ async def admit(
     stores: Stores, helpers: HelperPool, member: Member, upload: Upload, once: Idempotency
 ) -> JobRecord:
     """The job that was queued, or the earlier one if the request is a repeat."""
-    own_files = [task_file(upload.job_id), upload_file(upload.job_id)]
     try:
         job = await run_in_threadpool(once.earlier, stores.redis, JobRecord)
         if job is None:
             light = await run_in_threadpool(_read_if_light, stores, member, upload)
             job = await helpers.run(light is None, _submit, member, upload, once, light)
-    except (Refusal, InputError, MemoryError, OutOfMemoryError):
-        # After any other error the job may have been recorded. If not, the sweep deletes its files.
-        await run_in_threadpool(stores.files.delete, own_files)
+    except Exception as error:
+        await run_in_threadpool(_clear_away, stores, upload.job_id, error)
         raise
     if job.id != upload.job_id:
-        await run_in_threadpool(stores.files.delete, own_files)
+        await run_in_threadpool(stores.jobs.tidy, upload.job_id)
     return job
+
+
+def _clear_away(stores: Stores, job_id: str, error: Exception) -> None:
+    """Delete the files of a submission that failed, unless it was recorded after all."""
+    in_doubt = isinstance(error, Refusal) and error.code == Code.UNAVAILABLE
+    if isinstance(error, Refusal | InputError | MemoryError | OutOfMemoryError) and not in_doubt:
+        stores.jobs.tidy(job_id)
+        return
+    with suppress(RedisError):  # The sweep then deletes them.
+        stores.jobs.tidy_later(job_id, COMMIT_SECONDS)
 
 
 def _read_if_light(stores: Stores, member: Member, upload: Upload) -> ParsedUpload | None:

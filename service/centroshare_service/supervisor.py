@@ -18,12 +18,13 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
+from pydantic import SecretStr
 from redis import AuthenticationError, BusyLoadingError
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from centroshare_storage.errors import OUTAGES, SetupError
 from centroshare_storage.settings import Settings
-from centroshare_storage.stores import Stores
+from centroshare_storage.stores import DURABLE, Stores
 from centroshare_worker.runtime import SETUP_FAILED, configure_logging, event
 
 LEAST_SECONDS_BETWEEN_STARTS = 1
@@ -36,9 +37,7 @@ REDIS_OPTIONS = {
     "port": "0",
     "unixsocket": "socket",
     "unixsocketperm": "700",
-    "appendonly": "yes",
-    "appendfsync": "always",
-    "maxmemory-policy": "noeviction",
+    **DURABLE,
     "save": "",
     "logfile": "log",
     "loglevel": "warning",
@@ -76,10 +75,13 @@ class Child:
         )
         event("process started", process=self.name, process_id=self._process.pid)
 
+    def terminate(self) -> None:
+        self._process.terminate()
+
     @staticmethod
     def stop_all(children: Sequence["Child"]) -> None:
         for child in children:
-            child._process.terminate()
+            child.terminate()
         deadline = time.monotonic() + STOP_SECONDS
         for child in children:
             try:
@@ -161,11 +163,17 @@ def private_redis(folder: Path) -> Iterator[tuple[Child, str]]:
             stdout=subprocess.DEVNULL,
         )
         stack.callback(Child.stop_all, [child])
+        yield child, stack.enter_context(_socket_url(folder))
+
+
+@contextmanager
+def _socket_url(folder: Path) -> Iterator[str]:
+    with ExitStack() as stack:
         if len(bytes(folder / "socket")) > LONGEST_SOCKET_PATH:
             link = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))) / "redis"
             link.symlink_to(folder)
             folder = link
-        yield child, f"unix://{quote(str(folder / 'socket'))}"
+        yield f"unix://{quote(str(folder / 'socket'))}"
 
 
 def _try_lock(file: IO[str]) -> bool:
@@ -199,16 +207,16 @@ class Started(NamedTuple):
 
 
 class _StopRequest:
-    """Set by a stop signal. Raising instead could lose track of a child that has just started."""
+    """Counts stop signals. Raising instead could lose track of a child that has just started."""
 
     def __init__(self) -> None:
-        self.made = False
+        self.made = 0
         for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                 signal.signal(number, self._make)
 
     def _make(self, number: int, frame: object) -> None:
-        self.made = True
+        self.made += 1
 
 
 def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
@@ -224,7 +232,7 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
         server, url = listen(settings)
         stack.enter_context(server)
         stores = Stores(settings)
-        _await_storage(stores, storage, stop)
+        _await_storage(stores, storage, stores.check_start, lambda: bool(stop.made))
         if stop.made:
             return
 
@@ -244,6 +252,40 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
                     announce(_first_keys(stores, url))
                     announced = True
             time.sleep(POLL_SECONDS)
+        _drain(children[1:], [*storage, children[0]], settings.drain_seconds, stop)
+
+
+def _drain(workers: list[Child], others: list[Child], seconds: float, stop: _StopRequest) -> None:
+    """Let the workers finish their jobs while the API still answers. A second signal ends it."""
+    deadline = time.monotonic() + seconds
+    for worker in workers if seconds else ():
+        worker.terminate()
+    while any(each.running for each in workers) and stop.made == 1 and time.monotonic() < deadline:
+        for child in others:
+            child.revive()
+        time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def open_stores(**flags: Any) -> Iterator[Stores]:
+    """For a command beside a deployment. It runs the private Redis if no `serve` is doing so."""
+    settings, own = Settings.load(**flags), []
+    folder = settings.private_socket.parent
+    with ExitStack() as stack:
+        if settings.redis_url is None:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (folder / "serve.lock").open("a") as lock:
+                is_stopped = _try_lock(lock)
+            if is_stopped:
+                own.append(stack.enter_context(private_redis(folder))[0])
+            url = stack.enter_context(_socket_url(folder))
+            settings = settings.model_copy(update={"redis_url": SecretStr(url)})
+        stores = Stores(settings)
+        _await_storage(stores, own, stores.check_redis_writable, lambda: False)
+        try:
+            yield stores
+        except OUTAGES as error:
+            raise SetupError(f"Cannot use Redis or the file store: {error}") from None
 
 
 def _python(module: str, *arguments: int) -> list[str]:
@@ -251,11 +293,13 @@ def _python(module: str, *arguments: int) -> list[str]:
     return [sys.executable, "-P", "-m", module, *map(str, (os.getpid(), *arguments))]
 
 
-def _await_storage(stores: Stores, own: list[Child], stop: _StopRequest) -> None:
+def _await_storage(
+    stores: Stores, own: list[Child], check: Callable[[], None], is_stopping: Callable[[], bool]
+) -> None:
     deadline = time.monotonic() + STORAGE_SECONDS
-    while not stop.made:
+    while not is_stopping():
         try:
-            stores.check_identity()
+            check()
             return
         except BusyLoadingError:
             deadline = time.monotonic() + STORAGE_SECONDS

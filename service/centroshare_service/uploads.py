@@ -20,12 +20,22 @@ from centroshare_core.errors import InputError
 from centroshare_schemas.base import LONGEST_FIELD_NAME
 from centroshare_schemas.jobs import UploadOptions
 from centroshare_schemas.problems import Code
-from centroshare_service.dependencies import JSON, check_size, limited_stream, media_type, parse
+from centroshare_service.dependencies import (
+    JSON,
+    check_size,
+    declared_size,
+    limited_stream,
+    media_type,
+    parse,
+)
+from centroshare_service.flights import current_flight
 from centroshare_service.helpers import LIGHT_BYTES
 from centroshare_storage.errors import Refusal
 from centroshare_storage.files import FileWriter
+from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.jobs import upload_file
 from centroshare_storage.stores import Stores
+from centroshare_storage.usage import check_quota, read_usage
 
 MULTIPART = "multipart/form-data"
 START_BYTES = 8
@@ -86,11 +96,12 @@ class Form:
 
     spool: Spool
     limit: int
+    size: int = 0
+    """Of the fields."""
     fields: list[tuple[str, bytearray]] = field(default_factory=list)
     file_name: str | None = None
     _header: bytearray = field(default_factory=bytearray)
     _name: str = ""
-    _size: int = 0
     _has_file: bool = False
     _complete: bool = False
 
@@ -139,8 +150,8 @@ class Form:
         if self._name == "file":
             self.spool.write(memoryview(data)[start:end])
         else:
-            self._size += end - start
-            check_size(self._size, self.limit)
+            self.size += end - start
+            check_size(self.size, self.limit)
             self.fields[-1][1].extend(data[start:end])
 
     def _on_end(self) -> None:
@@ -161,12 +172,18 @@ async def receive(request: Request, stores: Stores, job_id: str) -> Upload:
     limit = limits.job_json_bytes if is_json or not job_id else limits.upload_bytes
     try:
         sink = spool if is_json else form.parser(request.headers["content-type"])
+        if job_id:
+            check_size(declared_size(request), limit)
+            await _reserve(request, stores, declared_size(request))
         batch: list[bytes] = []
         waiting = 0
-        async for chunk in limited_stream(request, limit):
+        async for chunk in limited_stream(request, limit, in_memory=not job_id):
             batch.append(chunk)
             waiting += len(chunk)
             if waiting >= BATCH_BYTES or not chunk:  # The stream ends with an empty chunk.
+                if job_id:
+                    await _reserve(request, stores, spool.size + waiting)
+                    current_flight.get().hold(form.size)
                 await run_in_threadpool(sink.write, b"".join(batch))
                 batch, waiting = [], 0
         if not is_json:
@@ -183,6 +200,28 @@ async def receive(request: Request, stores: Stores, job_id: str) -> Upload:
     digest = hmac.new(stores.derive_key("idempotency"), summary, "sha256").hexdigest()
     about = spool.size, digest, spool.hash.hexdigest(), form.file_name
     return Upload(job_id, None if is_json else fields, bytes(spool.start), *about)
+
+
+async def _reserve(request: Request, stores: Stores, size: int) -> None:
+    """Count an upload against the quota of stored bytes, with the others that are arriving."""
+    flight, org_id = current_flight.get(), request.state.org_id
+    if size <= max(flight.in_store, LIGHT_BYTES):
+        return
+    flight.in_store = size
+    arriving = sum(each.in_store for each in flight.share.flights)
+    once = Idempotency(org_id, "jobs", request.headers.get("idempotency-key"))
+
+    def check() -> None:
+        # A repeated request adds no job, so only the uploads in flight count against it.
+        is_repeat = once.is_known(stores.redis)
+        held = read_usage(stores.redis, org_id, stores.limits)[0]["bytes"] if is_repeat else 0
+        check_quota(stores.redis, org_id, stores.limits, size=arriving - held)
+
+    try:
+        await run_in_threadpool(check)
+    except Refusal:
+        flight.in_store = 0
+        raise
 
 
 def parse_form(fields: list[tuple[str, bytes]]) -> UploadOptions:

@@ -22,6 +22,10 @@ class StoreUnavailable(CentroshareError):
     """The file store is full or out of reach."""
 
 
+class RedisEmptied(StoreUnavailable):
+    """Redis answers, but has lost the deployment's records."""
+
+
 class FileLost(CentroshareError):
     """A stored file is gone, damaged, or in a format from a later release."""
 

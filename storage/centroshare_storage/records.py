@@ -17,8 +17,8 @@ from centroshare_schemas.base import Page
 Result = TypeVar("Result")
 SCAN_BATCH = 200
 COMMIT_MARK_SECONDS = 60
-# What Redis spends on a record besides its text: its key, and its entries in indexes.
-RECORD_OVERHEAD_BYTES = 500
+# What Redis spends on a record besides its text: its key, its charge and its entries in indexes.
+RECORD_OVERHEAD_BYTES = 900
 
 
 def key(*parts: str) -> str:

@@ -1,30 +1,49 @@
 """Races that are too narrow to hit with kills, played out step by step on a real Redis."""
 
 import os
+import time
 from datetime import timedelta
 
 import pytest
+import redis
+from redis.client import Pipeline
 from rq.worker_registration import clean_worker_registry
 
+from centroshare import Knowledge
+from centroshare_storage import maintenance, usage
+from centroshare_storage.accounts import draft_key
 from centroshare_storage.audit import Actor
-from centroshare_storage.errors import FileLost, Refusal, SetupError
+from centroshare_storage.errors import FileLost, RedisEmptied, Refusal, SetupError
+from centroshare_storage.files.directory import Directory
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.jobs import Attempt, JobRecord, recover, result_file, task_file
+from centroshare_storage.knowledge import KnowledgeRecord
 from centroshare_storage.records import Window, clock, new_id
 from centroshare_storage.settings import Settings
+from centroshare_storage.statistics import read_statistics
 from centroshare_storage.stores import Stores
 from centroshare_worker.reconciler import reconcile, sweep
 from centroshare_worker.worker import JobWorker
 from tests.deployments import RedisServer
 
 
+@pytest.fixture(scope="module")
+def redis_url(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as redis:
+        yield redis.url
+
+
 @pytest.fixture
-def stores(tmp_path):
-    with RedisServer(tmp_path) as redis:
-        deployment = Stores(Settings(data_dir=tmp_path / "data", redis_url=redis.url))
-        deployment.check_identity()
-        yield deployment
-        deployment.redis.close()
+def stores(tmp_path, redis_url):
+    deployment = Stores(Settings(data_dir=tmp_path / "data", redis_url=redis_url))
+    deployment.redis.flushall()
+    deployment.check_start()
+    yield deployment
+    deployment.redis.close()
+
+
+def reopened(stores, **change):
+    return Stores(Settings(**stores.settings.model_dump() | change))
 
 
 def write(stores, name, content=b"content"):
@@ -159,4 +178,274 @@ def test_parts_that_do_not_belong_together_are_refused(stores, tmp_path):
             ({"redis_url": other.url}, "never seen it"),
         ):
             with pytest.raises(SetupError, match=cause):
-                Stores(Settings(**same | change)).check_identity()
+                Stores(Settings(**same | change)).check_start()
+
+
+def publish(stores, actor, name="shapes", token=None, readers=(), description=None):
+    knowledge = Knowledge([[0.0], [1.0]])
+    draft = KnowledgeRecord(
+        id=new_id("kn"),
+        org_id=actor.org_id,
+        owner=actor.name,
+        name=name,
+        hash=knowledge.hash,
+        description=description,
+        n_clusters=2,
+        n_features=1,
+        privacy=None,
+        readers=list(readers),
+        expires_at=None,
+    )
+    once = Idempotency(actor.org_id, "knowledge", token)
+    return stores.knowledge.publish(actor, draft, knowledge, once)
+
+
+@pytest.fixture
+def writes(stores):
+    """Every write that a key can make."""
+    actor, job_id = member(stores), submit(stores)
+    own, knowledge_id = (actor, actor.org_id), publish(stores, actor, readers=["*"]).id
+    member(stores, "reader")
+    other_key = draft_key(actor.org_id, None, ["read"])[0]
+    stores.keys.create(actor, other_key)
+    stores.trust.add(*own, "known", "ab" * 32)
+    job = stores.jobs.get(job_id).changed(id=new_id("job"))
+    return {
+        "create key": lambda: stores.keys.create(actor, draft_key(actor.org_id, None, ["read"])[0]),
+        "rotate key": lambda: stores.keys.rotate(*own, other_key.id),
+        "revoke key": lambda: stores.keys.revoke(*own, other_key.id),
+        "publish": lambda: publish(stores, actor),
+        "grant": lambda: stores.knowledge.grant(*own, knowledge_id, "reader"),
+        "revoke": lambda: stores.knowledge.revoke(*own, knowledge_id, "*"),
+        "delete knowledge": lambda: stores.knowledge.delete(*own, knowledge_id),
+        "trust": lambda: stores.trust.add(*own, "new", "cd" * 32),
+        "distrust": lambda: stores.trust.remove(*own, "known"),
+        "submit": lambda: stores.jobs.submit(actor, job, [], Idempotency(own[1], "jobs", None)),
+        "cancel": lambda: stores.jobs.cancel(*own, job_id),
+        "delete job": lambda: stores.jobs.delete(*own, job_id),
+    }
+
+
+WRITES = [
+    *("create key", "rotate key", "revoke key", "publish", "grant", "revoke"),
+    *("delete knowledge", "trust", "distrust", "submit", "cancel", "delete job"),
+]
+
+
+def before_next_commit(monkeypatch, action):
+    execute = Pipeline.execute
+
+    def once(pipe):
+        monkeypatch.setattr(Pipeline, "execute", execute)
+        action()
+        return execute(pipe)
+
+    monkeypatch.setattr(Pipeline, "execute", once)
+
+
+def lose_next_reply_to_exec(monkeypatch):
+    read, lost = redis.Connection.read_response, []
+
+    def reading(connection, *arguments, **options):
+        reply = read(connection, *arguments, **options)
+        if isinstance(reply, list) and reply[-1:] == [b"OK"]:  # The last command sets the mark.
+            monkeypatch.setattr(redis.Connection, "read_response", read)
+            lost.append(reply)
+            raise redis.ConnectionError
+        return reply
+
+    monkeypatch.setattr(redis.Connection, "read_response", reading)
+    return lost
+
+
+def actions(stores, org_id):
+    return [entry.action for entry in stores.audit.read(org_id, Window(200)).items]
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_no_write_commits_once_its_key_is_revoked(stores, writes, write, monkeypatch):
+    actor = member(stores)
+    before = actions(stores, actor.org_id)
+    before_next_commit(monkeypatch, lambda: stores.keys.revoke(actor, actor.org_id, actor.key_id))
+    with pytest.raises(Refusal, match="revoked"):
+        writes[write]()
+    assert actions(stores, actor.org_id) == ["key.revoked", *before]
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_write_whose_reply_is_lost_happens_once(stores, writes, write, monkeypatch):
+    org_id = member(stores).org_id
+    before = len(actions(stores, org_id))
+    lost = lose_next_reply_to_exec(monkeypatch)
+    writes[write]()
+    assert lost
+    assert len(actions(stores, org_id)) - before == 1 + (write == "rotate key")
+
+
+def test_a_new_secret_survives_a_lost_reply(stores, monkeypatch):
+    first = lose_next_reply_to_exec(monkeypatch)
+    org, secret = stores.organisations.create("org")
+    actor = Actor(org.id, org.name, stores.keys.find(secret).id)
+    second = lose_next_reply_to_exec(monkeypatch)
+    key, new_secret = stores.keys.rotate(actor, org.id, actor.key_id)
+    assert (stores.keys.find(secret), stores.keys.find(new_secret)) == (None, key)
+    assert len(first + second) == 2
+
+
+def test_a_free_worker_goes_to_the_organisation_with_the_fewest_running(stores):
+    def take():
+        return Attempt.begin(stores.jobs, stores.queue.rq.pop_job_id(), "worker")
+
+    many = [submit(stores, "a") for _ in range(6)]
+    running = [take(), take()]
+    few = [submit(stores, "b") for _ in range(2)]
+    assert stores.jobs.longest_wait() > 0
+    for attempt in running:
+        attempt.succeed(7)
+        running = [*running, take()]
+    assert [attempt.job_id for attempt in running] == [*many[:2], few[0], many[2]]
+    running[2].succeed(7)
+    assert take().job_id == few[1]
+    stores.change_organisation("a", True, {})
+    assert not running[3].renew()
+    assert (stores.queue.rq.job_ids, stores.jobs.longest_wait()) == ([], 0)
+
+
+@pytest.mark.parametrize("kind", ["knowledge", "deleted knowledge", "jobs", "keys", "publishers"])
+def test_all_that_an_organisation_adds_to_redis_is_bounded(stores, kind):
+    stores, actor = reopened(stores, limits={"audit_entries": 5}), member(stores)
+    stores.change_organisation("org", None, {"record_bytes": 30_000})
+    own = actor, actor.org_id
+    add = {
+        "knowledge": lambda n: publish(stores, actor, str(n), description="é" * 2000),
+        "deleted knowledge": lambda n: stores.knowledge.delete(
+            *own, publish(stores, actor, str(n), token=str(n)).id
+        ),
+        "jobs": lambda n: stores.jobs.cancel(*own, submit(stores)),
+        "keys": lambda n: stores.keys.create(actor, draft_key(own[1], "k" * 200, ["read"])[0]),
+        "publishers": lambda n: stores.trust.add(*own, str(n), f"{n:064x}"),
+    }[kind]
+    with pytest.raises(Refusal, match="30,000 bytes of records"):
+        list(map(add, range(100)))
+    # The marks of commits go by themselves within a minute.
+    kept = [key for key in stores.redis.scan_iter() if b":committed:" not in key]
+    assert sum(stores.redis.memory_usage(key, samples=0) for key in kept) < 35_000
+    stores.keys.rotate(*own, actor.key_id)
+    stores.remove_organisation("org")
+    assert stores.redis.keys(f"*{actor.org_id}*") == []
+
+
+def test_keys_are_capped_and_receipts_give_their_room_back(stores):
+    actor = member(stores)
+    stores.change_organisation("org", None, {"keys": 1})
+    with pytest.raises(Refusal, match="its 1 keys"):
+        stores.keys.create(actor, draft_key(actor.org_id, None, ["read"])[0])
+    publish(stores, actor, token="once")
+    before = stores.usage(actor.org_id).used.record_bytes
+    stores.redis.zadd(
+        usage.DEADLINES, dict.fromkeys(stores.redis.zrange(usage.DEADLINES, 0, -1), 1)
+    )
+    reconcile(stores)
+    assert stores.redis.keys("*receipt*") == []
+    assert stores.usage(actor.org_id).used.record_bytes < before
+
+
+def test_an_audit_log_is_trimmed_but_others_cannot_flush_it(stores):
+    stores = reopened(stores, limits={"audit_entries": 2, "audit_seconds": 60})
+    reader, org_id = member(stores, "reader"), member(stores).org_id
+    for _ in range(5):
+        stores.audit.record(stores.redis, reader, "knowledge.used", "kn", org_id)
+    assert actions(stores, org_id) == ["knowledge.used", "knowledge.used", "key.created"]
+    stores.redis.delete(log := f"centroshare:audit:{org_id}")
+    stores.redis.xadd(log, {"action": "old", "subject": ""}, f"{int(time.time() - 61)}000-0")
+    assert actions(stores, org_id)[-1] == "old"
+    sweep(stores)
+    assert actions(stores, org_id) == ["knowledge.used"] * 2
+
+
+def test_a_result_larger_than_its_reservation_must_fit_the_quota(stores):
+    attempt = Attempt.begin(stores.jobs, submit(stores), "worker")
+    stores.change_organisation("org", None, {"stored_bytes": 100})
+    with pytest.raises(Refusal, match="100 stored bytes"):
+        attempt.succeed(101)
+    attempt.succeed(100)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("appendonly", "no"), ("appendfsync", "everysec"), ("maxmemory-policy", "allkeys-lru")],
+)
+def test_a_redis_that_can_forget_is_refused_unless_that_is_allowed(stores, tmp_path, name, value):
+    with RedisServer(tmp_path / "lax", f"--{name}", value) as lax:
+        parts = {"redis_url": lax.url, "data_dir": tmp_path / "other"}
+        with pytest.raises(SetupError, match=f"{name}.*ALLOW_REDIS_DATA_LOSS"):
+            reopened(stores, **parts).check_start()
+        reopened(stores, **parts, allow_redis_data_loss=True).check_start()
+
+
+def test_a_redis_that_comes_back_empty_is_noticed(stores):
+    stores.redis.flushall()
+    with pytest.raises(RedisEmptied):
+        stores.check_writable()
+    with pytest.raises(SetupError, match="lost its data"):
+        stores.check_start()
+
+
+def test_a_refused_deletion_is_reported_and_tried_again(stores, monkeypatch, caplog):
+    def refuse(self, names):
+        raise PermissionError
+
+    job_id, actor = submit(stores), member(stores)
+    with monkeypatch.context() as patch:
+        patch.setattr(Directory, "delete", refuse)
+        stores.jobs.delete(actor, actor.org_id, job_id)
+        assert [(r.levelname, r.message) for r in caplog.records] == [("ERROR", "deletion failed")]
+        assert read_statistics(stores.redis)["deletion failed"] == 1
+        for store in (refuse, lambda self, names: None):
+            patch.setattr(Directory, "delete", store)
+            with pytest.raises(SetupError, match="must allow deleting"):
+                stores.check_start()
+    assert files(stores) == [task_file(job_id)]
+    assert stores.queue.has_lapsed(job_id, clock(stores.redis) + timedelta(minutes=1))
+    lapse(stores, job_id)
+    reconcile(stores)
+    assert files(stores) == []
+
+
+def test_a_backup_keeps_the_rows_of_a_job_that_ends_meanwhile(stores, tmp_path, monkeypatch):
+    job_id, listing = submit(stores), stores.files.list
+
+    def end_then_list():
+        Attempt.begin(stores.jobs, job_id, "worker").fail("ended")
+        stores.jobs.tidy(job_id)
+        return listing()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(stores.files, "list", end_then_list)
+        maintenance.back_up(stores, archive := tmp_path / "backup.zip")
+    with pytest.raises(SetupError, match="holds a deployment"):
+        maintenance.restore(stores, archive)
+    lapse(stores, job_id)
+    reconcile(stores)
+    assert files(stores) == []
+
+    stores.redis.flushall()
+    with pytest.raises(SetupError, match="Give the store key"):
+        maintenance.restore(reopened(stores, data_dir=tmp_path / "keyless"), archive)
+    restored = reopened(stores, store_url=str(tmp_path / "restored"))
+    maintenance.restore(restored, archive)
+    restored.check_start()
+    assert (restored.jobs.get(job_id).status, restored.queue.rq.job_ids) == ("queued", [job_id])
+    assert restored.files.open(task_file(job_id)).read() == b"content"
+
+
+def test_after_a_rotation_the_old_key_opens_nothing_and_signing_keys_stay(stores):
+    name, signing_key = task_file(submit(stores)), stores.derive_key("signing")
+    old = (stores.settings.data_dir / "store.key").read_text()
+    both = reopened(stores, store_key="a-new-store-key-altogether", old_store_key=old)
+    assert maintenance.rotate_store_key(both) == (2, [])
+    assert maintenance.rotate_store_key(both) == (0, [])
+    new = reopened(both, old_store_key=None)
+    assert (new.files.open(name).read(), new.derive_key("signing")) == (b"content", signing_key)
+    with pytest.raises(FileLost, match="another store key"):
+        stores.files.open(name).read()

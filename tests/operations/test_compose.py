@@ -20,6 +20,8 @@ from tests.programs import require
 def services(tmp_path):
     shutil.copy(ROOT / "docker-compose.yml", tmp_path)
     run_shell(code_blocks("docs/operations.md", "Docker Compose")[0], tmp_path)
+    with (tmp_path / ".env").open("a") as file:
+        file.write("CENTROSHARE_LIMITS__MAX_EPSILON=2\n")
     command = [require("docker-compose"), "config", "--format", "json"]
     run = subprocess.run(command, cwd=tmp_path, env=environment(), capture_output=True, check=True)
     return json.loads(run.stdout)["services"]
@@ -65,6 +67,7 @@ def test_the_services_run_a_job_and_their_health_checks_tell_the_truth(services,
         url = f"http://127.0.0.1:{api_port}"
         with Client(url, env("api")["CENTROSHARE_ADMIN_KEY"]) as admin:
             client = stack.enter_context(Client(url, admin.orgs.create("clinic").api_key))
+        assert client.limits().max_epsilon == 2
         assert (
             client.cluster(samples.rows(), n_clusters=3, true_labels=samples.groups()).scores.ari
             == 1

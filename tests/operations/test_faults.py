@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ import pytest
 
 from benchmarks.faults import run_with_faults
 from centroshare import JobFailed, Knowledge
+from centroshare_storage.queue import LEASE_SECONDS, LEASES
 from tests import samples
 from tests.deployments import Server, eventually, is_alive
 from tests.samples import problem
@@ -69,6 +71,8 @@ def test_a_dead_workers_job_returns_to_the_head_with_no_workers_help(deployment,
     with unsupervised(deployment):
         deployment.part("worker").kill()
         eventually(lambda: not is_alive(horse))
+        assert deployment.redis.zscore(LEASES, job_id) <= time.time() + LEASE_SECONDS
+        deployment.redis.zadd(LEASES, {job_id: 0})  # Sooner than by waiting.
         eventually(lambda: samples.status(org, job_id) == "queued")
         queue = deployment.redis.lrange("rq:queue:centroshare", 0, -1)
     assert queue == [job_id.encode()]
@@ -83,6 +87,17 @@ def test_a_job_past_its_memory_fails_with_a_reason(org):
     many = org.client.publish(Knowledge(rows[:999]), "many")
     with pytest.raises(JobFailed, match="300,000,000 bytes of memory"):
         org.client.cluster(rows, many, algorithm="ti-kt-cm", params={"max_iter": 0})
+
+
+def test_a_spare_horse_that_dies_costs_no_job_an_attempt(deployment, org):
+    def only_spare():
+        return not deployment.parts("horse") and deployment.part("worker").children()
+
+    (spare,) = eventually(only_spare)
+    spare.kill()
+    eventually(lambda: not is_alive(spare))
+    job = samples.ended(org, samples.submit(org))
+    assert (job["status"], job["attempts"]) == ("succeeded", 1)
 
 
 def test_nothing_is_accepted_while_redis_is_out_of_memory(deployment, org):
@@ -125,6 +140,6 @@ def test_a_killed_serve_is_followed_by_one_that_recovers_all_and_wait_rides_it_o
 
 
 def test_a_short_fault_run_loses_and_changes_nothing(tmp_path):
-    run = run_with_faults(tmp_path, n_jobs=24, kills=1)
+    run = run_with_faults(tmp_path, n_jobs=24, kills=1, maintain=False)
     assert min(run.kills.values()) >= 1
     assert (run.lost, run.duplicated, run.different) == (0, 0, 0)

@@ -24,7 +24,7 @@ LIMITS = {
     "job_seconds": 2,
     "result_seconds": 3,
     "record_seconds": 4,
-    "knowledge_bytes": 8000,
+    "knowledge_bytes": 10_000,
     "cells": 30_000,
     "queued_jobs": 6,
     "stored_bytes": 450_000,

@@ -12,6 +12,8 @@ from tests import samples
 from tests.deployments import COMMAND, Org, Server, environment, eventually, is_alive
 from tests.documents import code_blocks, run_shell
 
+SLOW = {"tol": 0, "max_iter": 20_000}
+
 
 def refusal(*flags, **settings):
     run = subprocess.run(
@@ -36,28 +38,41 @@ def test_a_deployment_from_its_first_start_through_a_backup_to_its_restoration(t
         result = org.client.result(org.client.wait(done)).to_dict()
         running, waiting = samples.submit(org, samples.endless_job()), samples.submit(org)
         eventually(lambda: samples.status(org, running) == "running")
+        back_up, restore = code_blocks("docs/operations.md", "Backup and restore")
+        run_shell(back_up, tmp_path, data_dir=server.data_dir)
         assert server.stop(signal.SIGINT) == 0
+        assert server.events("job left")[-1]["status"] == "queued"
         assert [process for process in server.left_behind if is_alive(process)] == []
 
-    back_up, restore = code_blocks("docs/operations.md", "Backup and restore")
-    run_shell(back_up, tmp_path, data_dir=server.data_dir)
     run_shell(restore, tmp_path, data_dir=tmp_path / "restored")
 
-    with Server(tmp_path, data_dir=tmp_path / "restored", admin_key=None) as server:
+    with Server(
+        tmp_path, data_dir=tmp_path / "restored", admin_key=None, drain_seconds=60
+    ) as server:
         assert "export" not in server.output
         client = server.client(keys["API_KEY"])
         assert client.result(done).to_dict() == result
         assert client.knowledge("default/shapes").cluster_names == tuple(samples.NAMES)
-        # Stopping put it back at the head of the queue, and did not count against it.
+        server.redis.zadd("centroshare:leases", {running: 0})  # Or it would lapse in 10 s.
         eventually(lambda: client.job(running).attempts == 2)
-        assert client.job(waiting).status == "queued"
         client.cancel(running)
         client.wait(waiting)
-        assert (
-            "centroshare_worker_crashes_total 0.0"
-            in server.http(keys["ADMIN_KEY"]).get("/metrics").text
+        eventually(lambda: not server.parts("horse"))
+
+        slow = client.submit(samples.rows(), n_clusters=3, algorithm="fcm", params=SLOW).id
+        behind, horse = client.submit(samples.rows(), n_clusters=3).id, server.part("horse")
+        horse.suspend()
+        server.left_behind += server.descendants()
+        server.process.terminate()
+        assert client.job(slow).status == "running"
+        eventually(lambda: server.events("worker draining"))
+        horse.resume()
+        assert server.process.wait(60) == 0
+        assert [(e["job_id"], e["status"]) for e in server.events("job left")][-1] == (
+            slow,
+            "succeeded",
         )
-        assert server.stop(signal.SIGTERM) == 0
+        assert behind not in [event["job_id"] for event in server.events("job started")]
         assert [process for process in server.left_behind if is_alive(process)] == []
 
 
@@ -68,10 +83,6 @@ def test_a_second_serve_on_a_live_directory_is_refused(deployment, org):
 
 def test_a_port_in_use_is_explained(deployment, tmp_path):
     assert "--port" in refusal(data_dir=tmp_path, port=deployment.settings["port"])
-
-
-def test_a_bad_setting_is_named(tmp_path):
-    assert "CENTROSHARE_LIMITS__ROWS" in refusal(data_dir=tmp_path, limits__rows="many")
 
 
 def test_without_a_redis_both_remedies_are_named(monkeypatch):

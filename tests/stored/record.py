@@ -37,7 +37,8 @@ def record(server, folder):
     source.client.export_knowledge(published, folder / "signed.json")
     target.client.trust.add("source", source.client.whoami().public_key)
     target.client.import_knowledge(folder / "signed.json")
-    target.client.keys.create("reader", ["read"])
+    target.client.keys.create("reader", ["read"], expires_at=far_off)
+    server.client(server.admin_key).orgs.set_quotas("target", running_jobs=1, keys=50)
 
     done = {}
     for algorithm in ("auto", "trc", "tii-kt-cm"):

@@ -25,6 +25,7 @@ PASSING = (
     b"centroshare:rate",
     b"centroshare:noted",
     b"centroshare:probe",
+    b"centroshare:committed",
 )
 
 

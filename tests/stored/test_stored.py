@@ -8,6 +8,10 @@ import pytest
 import redis
 
 from centroshare import Knowledge, Model
+from centroshare_storage.maintenance import rotate_store_key
+from centroshare_storage.queue import LEASES
+from centroshare_storage.settings import Settings
+from centroshare_storage.stores import Stores
 from tests import samples
 from tests.deployments import RedisServer, Server, eventually
 from tests.stored import snapshots
@@ -44,13 +48,21 @@ def test_knowledge_and_model_files(stored):
         assert assigned.labels.tolist() == result["labels"]
 
 
-def test_a_deployment(stored, tmp_path):
+@pytest.mark.parametrize("rotated", [False, True], ids=["as stored", "rotated"])
+def test_a_deployment(stored, tmp_path, rotated):
     expected = json.loads((stored / "expected.json").read_text())
     shutil.copytree(stored / "files", tmp_path / "data" / "files")
     with RedisServer(tmp_path / "redis") as own:
         with redis.Redis.from_url(own.url) as connection:
             snapshots.restore(connection, stored / "redis.jsonl")
-        with Server(tmp_path, redis_url=own.url, store_key=STORE_KEY) as server:
+            # As they would have lapsed by now, whatever the clock said when they were stored.
+            connection.zadd(LEASES, dict.fromkeys(connection.zrange(LEASES, 0, -1), 0))
+        parts = {"redis_url": own.url, "data_dir": tmp_path / "data", "store_key": STORE_KEY}
+        if rotated:
+            parts["store_key"] = "the-key-that-replaces-it"
+            stores = Stores(Settings(**parts, old_store_key=STORE_KEY))
+            assert rotate_store_key(stores) == (len(list((stored / "files").iterdir())), [])
+        with Server(tmp_path, **parts) as server:
             for key, replies in expected["replies"].items():
                 for path, reply in replies.items():
                     assert includes(server.http(key).get(path).json(), reply), path

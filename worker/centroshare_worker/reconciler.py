@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from centroshare_storage.accounts import ORGANISATIONS
 from centroshare_storage.audit import OPERATOR_LOG
-from centroshare_storage.errors import OUTAGES
+from centroshare_storage.errors import OUTAGES, RedisEmptied
 from centroshare_storage.jobs import FILES_HELD, job_of, recover, result_file
+from centroshare_storage.queue import LEASE_SECONDS
 from centroshare_storage.records import key
 from centroshare_storage.stores import Stores
 from centroshare_storage.usage import drop_due
@@ -24,6 +25,7 @@ ORPHAN_AGE = timedelta(hours=1)
 
 
 def reconcile(stores: Stores) -> None:
+    stores.identity()
     for job_id in stores.queue.lapsed():
         recover(stores.jobs, job_id)
     stores.queue.feed(stores.redis)
@@ -53,6 +55,7 @@ def _is_orphan(stores: Stores, name: str) -> bool:
 
 
 def _sweep_if_due(stores: Stores) -> None:
+    stores.identity()
     if stores.redis.set(key("swept"), "", nx=True, ex=SWEEP_SECONDS):
         stores.check_identity()
         sweep(stores)
@@ -69,6 +72,9 @@ def reconciling(stores: Stores) -> Iterator[None]:
             try:
                 duty(stores)
                 pause = seconds
+            except RedisEmptied as error:
+                event("Redis is empty", logging.ERROR, reason=str(error))
+                pause = LEASE_SECONDS
             except OUTAGES:
                 retry_outages(stores.check_redis_writable)
                 pause = GRACE_SECONDS

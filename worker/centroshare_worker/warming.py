@@ -1,4 +1,6 @@
-"""Load every kernel, so that no job waits for the compiler."""
+"""Work done ahead, so that no job waits for the compiler or for its memory."""
+
+from functools import cache
 
 import numpy as np
 
@@ -20,3 +22,12 @@ def warm_up() -> None:
         options = ClusterOptions(algorithm=algorithm, params=params, true_labels=groups, seed=0)
         Task.from_table(as_table(values), sources, options).run().to_bundle()
     Task.from_table(as_table(values), [], ClusterOptions(n_clusters=2, seed=0)).run()
+
+
+@cache
+def rehearsal() -> Task:
+    """A tiny job. A fork that has run it has copied most of the pages that a real one writes to."""
+    groups = np.arange(30) % 2
+    values = np.random.default_rng(0).normal(size=(len(groups), 3)) + 4 * groups[:, None]
+    options = ClusterOptions(algorithm="tii-kt-cm", seed=0)
+    return Task.from_table(as_table(values), [extract_knowledge(values, labels=groups)], options)

@@ -47,6 +47,9 @@ COMMANDS: list[Command] = [
     knowledge.import_,
     server.serve,
     server.worker,
+    server.backup,
+    server.restore,
+    server.rotate_store_key,
 ]
 FAMILIES: dict[str, type[Family]] = {
     "knowledge": knowledge.KnowledgeCommands,

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option, echo
 
 from centroshare_core.errors import CentroshareError
 
@@ -21,6 +21,9 @@ RedisUrl = Annotated[
     str | None, Option(help="Use this Redis. Give one with a password as CENTROSHARE_REDIS_URL.")
 ]
 StoreUrl = Annotated[str | None, Option(help="The file store: a directory, or s3://bucket/prefix.")]
+DrainSeconds = Annotated[
+    float | None, Option(help="On a stop, let running jobs go on for this long.", show_default="0")
+]
 
 
 def serve(
@@ -32,6 +35,7 @@ def serve(
     ] = None,
     redis_url: RedisUrl = None,
     store_url: StoreUrl = None,
+    drain_seconds: DrainSeconds = None,
     tls_cert: Annotated[Path | None, Option(help="Serve HTTPS with this PEM file.")] = None,
     tls_key: Annotated[Path | None, Option(help="The certificate's private key.")] = None,
 ) -> None:
@@ -48,6 +52,7 @@ def worker(
     data_dir: DataDir = None,
     redis_url: RedisUrl = None,
     store_url: StoreUrl = None,
+    drain_seconds: DrainSeconds = None,
     check: Annotated[
         bool, Option("--check", help="Only check that a worker on this host is alive.")
     ] = False,
@@ -56,7 +61,9 @@ def worker(
     require_unix("worker")
     from centroshare_storage.settings import Settings
 
-    settings = Settings.load(data_dir=data_dir, redis_url=redis_url, store_url=store_url)
+    settings = Settings.load(
+        data_dir=data_dir, redis_url=redis_url, store_url=store_url, drain_seconds=drain_seconds
+    )
     if check:
         from centroshare_worker.health import check_worker
 
@@ -73,6 +80,56 @@ def require_unix(command: str) -> None:
             f"`{command}` needs Linux or macOS. On Windows, run it in WSL or Docker. "
             "`extract`, `cluster` and the commands that talk to a deployment work here."
         )
+
+
+def backup(
+    file: Annotated[Path, Argument(help="The zip file to make.")],
+    data_dir: DataDir = None,
+    redis_url: RedisUrl = None,
+    store_url: StoreUrl = None,
+) -> None:
+    """Back up a deployment, while it runs or while it is stopped."""
+    from centroshare_service.supervisor import open_stores
+    from centroshare_storage.errors import SetupError
+    from centroshare_storage.maintenance import back_up
+
+    if file.exists():
+        raise SetupError(f"{file} exists. Choose another name.")
+    with open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores:
+        copied = back_up(stores, file)
+    echo(
+        f"Wrote {file}, with {copied:,} files. It is useless without the store key: keep that too."
+    )
+
+
+def restore(
+    file: Annotated[Path, Argument(help="From `backup`.")],
+    data_dir: DataDir = None,
+    redis_url: RedisUrl = None,
+    store_url: StoreUrl = None,
+) -> None:
+    """Restore a backup into an empty deployment."""
+    from centroshare_service.supervisor import open_stores
+    from centroshare_storage import maintenance
+
+    with open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores:
+        maintenance.restore(stores, file)
+    echo("Restored. Keys that were revoked after the backup work again: revoke them anew.")
+
+
+def rotate_store_key(
+    data_dir: DataDir = None, redis_url: RedisUrl = None, store_url: StoreUrl = None
+) -> None:
+    """Encrypt the stored files with the new store key."""
+    from centroshare_service.supervisor import open_stores
+    from centroshare_storage import maintenance
+    from centroshare_storage.errors import SetupError
+
+    with open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores:
+        rotated, unreadable = maintenance.rotate_store_key(stores)
+    if unreadable:
+        raise SetupError(f"No key opens these files, so keep the old one: {', '.join(unreadable)}")
+    echo(f"Encrypted {rotated:,} files anew. Only earlier backups still need the old key.")
 
 
 def _announce(started: "Started") -> None:

@@ -1,20 +1,10 @@
 """What the deployment says about itself."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate
+from typing import Annotated
 
 from fastapi import APIRouter, Depends
 from fastapi.responses import PlainTextResponse
 from prometheus_client import generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
-from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from centroshare_core.estimators.registry import describe_algorithms
 from centroshare_core.result import SOFTWARE_VERSION
@@ -23,17 +13,12 @@ from centroshare_schemas.limits import PublishedLimits
 from centroshare_schemas.problems import Code
 from centroshare_schemas.service import Algorithm, Health, Readiness
 from centroshare_service.auth import Caller, identify, require_scraper
-from centroshare_service.dependencies import StoresDep
+from centroshare_service.dependencies import StoresDep, shared
+from centroshare_service.metrics import Metrics
 from centroshare_storage.errors import Refusal
-from centroshare_storage.statistics import JOB_BUCKETS, read_statistics
-from centroshare_storage.stores import Stores
 from centroshare_storage.usage import limits_of
 
 router = APIRouter(tags=["deployment"])
-DURATIONS = {
-    "wait": "From submission to the first start.",
-    "run": "From the last start to the end.",
-}
 
 
 @router.get("/healthz")
@@ -65,35 +50,6 @@ def limits(caller: Caller, stores: StoresDep) -> PublishedLimits:
 
 
 @router.get("/metrics", dependencies=[Depends(require_scraper)], response_class=PlainTextResponse)
-def metrics(stores: StoresDep) -> bytes:
+def metrics(collector: Annotated[Metrics, shared("metrics")]) -> bytes:
     """For Prometheus."""
-    return generate_latest(DeploymentMetrics(stores))
-
-
-@dataclass
-class DeploymentMetrics(Collector):
-    """Read from Redis, so that every replica reports the whole deployment."""
-
-    stores: Stores
-
-    def collect(self) -> Iterator[Metric]:
-        counts = read_statistics(self.stores.redis)
-        workers = len(self.stores.queue.live_workers())
-        yield GaugeMetricFamily("centroshare_queue_depth", "Jobs that wait.", counts["queued"])
-        yield GaugeMetricFamily("centroshare_jobs_running", "Jobs that run.", counts["running"])
-        yield GaugeMetricFamily("centroshare_workers", "Workers with a heartbeat.", workers)
-        yield CounterMetricFamily(
-            "centroshare_worker_crashes", "Attempts on which a worker died.", counts["crashes"]
-        )
-        ended = CounterMetricFamily("centroshare_jobs_ended", "Jobs that ended.", labels=["status"])
-        for status in ("succeeded", "failed", "cancelled"):
-            ended.add_metric([status], counts[status])
-        yield ended
-        for name, meaning in DURATIONS.items():
-            totals = accumulate(counts[f"{name}:{bound}"] for bound in JOB_BUCKETS)
-            yield HistogramMetricFamily(
-                f"centroshare_job_{name}_seconds",
-                meaning,
-                buckets=list(zip(map(floatToGoString, JOB_BUCKETS), totals, strict=True)),
-                sum_value=counts[f"{name}:sum"],
-            )
+    return generate_latest(collector)

@@ -13,7 +13,7 @@ class Backend(Protocol):
     """Faults surface as OSError; a missing file as FileNotFoundError."""
 
     def create(self, name: str) -> AbstractContextManager[Write]:
-        """The file is durable once the context has been left without an error."""
+        """The file appears, whole and durable, once the context is left without an error."""
 
     def chunks(self, name: str) -> Iterator[bytes]: ...
 

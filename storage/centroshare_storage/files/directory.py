@@ -10,6 +10,7 @@ from centroshare_storage.files.backend import CHUNK_BYTES, Write
 
 # One huge sync at the end would hold up Redis's own syncs on the same disk.
 SYNC_EVERY_BYTES = 16 << 20
+PARTIAL = ".partial"
 
 
 class Directory:
@@ -19,7 +20,8 @@ class Directory:
 
     @contextmanager
     def create(self, name: str) -> Iterator[Write]:
-        with (self.path / name).open("wb") as file:
+        draft = self.path / (name + PARTIAL)
+        with draft.open("wb") as file:
 
             def sync() -> None:
                 file.flush()
@@ -32,6 +34,7 @@ class Directory:
 
             yield write
             sync()
+        draft.replace(self.path / name)
         folder = os.open(self.path, os.O_RDONLY)
         try:
             os.fsync(folder)
@@ -39,17 +42,23 @@ class Directory:
             os.close(folder)
 
     def chunks(self, name: str) -> Iterator[bytes]:
-        if not self.path.is_dir():  # An unmounted share is an outage, not a lost file.
-            raise NotADirectoryError(self.path)
+        self._check_mounted()
         with (self.path / name).open("rb", buffering=0) as file:
             while chunk := file.read(CHUNK_BYTES):
                 yield chunk
 
     def delete(self, names: Sequence[str]) -> None:
+        self._check_mounted()
         for name in names:
+            (self.path / (name + PARTIAL)).unlink(missing_ok=True)
             (self.path / name).unlink(missing_ok=True)
 
     def list(self) -> Iterator[tuple[str, datetime]]:
         for path in self.path.iterdir():
             with suppress(FileNotFoundError):
                 yield path.name, datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+    def _check_mounted(self) -> None:
+        """An unmounted share is an outage. Its files are neither lost nor deleted."""
+        if not self.path.is_dir():
+            raise NotADirectoryError(self.path)

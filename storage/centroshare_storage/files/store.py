@@ -17,6 +17,7 @@ from centroshare_storage.files.directory import Directory
 from centroshare_storage.settings import Settings
 
 HEADER = b"centroshare file 1\n"
+LOST, UNDELETED = "file lost", "deletion failed"
 
 
 class FileWriter:
@@ -32,50 +33,90 @@ class FileWriter:
 
 
 class FileStore:
-    def __init__(self, settings: Settings, key: bytes) -> None:
-        self._backend, self._key = _backend(settings), key
+    """It writes with the first of `keys`, and reads with any. `report` is told of each fault."""
+
+    def __init__(
+        self, settings: Settings, keys: Sequence[bytes], report: Callable[[str, str], None]
+    ) -> None:
+        self._backend, self._keys, self._report = _backend(settings), keys, report
 
     @contextmanager
     def create(self, name: str) -> Iterator[FileWriter]:
         """The file is durable when the context ends, and is removed if it ends in an error."""
-        encryptor = Cobblestone256Encryptor(self._key, name.encode())
         try:
-            with _translating_faults(), self._backend.create(name) as write:
-                write(HEADER)
-                yield FileWriter(write, encryptor)
-                write(encryptor.finalize())
+            with self.replace(name) as file:
+                yield file
         except BaseException:
             with suppress(StoreUnavailable):
                 self.delete([name])
             raise
 
-    def chunks(self, name: str) -> Iterator[bytes]:
-        decryptor = Cobblestone256Decryptor(self._key, name.encode())
+    @contextmanager
+    def replace(self, name: str) -> Iterator[FileWriter]:
+        """If the context ends in an error, the file stays as it was."""
+        encryptor = Cobblestone256Encryptor(self._keys[0], name.encode())
+        with self.create_encrypted(name) as write:
+            write(HEADER)
+            yield FileWriter(write, encryptor)
+            write(encryptor.finalize())
+
+    @contextmanager
+    def create_encrypted(self, name: str) -> Iterator[Write]:
+        """Takes what `encrypted_chunks` gave."""
+        with _translating_faults(), self._backend.create(name) as write:
+            yield write
+
+    def encrypted_chunks(self, name: str) -> Iterator[bytes]:
         with _translating_faults():
             try:
-                stored = self._backend.chunks(name)
-                first = next(stored, b"")
-                if not first.startswith(HEADER):
-                    raise FileLost(f"{name} is damaged, or from a later release.")
-                for chunk in chain([first[len(HEADER) :]], stored):
-                    yield decryptor.update(chunk)
-                yield decryptor.finalize()
+                yield from self._backend.chunks(name)
             except FileNotFoundError:
                 raise FileLost(f"{name} is not in the file store.") from None
-            except InvalidTag:
-                raise FileLost(f"{name} is damaged, or has another store key.") from None
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        try:
+            yield from self.decrypt(name, self.encrypted_chunks(name))[1]
+        except FileLost as error:
+            self._report(LOST, str(error))
+            raise
+
+    def decrypt(self, name: str, stored: Iterator[bytes]) -> tuple[int, Iterator[bytes]]:
+        """Which of the keys opens the file, and its content."""
+        first = next(stored, b"")
+        if not first.startswith(HEADER):
+            raise FileLost(f"{name} is damaged, or from a later release.")
+        for number, key in enumerate(self._keys):
+            decryptor = Cobblestone256Decryptor(key, name.encode())
+            with suppress(InvalidTag):  # The stream begins with a commitment to its key.
+                start = decryptor.update(first[len(HEADER) :])
+                return number, chain([start], _decrypt_rest(name, decryptor, stored))
+        raise FileLost(f"{name} is damaged, or has another store key.")
 
     def open(self, name: str, size: int = 0) -> BinaryIO:
         """`size` is needed only to seek from the end."""
         return io.BufferedReader(RewindingReader(lambda: self.chunks(name), size))
 
     def delete(self, names: Sequence[str]) -> None:
-        with _translating_faults():
-            self._backend.delete(names)
+        try:
+            with _translating_faults():
+                self._backend.delete(names)
+        except StoreUnavailable as error:
+            self._report(UNDELETED, f"{names[0]}: {error}")
+            raise
 
     def list(self) -> Iterator[tuple[str, datetime]]:
         with _translating_faults():
             yield from self._backend.list()
+
+
+def _decrypt_rest(
+    name: str, decryptor: Cobblestone256Decryptor, stored: Iterator[bytes]
+) -> Iterator[bytes]:
+    try:
+        yield from map(decryptor.update, stored)
+        yield decryptor.finalize()
+    except InvalidTag:
+        raise FileLost(f"{name} is damaged.") from None
 
 
 def _backend(settings: Settings) -> Backend:

@@ -1,0 +1,206 @@
+"""Requests that stall, pile up or are abandoned, on a deployment with little patience."""
+
+import gzip
+import json
+import os
+import socket
+import time
+from contextlib import ExitStack, suppress
+from select import select
+
+import httpx
+import pytest
+
+from tests import samples
+from tests.deployments import Process, Server, eventually, free_port, is_alive
+from tests.documents import code_blocks
+from tests.programs import require
+from tests.samples import problem
+
+MIB = 1 << 20
+SETTINGS = {
+    "idle_seconds": 2,
+    "limits__open_requests": 8,
+    "limits__stored_bytes": 5 * MIB,
+    "limits__buffered_bytes": 5 * MIB,
+    "limits__read_seconds": 3,
+}
+FORM = "multipart/form-data; boundary=b"
+PART = b'--b\r\nContent-Disposition: form-data; name="file"; filename="f"\r\n\r\n'
+
+
+@pytest.fixture(scope="module")
+def deployment(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("flights"), workers=0, **SETTINGS) as server:
+        yield server
+
+
+@pytest.fixture
+def connect(deployment):
+    with ExitStack() as stack:
+        address = "127.0.0.1", deployment.settings["port"]
+        yield lambda: stack.enter_context(socket.create_connection(address, timeout=30))
+
+
+@pytest.fixture
+def begin(connect):
+    """Send a request's head and `body`, which may be less than its `length`."""
+
+    def begin(key, line, body=b"", length=None, kind="application/json", more=""):
+        head = f"{line} HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {key}\r\n{more}"
+        head += f"Content-Type: {kind}\r\nContent-Length: {length or len(body)}\r\n\r\n"
+        connection = connect()
+        connection.sendall(head.encode() + body)
+        return connection
+
+    return begin
+
+
+def status(connection):
+    return int(connection.recv(1 << 16).split()[1])
+
+
+def answered(connections, count):
+    """The statuses of the `count` that get a reply, while the others stay open."""
+    ready = eventually(lambda: len(found := select(connections, [], [], 0)[0]) >= count and found)
+    return [status(connection) for connection in ready]
+
+
+def test_a_request_that_is_finished_after_its_key_is_revoked_does_nothing(deployment, org, begin):
+    key, knowledge = org.client.keys.create(), f"/knowledge/{samples.publish(org)['id']}"
+    bodies = {
+        "/keys": {},
+        "/knowledge": samples.KNOWLEDGE,
+        f"{knowledge}/grants": {"org": "*"},
+        f"{knowledge}/memberships": {"data": samples.rows().tolist()},
+        "/jobs": samples.job(),
+    }
+    held = []
+    for path, body in bodies.items():
+        sent = json.dumps(body).encode()
+        held.append(
+            begin(key.api_key, f"POST {path}", b"", len(sent), more="Expect: 100-continue\r\n")
+        )
+        assert status(held[-1]) == 100  # It is past its first check.
+        held[-1].sendall(sent[:-1])
+    org.client.keys.revoke(key.id)
+    for connection in held:
+        connection.sendall(b"}")
+    assert answered(held, 5) == [401] * 5
+    assert next(org.client.audit_log()).action == "key.revoked"
+
+
+def test_idle_connections_and_slow_requests_time_out(deployment, org, connect, begin):
+    silent, slow_head, endless_head = connect(), connect(), connect()
+    slow_head.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
+    with pytest.raises(ConnectionError):
+        endless_head.sendall(b"GET /healthz HTTP/1.1\r\nX: " + b"x" * 50 * MIB)
+    stalled = begin(org.key, "POST /jobs", PART + bytes(MIB), 2 * MIB, FORM)
+    dripping = begin(org.key, "POST /knowledge", b"{", 1000)
+    eventually(lambda: deployment.files("job"))
+    while not select([dripping], [], [], 0.1)[0]:
+        with suppress(ConnectionError):
+            dripping.sendall(b" ")
+            slow_head.sendall(b"x")
+    assert (status(stalled), status(dripping)) == (408, 408)
+    for connection in (silent, slow_head):
+        with suppress(ConnectionError):
+            assert connection.recv(1) == b""
+    assert deployment.files("job") == []
+
+
+@pytest.mark.parametrize(("path", "kind"), [("/jobs", FORM), ("/knowledge", "application/json")])
+def test_bodies_in_flight_count_against_their_organisation(org, new_org, begin, path, kind):
+    stalled = [begin(org.key, f"POST {path}", PART, 2 * MIB, kind) for _ in range(5)]
+    assert answered(stalled, 3) == [429] * 3
+
+    def is_let_in(key):
+        more = "Expect: 100-continue\r\n"
+        with begin(key, f"POST {path}", b"", 4 * MIB, kind, more) as connection:
+            return status(connection) == 100
+
+    assert (is_let_in(org.key), is_let_in(new_org().key)) == (False, True)
+    for connection in stalled:
+        connection.close()
+    eventually(lambda: is_let_in(org.key))
+
+
+def test_long_polls_are_counted_and_end_when_their_callers_hang_up(org, new_org, begin):
+    line = f"GET /jobs/{samples.submit(org)}"
+    polls = [begin(org.key, line, more="Prefer: wait=60\r\n") for _ in range(12)]
+    assert answered(polls, 4) == [429] * 4
+    assert problem(org.http.get("/whoami")) == (429, "rate_limited", None)
+    assert new_org().http.get("/whoami").is_success
+    for connection in polls:
+        connection.close()
+    eventually(lambda: org.http.get("/whoami").is_success, 4)
+
+
+def is_helper(process):
+    return is_alive(process) and "spawn_main" in str(process.cmdline())
+
+
+def helpers(server):
+    return [each for each in server.part("api").children() if is_helper(each)]
+
+
+def test_reading_stops_with_its_request_or_at_the_time_limit(deployment, org, begin):
+    body = PART + gzip.compress(b"\n" * 10 * MIB) + os.urandom(MIB) + b"\r\n--b--\r\n"
+    before = deployment.files("job")
+    with begin(org.key, "POST /jobs", body, kind=FORM):
+        (helper,) = eventually(lambda: helpers(deployment), pause=0.01)
+        helper.suspend()  # It stands for a file that is slow to read.
+    eventually(lambda: not is_alive(helper), 2)
+
+    with begin(org.key, "POST /jobs", body, kind=FORM) as patient:
+        (helper,) = eventually(lambda: helpers(deployment), pause=0.01)
+        helper.suspend()
+        assert status(patient) == 413
+    eventually(lambda: not is_alive(helper) and deployment.files("job") == before, 10)
+
+
+def test_the_documented_nginx_block_streams_both_ways(deployment, org, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "/usr/sbin", prepend=os.pathsep)
+    (block,), port = code_blocks("docs/operations.md", "TLS", "nginx"), free_port()
+    block = block.replace("http://127.0.0.1:8000", deployment.url)
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    folders = "".join(f"{kind}_temp_path {tmp_path}/{kind};" for kind in kinds)
+    (tmp_path / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {tmp_path}/pid; events {{}}"
+        f"http {{ access_log off; {folders} server {{ listen 127.0.0.1:{port}; {block} }} }}"
+    )
+    command = [require("nginx"), "-e", "stderr", "-c", tmp_path / "nginx.conf"]
+    before = deployment.files("job")
+
+    def body():
+        """Past nginx's default limit. The API has its start before its end is sent."""
+        yield PART + b"%PDF" + bytes(2 * MIB)
+        eventually(lambda: deployment.files("job") != before, 1.5)
+        raise InterruptedError
+
+    options = {"base_url": f"http://127.0.0.1:{port}", "headers": org.http.headers}
+    with Process(command, tmp_path / "log"), httpx.Client(**options, trust_env=False) as http:
+        eventually((tmp_path / "pid").exists)
+        with pytest.raises(InterruptedError):
+            http.post("/jobs", content=body(), headers={"Content-Type": FORM})
+        job = http.post("/jobs", json=samples.job()).raise_for_status().json()
+        started = time.monotonic()
+        assert http.get(f"/jobs/{job['id']}", headers={"Prefer": "wait=1"}).json() == job
+        assert time.monotonic() - started >= 1
+        assert http.get("/openapi.json").json() == org.http.get("/openapi.json").json()
+    assert [path for kind in kinds for path in (tmp_path / kind).rglob("*")] == []
+
+
+def test_an_emptied_redis_is_an_outage(deployment, org):
+    connection = deployment.redis
+    connection.swapdb(0, 1)
+    try:
+        for reply in (deployment.http().get("/readyz"), org.http.get("/whoami")):
+            assert problem(reply) == (503, "unavailable", None)
+            assert "lost its records" in reply.text
+        eventually(lambda: deployment.events("Redis is empty"))
+    finally:
+        connection.swapdb(0, 1)
+    text = deployment.http(deployment.admin_key).get("/metrics").text
+    assert 'centroshare_http_requests_total{status="503"} 1.0' in text
+    assert 'centroshare_http_request_seconds_bucket{le="0.1"}' in text
