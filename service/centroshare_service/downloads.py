@@ -2,9 +2,9 @@
 
 import io
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 import mimeparse
 import numpy as np
@@ -13,13 +13,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from fastapi import Depends, Request
 from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
 
-from centroshare_core.assignment import Assignment
+from centroshare_core.assignment import Assignment, approximations
 from centroshare_core.tables.write import write_delimited
 from centroshare_core.utils import serialization
 from centroshare_schemas.problems import Code
 from centroshare_service.dependencies import JSON
+from centroshare_service.flights import current_flight
 from centroshare_storage.errors import Refusal
+from centroshare_storage.jobs import JobRecord
+from centroshare_storage.result_files import ROWS, StoredResult
 
 CSV, PARQUET = "text/csv", "application/vnd.apache.parquet"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -29,6 +33,10 @@ PARQUET_ALIAS = re.compile(r"application/(x-)?parquet")
 TEXT_BLOCK_BYTES = 256 << 10
 BINARY_BLOCK_BYTES = 4 << 20
 NUMBERS_AT_ONCE = 32_768
+# A table has a cost for each column of each block, which a block of few rows would not repay.
+FEWEST_CSV_ROWS, FEWEST_PARQUET_ROWS = 256, 1024
+# A download holds a few copies of a block, and in JSON the columns that follow the memberships.
+STREAM_BYTES, STREAM_BYTES_PER_ROW = 24 << 20, 16
 
 
 def negotiating(formats: Collection[str]) -> Any:
@@ -49,61 +57,83 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{name}"'}
 
 
-def stream_result(file: BinaryIO, media_type: str) -> Iterator[bytes]:
-    with file:
-        yield from FORMATS[media_type](file)
+def stream(chunks: Iterator[bytes], job: JobRecord) -> AsyncIterator[bytes]:
+    """Count a download against its organisation, whose downloads take turns at being formatted."""
+    flight = current_flight.get()
+    flight.hold(min(job.size, STREAM_BYTES + STREAM_BYTES_PER_ROW * job.n_rows))
+
+    async def in_turn() -> AsyncIterator[bytes]:
+        while True:
+            async with flight.share.streaming:
+                batch = await run_in_threadpool(_next_batch, chunks)
+            yield batch
+            if len(batch) < TEXT_BLOCK_BYTES:
+                return
+
+    return in_turn()
 
 
-def _blocks(file: BinaryIO, size: int) -> tuple[dict[str, Any], Iterator[Assignment]]:
-    header, _ = serialization.read_header(file)
-    names, blocks = header["result"]["cluster_names"], serialization.read_blocks(file, size)
-    return header, (Assignment.from_records(rows, names) for rows in blocks)
+def _next_batch(chunks: Iterator[bytes]) -> bytes:
+    """Only the last is shorter than a block."""
+    batch = bytearray()
+    while len(batch) < TEXT_BLOCK_BYTES and (chunk := next(chunks, None)) is not None:
+        batch += chunk
+    return bytes(batch)
 
 
-def _as_stored(file: BinaryIO) -> Iterator[bytes]:
-    return iter(lambda: file.read(BINARY_BLOCK_BYTES), b"")
+def _blocks(stored: StoredResult, size: int, fewest_rows: int = 1) -> Iterator[Assignment]:
+    size = max(size, fewest_rows * 8 * len(stored.cluster_names))
+    for rows in serialization.read_blocks(stored.open(ROWS), size):
+        yield Assignment.from_records(rows, stored.cluster_names)
 
 
-def _as_json(file: BinaryIO) -> Iterator[bytes]:
+def _as_json(stored: StoredResult) -> Iterator[bytes]:
     """The memberships stream through. The narrow columns are collected, and follow them."""
+    is_rough, start, held_back = stored.parse("rough"), 0, b""
+    for chunk in stored.chunks("result"):
+        yield held_back
+        held_back = chunk
     narrow: dict[str, list[Any]] = {}
-    start = 0
-    header, blocks = _blocks(file, TEXT_BLOCK_BYTES)
-    for block in blocks:
-        opening = b"," if start else to_json(header["result"])[:-1] + b',"memberships":['
-        yield opening + to_json(block.memberships.tolist())[1:-1]
-        for name, values in block.row_lists(header["rough"], start).items():
+    rough: dict[str, list[Any]] = {}
+    for block in _blocks(stored, TEXT_BLOCK_BYTES):
+        yield b"," if start else held_back[:-1] + b',"memberships":['
+        yield to_json(block.memberships.tolist())[1:-1]
+        for name, values in block.row_lists(first_row=start).items():
             narrow.setdefault(name, []).append(values)
+        for name, flags in approximations(block.memberships).items() if is_rough else ():
+            rough.setdefault(name, []).append(np.packbits(flags, axis=1))
         start += len(block.labels)
     yield b"]"
     for name, parts in narrow.items():
         yield b"," + to_json(name) + b":"
-        yield from _json_lists(parts)
+        yield from _json_list(np.concatenate(parts))
+    for name, parts in rough.items():
+        yield b"," + to_json(name) + b":["
+        bits = np.concatenate(parts)
+        for cluster in range(len(stored.cluster_names)):
+            yield b"," * bool(cluster)
+            yield from _json_list(np.flatnonzero(bits[:, cluster // 8] & (128 >> cluster % 8)))
+        yield b"]"
     yield b"}"
 
 
-def _json_lists(parts: list[Any]) -> Iterator[bytes]:
-    """Join the blocks' parts of one list, or of a list for each cluster."""
+def _json_list(values: Any) -> Iterator[bytes]:
     yield b"["
-    if isinstance(parts[0], list):
-        for number, cluster_parts in enumerate(zip(*parts, strict=True)):
-            yield b"," * bool(number) + b"".join(_json_lists(list(cluster_parts)))
-    else:
-        values = np.concatenate(parts)
-        for start in range(0, len(values), NUMBERS_AT_ONCE):
-            yield b"," * bool(start) + to_json(values[start:][:NUMBERS_AT_ONCE].tolist())[1:-1]
+    for start in range(0, len(values), NUMBERS_AT_ONCE):
+        yield b"," * bool(start) + to_json(values[start:][:NUMBERS_AT_ONCE].tolist())[1:-1]
     yield b"]"
 
 
-def _as_csv(file: BinaryIO) -> Iterator[bytes]:
-    for number, block in enumerate(_blocks(file, TEXT_BLOCK_BYTES)[1]):
+def _as_csv(stored: StoredResult) -> Iterator[bytes]:
+    for number, block in enumerate(_blocks(stored, TEXT_BLOCK_BYTES, FEWEST_CSV_ROWS)):
         text = io.BytesIO()
         write_delimited(_arrow(block), text, header=not number)
         yield text.getvalue()
 
 
-def _as_parquet(file: BinaryIO) -> Iterator[bytes]:
-    written, parts = io.BytesIO(), map(_arrow, _blocks(file, BINARY_BLOCK_BYTES)[1])
+def _as_parquet(stored: StoredResult) -> Iterator[bytes]:
+    written = io.BytesIO()
+    parts = map(_arrow, _blocks(stored, BINARY_BLOCK_BYTES, FEWEST_PARQUET_ROWS))
     first = next(parts)
     with pq.ParquetWriter(written, first.schema) as writer:
         writer.write_table(first)
@@ -116,12 +146,12 @@ def _as_parquet(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _arrow(block: Assignment) -> pa.Table:
-    return pa.Table.from_pandas(pd.DataFrame(block.columns()), preserve_index=False)
+    return pa.Table.from_pandas(pd.DataFrame(block.columns()), preserve_index=False, nthreads=1)
 
 
-FORMATS: dict[str, Callable[[BinaryIO], Iterator[bytes]]] = {
+FORMATS: dict[str, Callable[[StoredResult], Iterator[bytes]]] = {
     JSON: _as_json,
     CSV: _as_csv,
     PARQUET: _as_parquet,
-    serialization.MEDIA_TYPE: _as_stored,
+    serialization.MEDIA_TYPE: StoredResult.bundle,
 }

@@ -1,8 +1,8 @@
 """Turn an upload into a queued job, or refuse it. What a worker would refuse is refused here."""
 
 import io
-from dataclasses import replace
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from redis.exceptions import OutOfMemoryError, RedisError
@@ -24,6 +24,7 @@ from centroshare_storage.errors import Refusal
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.jobs import JobRecord, upload_file
 from centroshare_storage.knowledge import KnowledgeRecord
+from centroshare_storage.result_files import expected_size
 from centroshare_storage.stores import Stores
 from centroshare_storage.task_files import store_task
 
@@ -142,7 +143,7 @@ def _submit(
         seed=task.seed,
         name=options.name,
         sources=[Source.model_validate(record) for record in records],
-        size=max(size, n_rows * (8 * demand.n_clusters + 10)),  # Room for the result.
+        size=max(size, expected_size(n_rows, n_features, demand.n_clusters)),
     )
     return stores.jobs.submit(member.actor, job, records, once)
 

@@ -16,12 +16,12 @@ from centroshare_core.tables import ColumnOptions, ReadOptions, Table, read_tabl
 from centroshare_core.tables.columns import match_names
 from centroshare_core.tables.features import Columns
 from centroshare_core.tables.labels import feature_name
-from centroshare_core.utils.serialization import read_bundle
 from centroshare_schemas.previews import Match, Obstacle, Preview
 from centroshare_service.auth import Member
 from centroshare_service.jobs import checked_task, read_upload, table_limits
 from centroshare_service.uploads import Upload
-from centroshare_storage.jobs import JobRecord, result_file
+from centroshare_storage.jobs import JobRecord
+from centroshare_storage.result_files import StoredResult
 from centroshare_storage.stores import Stores
 
 
@@ -73,7 +73,7 @@ def _matches(table: Table, options: ColumnOptions, knowledge: Knowledge) -> Iter
         yield match
 
 
-def check_same_file(first: Mapping[str, Any] | None, upload: Upload) -> None:
+def _check_same_file(first: Mapping[str, Any] | None, upload: Upload) -> None:
     """Results go with rows by position, so a file that was sorted since would get wrong names."""
     if not first:
         raise InputError(
@@ -102,8 +102,9 @@ def _result_beside(
     stores: Stores, job: JobRecord, upload: Upload, keeps_text: bool = False
 ) -> Result:
     """The job's result, with its file read as it was read then."""
-    with stores.files.open(result_file(job.id, job.attempts)) as file:
-        header, arrays = read_bundle(file)
-    options = ReadOptions(**header["report"]["file"]["options"])
+    stored = StoredResult(stores.files, job)
+    first = stored.parse("report").get("file")
+    _check_same_file(first, upload)
+    options = ReadOptions(**first["options"])
     table = read_table(io.BytesIO(upload.start), options, table_limits(stores.limits))
-    return Result.from_bundle(header, arrays).with_table(replace(table, keeps_text=keeps_text))
+    return stored.load().with_table(replace(table, keeps_text=keeps_text))

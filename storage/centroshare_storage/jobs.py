@@ -33,6 +33,8 @@ from centroshare_storage.statistics import JOB_BUCKETS, count, observation
 from centroshare_storage.usage import add_usage, check_quota, drop, keep, usage_key
 
 EXPIRIES = key("expiries")
+# A job should not fail over the few bytes of its result that could not be foreseen.
+QUOTA_SLACK_BYTES = 1 << 20
 FILES_HELD = key("files-held")
 """While it exists, a backup or a rotation is copying the files, and none may be deleted."""
 
@@ -208,7 +210,10 @@ class Jobs:
             if after != before:
                 if after and after.size > before.size:
                     pipe.watch(usage_key(after.org_id))  # type: ignore[no-untyped-call]
-                    check_quota(pipe, after.org_id, self.limits, size=after.size - before.size)
+                    growth = after.size - before.size
+                    check_quota(
+                        pipe, after.org_id, self.limits, size=growth, slack=QUOTA_SLACK_BYTES
+                    )
                 pipe.multi()
                 self._write(pipe, before, after, now)
                 if logged:

@@ -91,7 +91,7 @@ def _restore(stores: Stores, archive: ZipFile) -> None:
     except FileLost:
         raise SetupError("Give the store key that was in use when the backup was made.") from None
     names = [Path(entry).name for entry in archive.namelist() if entry.startswith(FILES)]
-    if {name for name, _ in stores.files.list() if not name.endswith(PARTIAL)} - {*names}:
+    if {name for name, _ in stores.files.list() if PARTIAL not in name} - {*names}:
         raise SetupError("The file store holds other files. Restore into an empty one.")
     for name in names:
         with archive.open(FILES + name) as member, stores.files.create_encrypted(name) as write:
@@ -129,7 +129,7 @@ def rotate_store_key(stores: Stores) -> tuple[int, list[str]]:
 
 
 def _file_names(stores: Stores) -> list[str]:
-    names = (name for name, _ in stores.files.list() if not name.endswith(PARTIAL))
+    names = (name for name, _ in stores.files.list() if PARTIAL not in name)
     return [stores.identity(), *filter(job_of, names)]
 
 

@@ -115,6 +115,7 @@ def check_quota(
     size: int = 0,
     knowledge: int = 0,
     records: Sequence[Record] = (),
+    slack: int = 0,
 ) -> None:
     """Refuse unless the organisation has room for that much more. Watch its `usage_key`."""
     held, limits = read_usage(redis, org_id, defaults)
@@ -122,5 +123,5 @@ def check_quota(
     wanted = {"jobs": jobs, "bytes": size, "knowledge": knowledge, "records": footprint}
     for counter, (quota, advice) in QUOTAS.items():
         limit = getattr(limits, quota)
-        if wanted[counter] > 0 and held[counter] + wanted[counter] > limit:
+        if wanted[counter] > 0 and held[counter] + wanted[counter] > limit + slack:
             raise Refusal(Code.QUOTA, f"This would pass your organisation's {limit:,} {advice}.")

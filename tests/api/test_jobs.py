@@ -2,6 +2,7 @@ import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -165,9 +166,16 @@ def test_parquet_written_in_several_blocks_reads_whole(org, monkeypatch):
     stored = org.http.get(f"/jobs/{samples.submit(org)}/result", headers=headers).content
 
     def parts():
-        return list(downloads.stream_result(io.BytesIO(stored), downloads.PARQUET))
+        def rows(section):
+            file = io.BytesIO(stored)
+            file.readline()
+            return file
+
+        result = SimpleNamespace(cluster_names=samples.NAMES, open=rows)
+        return list(downloads.FORMATS[downloads.PARQUET](result))
 
     (whole,) = parts()
+    monkeypatch.setattr(downloads, "FEWEST_PARQUET_ROWS", 1)
     monkeypatch.setattr(downloads, "BINARY_BLOCK_BYTES", 200)
     assert len(parts()) > 2
     pd.testing.assert_frame_equal(

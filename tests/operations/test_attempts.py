@@ -1,15 +1,17 @@
-"""Races that are too narrow to hit with kills, played out step by step on a real Redis."""
+"""Races and faults that are too narrow to hit with kills, played step by step on a real Redis."""
 
 import os
 import time
 from datetime import timedelta
 
+import numpy as np
 import pytest
 import redis
 from redis.client import Pipeline
 from rq.worker_registration import clean_worker_registry
 
-from centroshare import Knowledge
+from centroshare import Knowledge, cluster
+from centroshare_service.downloads import CSV, FORMATS
 from centroshare_storage import maintenance, usage
 from centroshare_storage.accounts import draft_key
 from centroshare_storage.audit import Actor
@@ -19,6 +21,7 @@ from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.jobs import Attempt, JobRecord, recover, result_file, task_file
 from centroshare_storage.knowledge import KnowledgeRecord
 from centroshare_storage.records import Window, clock, new_id
+from centroshare_storage.result_files import StoredResult, expected_size, store_result
 from centroshare_storage.settings import Settings
 from centroshare_storage.statistics import read_statistics
 from centroshare_storage.stores import Stores
@@ -367,7 +370,7 @@ def test_a_result_larger_than_its_reservation_must_fit_the_quota(stores):
     attempt = Attempt.begin(stores.jobs, submit(stores), "worker")
     stores.change_organisation("org", None, {"stored_bytes": 100})
     with pytest.raises(Refusal, match="100 stored bytes"):
-        attempt.succeed(101)
+        attempt.succeed(2 << 20)
     attempt.succeed(100)
 
 
@@ -449,3 +452,27 @@ def test_after_a_rotation_the_old_key_opens_nothing_and_signing_keys_stay(stores
     assert (new.files.open(name).read(), new.derive_key("signing")) == (b"content", signing_key)
     with pytest.raises(FileLost, match="another store key"):
         stores.files.open(name).read()
+
+
+def test_a_download_reads_little_more_than_it_sends(stores, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(40, 5000))
+    result = cluster(rows, algorithm="fcm", n_clusters=20, params={"max_iter": 1}, seed=0)
+    job = stores.jobs.get(submit(stores))
+    size = store_result(stores.files, result_file(job.id, 0), result)
+    assert 0.8 < size / expected_size(40, 5000, 20) < 1.25
+    assert StoredResult(stores.files, job).load().to_dict() == result.to_dict()
+
+    read, chunks = [], stores.files.encrypted_chunks
+    monkeypatch.setattr(
+        stores.files, "encrypted_chunks", lambda name: (read.append(c) or c for c in chunks(name))
+    )
+    table = b"".join(FORMATS[CSV](StoredResult(stores.files, job)))
+    assert (table.count(b"\n"), len(read)) == (41, 1)
+    assert size > 3 * len(read[0])
+
+
+def test_a_result_that_vanishes_is_reported(stores, caplog):
+    with pytest.raises(FileLost):
+        StoredResult(stores.files, stores.jobs.get(submit(stores)))
+    assert [(r.levelname, r.message) for r in caplog.records] == [("ERROR", "file lost")]
+    assert read_statistics(stores.redis)["file lost"] == 1

@@ -109,7 +109,9 @@ def test_idle_connections_and_slow_requests_time_out(deployment, org, connect, b
     assert deployment.files("job") == []
 
 
-@pytest.mark.parametrize(("path", "kind"), [("/jobs", FORM), ("/knowledge", "application/json")])
+@pytest.mark.parametrize(
+    ("path", "kind"), [("/jobs", FORM), ("/previews", FORM), ("/knowledge", "application/json")]
+)
 def test_bodies_in_flight_count_against_their_organisation(org, new_org, begin, path, kind):
     stalled = [begin(org.key, f"POST {path}", PART, 2 * MIB, kind) for _ in range(5)]
     assert answered(stalled, 3) == [429] * 3

@@ -70,6 +70,9 @@ def test_a_deployment(stored, tmp_path, rotated):
             assert client.knowledge("source/shapes") == Knowledge.load(stored / "knowledge.json")
             for job_id, result in expected["done"].items():
                 assert includes(http.get(f"/jobs/{job_id}/result").json(), result)
+                assert client.result(job_id).labels.tolist() == result["labels"]
+                model = json.loads((stored / f"model-{result['algorithm']}.json").read_text())
+                assert http.get(f"/jobs/{job_id}/model").json().keys() == model.keys()
                 assert result["cluster_names"][0] in http.get(f"/jobs/{job_id}/report").text
 
             eventually(lambda: client.job(expected["running"]).attempts == 2)

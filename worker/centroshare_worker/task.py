@@ -6,11 +6,10 @@ from contextlib import suppress
 from contextvars import ContextVar
 
 from centroshare_core.errors import InputError
-from centroshare_core.result import Result
 from centroshare_core.solvers.alternating import Progress
-from centroshare_core.utils.serialization import write_bundle
 from centroshare_storage.errors import OUTAGES, FileLost, Refusal
 from centroshare_storage.jobs import Attempt, result_file
+from centroshare_storage.result_files import store_result
 from centroshare_storage.task_files import load_task
 from centroshare_worker.runtime import cap_memory, event, retry_outages
 
@@ -28,19 +27,13 @@ def run_job(job_id: str) -> None:
     try:
         cap_memory(jobs.limits.job_memory_bytes)
         result = retry_outages(load_task, jobs.files, job_id).run(_reporter(attempt))
-        size = retry_outages(_store, attempt, result)
+        size = retry_outages(store_result, jobs.files, result_file(job_id, attempt.number), result)
         retry_outages(attempt.succeed, size)
     except Exception as error:
         reason = _explain(error, jobs.limits.job_memory_bytes)
         event("job failed", logging.ERROR, job_id=job_id)
         retry_outages(attempt.fail, reason)
     jobs.tidy(job_id, attempt.number)
-
-
-def _store(attempt: Attempt, result: Result) -> int:
-    with attempt.jobs.files.create(result_file(attempt.job_id, attempt.number)) as file:
-        write_bundle(file, *result.to_bundle())
-    return file.size
 
 
 def _reporter(attempt: Attempt) -> Progress:

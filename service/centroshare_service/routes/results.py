@@ -1,28 +1,29 @@
 """What a job produced: its result, its model and its report."""
 
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from centroshare_core.report import render_report
-from centroshare_core.utils import serialization
-from centroshare_core.utils.serialization import readable_json
 from centroshare_schemas.problems import Code
 from centroshare_schemas.results import JobResult
-from centroshare_service.auth import JobReader
+from centroshare_service.auth import JobReader, Member
 from centroshare_service.dependencies import JSON, StoresDep
-from centroshare_service.downloads import FORMATS, SUFFIXES, attachment, negotiating, stream_result
+from centroshare_service.downloads import FORMATS, SUFFIXES, attachment, negotiating, stream
+from centroshare_service.helpers import LIGHT_TEXT_CELLS, Helpers
 from centroshare_service.waiting import AwaitedJob
 from centroshare_storage.errors import FileLost, Refusal
-from centroshare_storage.jobs import result_file
+from centroshare_storage.jobs import JobRecord
+from centroshare_storage.result_files import StoredResult
+from centroshare_storage.stores import Stores
 
 router = APIRouter(tags=["results"])
 
 REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 
 
-def _open_result(member: JobReader, stores: StoresDep, job: AwaitedJob) -> BinaryIO:
+def _open_result(member: JobReader, stores: StoresDep, job: AwaitedJob) -> StoredResult:
     if job.unfinished:
         raise Refusal(Code.NO_RESULT, f"The job is {job.status}. Ask with `Prefer: wait=30`.")
     if job.status != "succeeded":
@@ -30,25 +31,15 @@ def _open_result(member: JobReader, stores: StoresDep, job: AwaitedJob) -> Binar
         raise Refusal(Code.NO_RESULT, f"The job {ending}")
     if not job.has_result:
         raise Refusal(Code.EXPIRED, "The result has expired. Submit the rows again.")
-    file = stores.files.open(result_file(job.id, job.attempts))
     try:
-        file.read(1)  # Any fault must show before the reply begins.
+        stored = StoredResult(stores.files, job)
     except FileLost:
         raise Refusal(Code.EXPIRED, "The result is no longer stored. Submit it again.") from None
-    file.seek(0)
     stores.audit.record_reading(member.actor, "result.read", job.id, job.org_id)
-    return file
+    return stored
 
 
-ResultFile = Annotated[BinaryIO, Depends(_open_result)]
-
-
-def _stored_facts(file: ResultFile) -> dict[str, Any]:
-    with file:
-        return serialization.read_header(file)[0]
-
-
-StoredFacts = Annotated[dict[str, Any], Depends(_stored_facts)]
+JobsResult = Annotated[StoredResult, Depends(_open_result)]
 
 
 @router.get(
@@ -60,25 +51,32 @@ async def read_result(
     member: JobReader,
     media_type: Annotated[str, negotiating(FORMATS)],
     job: AwaitedJob,
-    file: ResultFile,
+    stored: JobsResult,
 ) -> Response:
     """409 until the job has succeeded. `Accept` chooses JSON, or a table of the rows' results."""
     headers = {} if media_type == JSON else attachment(f"{job.id}.{SUFFIXES[media_type]}")
-    return StreamingResponse(stream_result(file, media_type), 200, headers, media_type)
+    return StreamingResponse(stream(FORMATS[media_type](stored), job), 200, headers, media_type)
 
 
 @router.get("/jobs/{job_id}/model", response_model=dict[str, Any])
-def read_model(job: AwaitedJob, facts: StoredFacts) -> Response:
+async def read_model(job: AwaitedJob, stored: JobsResult) -> Response:
     """The fitted model, for `centroshare assign`."""
-    return Response(
-        readable_json(facts["model"]) + "\n", 200, attachment(f"{job.id}-model.json"), JSON
-    )
+    headers = attachment(f"{job.id}-model.json")
+    return StreamingResponse(stream(stored.chunks("model"), job), 200, headers, JSON)
 
 
 @router.get("/jobs/{job_id}/report", response_class=HTMLResponse)
-def read_report(job: AwaitedJob, facts: StoredFacts) -> Response:
+async def read_report(
+    member: JobReader, job: AwaitedJob, stored: JobsResult, helpers: Helpers
+) -> Response:
     """A self-contained page that explains the result."""
-    return report_response(job.id, render_report(facts["result"], facts["report"]))
+    heavy = job.n_features * len(stored.cluster_names) > LIGHT_TEXT_CELLS
+    return report_response(job.id, await helpers.run(heavy, _report, member, job))
+
+
+def _report(stores: Stores, member: Member, job: JobRecord) -> str:
+    stored = StoredResult(stores.files, job)
+    return render_report(stored.parse("result"), stored.parse("report"))
 
 
 def report_response(job_id: str, page: str) -> Response:

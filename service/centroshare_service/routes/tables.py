@@ -12,7 +12,7 @@ from centroshare_service.dependencies import StoresDep
 from centroshare_service.downloads import CSV, SUFFIXES, XLSX, attachment, negotiating
 from centroshare_service.helpers import Helpers
 from centroshare_service.openapi import takes_a_file, takes_a_table
-from centroshare_service.routes.results import StoredFacts, report_response
+from centroshare_service.routes.results import JobsResult, report_response
 from centroshare_service.uploads import Upload
 from centroshare_service.waiting import AwaitedJob
 
@@ -21,10 +21,8 @@ router = APIRouter(tags=["tables"])
 FORMATS = (CSV, XLSX)
 
 
-async def _same_file(facts: StoredFacts, request: Request, stores: StoresDep) -> Upload:
-    upload = await uploads.receive_in_memory(request, stores)
-    tables.check_same_file(facts["report"].get("file"), upload)
-    return upload
+async def _same_file(_: JobsResult, request: Request, stores: StoresDep) -> Upload:
+    return await uploads.receive_in_memory(request, stores)
 
 
 SameFile = Annotated[Upload, Depends(_same_file)]

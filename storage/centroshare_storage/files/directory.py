@@ -10,7 +10,7 @@ from centroshare_storage.files.backend import CHUNK_BYTES, Write
 
 # One huge sync at the end would hold up Redis's own syncs on the same disk.
 SYNC_EVERY_BYTES = 16 << 20
-PARTIAL = ".partial"
+PARTIAL = ".partial."
 
 
 class Directory:
@@ -20,7 +20,7 @@ class Directory:
 
     @contextmanager
     def create(self, name: str) -> Iterator[Write]:
-        draft = self.path / (name + PARTIAL)
+        draft = self._draft(name)
         with draft.open("wb") as file:
 
             def sync() -> None:
@@ -50,13 +50,17 @@ class Directory:
     def delete(self, names: Sequence[str]) -> None:
         self._check_mounted()
         for name in names:
-            (self.path / (name + PARTIAL)).unlink(missing_ok=True)
+            self._draft(name).unlink(missing_ok=True)
             (self.path / name).unlink(missing_ok=True)
 
     def list(self) -> Iterator[tuple[str, datetime]]:
         for path in self.path.iterdir():
             with suppress(FileNotFoundError):
                 yield path.name, datetime.fromtimestamp(path.stat().st_mtime, UTC)
+
+    def _draft(self, name: str) -> Path:
+        stem, _, suffix = name.partition(".")
+        return self.path / (stem + PARTIAL + suffix)
 
     def _check_mounted(self) -> None:
         """An unmounted share is an outage. Its files are neither lost nor deleted."""
