@@ -57,6 +57,7 @@ class Flight:
         self._patience = replica.settings.idle_seconds
         self._owner: str | None = None
         self._has_turn = self._has_body = False
+        self._read_ahead: list[Message] = []
         self.share = Share()
         self.in_memory = self.in_store = 0
 
@@ -106,7 +107,7 @@ class Flight:
             await self._take_turn()
 
     async def wait_for(self, work: Awaitable[Result]) -> Result:
-        """Wait without a turn, and cancel `work` if the caller hangs up. Read the body first."""
+        """Wait without a turn, and cancel `work` if the caller hangs up."""
         task, gone = asyncio.ensure_future(work), asyncio.create_task(self._hang_up())
         async with self.waiting():
             try:
@@ -127,7 +128,7 @@ class Flight:
             started = time.monotonic()
             try:
                 async with asyncio.timeout(self._patience):
-                    message = await self._receive()
+                    message = self._read_ahead.pop(0) if self._read_ahead else await self._receive()
             except TimeoutError:
                 raise Refusal(Code.TIMEOUT, "The body came too slowly. Send it again.") from None
             earned = len(message.get("body", b"")) / SLOWEST_BYTES_PER_SECOND
@@ -153,8 +154,13 @@ class Flight:
         await self._send({**message, "body": body[last:]} if last else message)
 
     async def _hang_up(self) -> None:
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
+        """The news of it comes behind the body, so it goes unheard if much of that is unread."""
+        while sum(len(message["body"]) for message in self._read_ahead) < PIECE_BYTES:
+            message = await self._receive()
+            if message["type"] == "http.disconnect":
+                return
+            self._read_ahead.append(message)
+        await asyncio.Future()
 
     async def _take_turn(self) -> None:
         await self.share.turns.acquire()
