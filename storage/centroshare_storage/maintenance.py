@@ -21,7 +21,7 @@ from centroshare_storage.errors import FileLost, SetupError
 from centroshare_storage.files.backend import CHUNK_BYTES
 from centroshare_storage.files.directory import PARTIAL
 from centroshare_storage.jobs import FILES_HELD, job_of
-from centroshare_storage.records import key, text
+from centroshare_storage.records import await_redis, key, text
 from centroshare_storage.stores import IDENTITY, Stores
 
 BACKUP_VERSION = 1
@@ -164,4 +164,5 @@ def _holding_files(redis: Redis) -> Iterator[Callable[[], None]]:
     try:
         yield renew
     finally:
+        await_redis(redis.ping)
         lock.release()

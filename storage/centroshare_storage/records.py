@@ -35,7 +35,7 @@ def clock(redis: Redis) -> datetime:
     return datetime.fromtimestamp(seconds, UTC).replace(microsecond=microseconds)
 
 
-_await_redis = Retrying(
+await_redis = Retrying(
     retry=retry_if_exception_type(RedisError),
     stop=stop_after_delay(COMMIT_MARK_SECONDS / 3),
     wait=wait_fixed(0.1),
@@ -54,7 +54,7 @@ def transact(redis: Redis, body: Callable[[Pipeline], Result], *watched: str) ->
     while True:
         with redis.pipeline() as pipe, suppress(WatchError):
             if tries:
-                _await_redis(redis.ping)
+                await_redis(redis.ping)
             pipe.watch(mark, *watched)  # type: ignore[no-untyped-call]
             if tries and (committed := pipe.get(mark)) is not None:
                 return tries[int(text(committed))]

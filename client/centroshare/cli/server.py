@@ -89,6 +89,7 @@ def backup(
     store_url: StoreUrl = None,
 ) -> None:
     """Back up a deployment, while it runs or while it is stopped."""
+    require_unix("backup")
     from centroshare_service.supervisor import open_stores
     from centroshare_storage.errors import SetupError
     from centroshare_storage.maintenance import back_up
@@ -109,6 +110,7 @@ def restore(
     store_url: StoreUrl = None,
 ) -> None:
     """Restore a backup into an empty deployment."""
+    require_unix("restore")
     from centroshare_service.supervisor import open_stores
     from centroshare_storage import maintenance
 
@@ -121,6 +123,7 @@ def rotate_store_key(
     data_dir: DataDir = None, redis_url: RedisUrl = None, store_url: StoreUrl = None
 ) -> None:
     """Encrypt the stored files with the new store key."""
+    require_unix("rotate-store-key")
     from centroshare_service.supervisor import open_stores
     from centroshare_storage import maintenance
     from centroshare_storage.errors import SetupError
