@@ -342,7 +342,7 @@ class Client:
         ids = [self._id(each) for each in as_list(knowledge)]
         # The knowledge says which columns are features. An array without names is sent whole.
         needs_features = ids and (not table.is_bare_array or parsed.rename)
-        features = as_features(table, self.knowledge(ids[0]) if needs_features else None, parsed)
+        features = as_features(table, [*map(self.knowledge, ids)] if needs_features else (), parsed)
         truth = true_groups(parsed.true_labels, features.truth, table)
         fields = {name: value for name, value in parsed if name in FitOptions.model_fields} | {
             "knowledge_ids": ids,

@@ -33,6 +33,7 @@ from centroshare_core.errors import WithheldWarning as WithheldWarning
 from centroshare_core.estimators.auto.estimator import model_of as model_of
 from centroshare_core.estimators.ktcm import source_memberships as source_memberships
 from centroshare_core.knowledge import Knowledge as Knowledge
+from centroshare_core.merging import merge_knowledge as merge_knowledge
 from centroshare_core.model import Model as Model
 from centroshare_core.result import Result as Result
 from centroshare_core.source import extract_knowledge as extract_knowledge

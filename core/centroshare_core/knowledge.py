@@ -1,6 +1,7 @@
 """What a source publishes: centroids, and how to read them."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -45,6 +46,8 @@ class Knowledge:
         What the publisher declares: `min_group_size`, or `epsilon` and `delta`.
     subcentroids : list of n_clusters arrays of shape (n_parts, n_features), optional
         The centroids of equal parts of each group, in the data's own units. A group may have none.
+    merged_from : list of str, optional
+        The hashes of the knowledge that it was merged from.
 
     Attributes
     ----------
@@ -68,6 +71,7 @@ class Knowledge:
     categories: Mapping[str, tuple[str, ...]]
     privacy: Mapping[str, float]
     subcentroids: tuple[Floats, ...] | None
+    merged_from: tuple[str, ...]
 
     def __init__(
         self,
@@ -79,6 +83,7 @@ class Knowledge:
         categories: Mapping[str, Any] | None = None,
         privacy: Mapping[str, float] | None = None,
         subcentroids: Any = None,
+        merged_from: Any = None,
     ) -> None:
         if features is None:
             features = _text_labels(centroids, "columns")
@@ -104,6 +109,7 @@ class Knowledge:
             categories=_checked_categories(categories or {}, features or ()),
             privacy=_checked_privacy(privacy or {}),
             subcentroids=_checked_subcentroids(subcentroids, n_clusters, n_features),
+            merged_from=_checked_hashes(merged_from or ()),
         )
 
     @property
@@ -121,7 +127,7 @@ class Knowledge:
     @property
     def format_version(self) -> int:
         """The oldest format that holds it, so that as many readers as possible can open it."""
-        return 1 if self.subcentroids is None else FORMAT_VERSION
+        return 1 if self.subcentroids is None and not self.merged_from else FORMAT_VERSION
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Knowledge) and self.to_dict() == other.to_dict()
@@ -229,6 +235,13 @@ def _checked_subcentroids(
     for parts in checked:
         _check_length("subcentroids", parts.T, n_features, "column of the centroids")
     return checked if any(sizes) else None
+
+
+def _checked_hashes(given: Any) -> tuple[str, ...]:
+    hashes = as_names(given, "merged_from")
+    if not all(re.fullmatch("[0-9a-f]{64}", each) for each in hashes):
+        raise InputError("merged_from", "must be a list of the hashes of knowledge.")
+    return hashes
 
 
 def _checked_categories(

@@ -62,7 +62,7 @@ class Task:
         options: ClusterOptions | JobOptions,
         origins: Sequence[Mapping[str, Any]] = (),
     ) -> Self:
-        features = as_features(table, next(iter(sources), None), options)
+        features = as_features(table, sources, options)
         if isinstance(options, UploadOptions) and options.preparation:
             features = features.prepared_by(options.preparation)
         truth = true_groups(options.true_labels, features.truth, table)
@@ -88,7 +88,7 @@ class Task:
             trials = self._trials()
             if self._grid:
                 return self._result(*self._search(trials, progress))
-            return self._result(self._estimator({}).fit(self.features, progress=progress), None)
+            return self._result(self._fit({}, progress), None)
 
     def to_bundle(self) -> tuple[dict[str, Any], Arrays]:
         header = self.options.model_dump(include=set(FitOptions.model_fields)) | {
@@ -148,13 +148,17 @@ class Task:
         table: list[Trial] = []
         for number, trial in enumerate(trials):
             part = progress_between(progress, number / len(trials), (number + 1) / len(trials))
-            fitted = self._estimator(trial).fit(self.features, progress=part)
+            fitted = self._fit(trial, part)
             score = self._scores(fitted).get("silhouette" if self.truth is None else "nmi")
             table.append(Trial(params=trial, score=score))
             if max(table, key=_rank) is table[-1]:
                 best = fitted
         table.sort(key=_rank, reverse=True)
         return best, Search(ranked_by="silhouette" if self.truth is None else "nmi", table=table)
+
+    def _fit(self, trial: Mapping[str, Any], progress: Progress) -> Clusterer:
+        names = [at.get("reference") or f"source {n}" for n, at in enumerate(self.origins, 1)]
+        return self._estimator(trial).fit(self.features, progress=progress, source_names=names)
 
     def _estimator(self, trial: Mapping[str, Any]) -> Clusterer:
         options, cls = self.options, find_algorithm(self.options.algorithm)
@@ -209,7 +213,7 @@ class Task:
             converged=fitted.converged_,
             search=search,
         )
-        report = collect_report(fitted, self.features, self.sources) | {"file": self.file}
+        report = collect_report(fitted, self.features, fitted.model_.sources) | {"file": self.file}
         rough = isinstance(fitted, RoughClusterer)
         return Result.of(facts, fitted.assignment_, fitted.model_.to_dict(), report, rough)
 

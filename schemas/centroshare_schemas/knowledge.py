@@ -13,6 +13,7 @@ EVERYONE = "*"
 Reader = Annotated[str, Field(max_length=64)]
 Centroids = Annotated[list[Numbers], Field(fail_fast=True)]
 Description = Annotated[str, Field(max_length=2000)]
+Hash = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 PublicKey = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
@@ -26,7 +27,7 @@ class Privacy(RequestBody):
 
 class KnowledgeContent(RequestBody):
     format_version: Literal[1, 2] = 1
-    """A file with `subcentroids` is version 2."""
+    """A file with `subcentroids` or `merged_from` is version 2."""
     centroids: Centroids
     """K×d, in the data's own units."""
     features: Headings | None = None
@@ -40,6 +41,8 @@ class KnowledgeContent(RequestBody):
     privacy: Privacy | None = None
     subcentroids: Annotated[list[Centroids], Field(fail_fast=True)] | None = None
     """For each of the K groups, the centroids of its equal parts: k×d, or empty."""
+    merged_from: Annotated[list[Hash], Field(max_length=1000)] | None = None
+    """The hashes of the knowledge that it was merged from."""
 
     def content(self) -> dict[str, Any]:
         """The arguments of `Knowledge`."""
@@ -114,6 +117,7 @@ class KnowledgeDetail(KnowledgeSummary):
     log_knees: list[float] | None = None
     categories: dict[str, list[str]] | None = None
     subcentroids: list[list[list[float]]] | None = None
+    merged_from: list[str] | None = None
 
 
 class Grant(RequestBody):

@@ -8,7 +8,7 @@ from centroshare_schemas.jobs import Source
 
 class WeighedSource(Source):
     weight: float
-    """Its share of the trust given to sources. All are 0 if the knowledge was set aside."""
+    """Equal for the sources that were merged and used, and 0 for one that was set aside."""
 
 
 class Cluster(Reply):
@@ -17,7 +17,7 @@ class Cluster(Reply):
     status: Literal["present", "absent", "new"]
     """A source group with no rows here is "absent". A cluster with no source group is "new"."""
     source_cluster: int | None
-    """Its position among the centroids of the source with the largest weight."""
+    """Its position among the centroids of the source, or of the merge of several."""
     weight: float
     """The source's share in the centre, from 0 to 1."""
     drift: float | None

@@ -22,7 +22,7 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from centroshare.cli import accounts, clustering, demo, jobs, knowledge, server, source
+from centroshare.cli import accounts, clustering, consortium, demo, jobs, knowledge, server, source
 from centroshare.cli.connection import Family
 from centroshare.cli.exits import explain
 from centroshare.cli.terminal import Notes, Terminal
@@ -33,6 +33,7 @@ COMMANDS: list[Command] = [
     demo.demo,
     source.extract,
     source.publish,
+    consortium.merge,
     clustering.cluster,
     clustering.assign,
     clustering.memberships,

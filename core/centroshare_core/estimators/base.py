@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar, cast, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 
@@ -51,6 +51,9 @@ from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
 from centroshare_core.utils.wording import Doubt
 
+if TYPE_CHECKING:
+    from centroshare_core.merging import Merge
+
 DEFAULT_MAX_ITER = 300
 DEFAULT_TOL = 1e-5
 
@@ -77,6 +80,8 @@ class Problem:
     init: Floats | None
     rng: np.random.Generator
     progress: Progress
+    merges: Sequence["Merge"] = ()
+    """If several sources were given: how each of `sources` was made from some of them."""
 
     @cached_property
     def scaler(self) -> Scaler:
@@ -169,7 +174,7 @@ SHARED_DOCS = {
         Each cluster's name, size, status, source cluster, weight and drift.
     knowledge_used_ : bool
     source_weights_ : list of float
-        How far each source was trusted.
+        Equal for the sources that were merged and used, and 0 for the others.
     summary_ : str
         The result in one sentence.
     notes_ : list of str
@@ -210,21 +215,30 @@ class Clusterer:
         """The arguments that a job takes in `params`."""
         return [name for name in cls.argument_names() if name in PARAMETERS]
 
-    def fit(self, X: Any, y: object = None, *, progress: Progress = ignore_progress) -> Self:
-        """Cluster the rows of an array or a data frame. `y` is ignored."""
-        features = numeric_features(X, next(iter(self._sources()), None))
-        problem = self.prepare(features, progress)
+    def fit(
+        self,
+        X: Any,
+        y: object = None,
+        *,
+        progress: Progress = ignore_progress,
+        source_names: Sequence[str] = (),
+    ) -> Self:
+        """Cluster the rows of an array or a data frame. `y` is ignored.
+
+        `source_names` are what the notes call several sources, in place of their numbers.
+        """
+        features = numeric_features(X, self._sources())
+        problem = self.prepare(features, progress, source_names)
         self.params_ = self._given_params()
         self._set_attributes(features, problem, self._solve(problem))
         return self
 
-    def prepare(self, features: Features, progress: Progress = ignore_progress) -> Problem:
+    def prepare(self, features: Features, progress: Progress = ignore_progress, source_names: Sequence[str] = ()) -> Problem:
         """Check everything that `fit` would refuse, without fitting."""
         self._given_params()
         scaling = SCALING.check("scaling", self.scaling)
-        features, sources = self._reconcile(
-            features, [aligned(source, features) for source in self._sources()]
-        )
+        sources, merges = self._align(features, source_names)
+        features, sources = self._reconcile(features, sources)
         columns, usable = np.arange(features.spec.n_features), None
         if has_missing(features.values):
             features, columns, usable = _without_empty_columns(features)
@@ -237,7 +251,7 @@ class Clusterer:
             if init.shape != (n_clusters, len(columns)):
                 raise InputError("init", "must have one row for each cluster, as wide as the data.")
         problem = Problem(
-            features, columns, usable, n_rows, sources, n_clusters, scaling, init, rng, progress
+            features, columns, usable, n_rows, sources, n_clusters, scaling, init, rng, progress, merges
         )
         self._check(problem)
         return problem
@@ -278,6 +292,12 @@ class Clusterer:
                 "knowledge", f"{self.algorithm} needs exactly one source. Give one, or use 'auto'."
             )
         return sources
+
+    def _align(
+        self, features: Features, source_names: Sequence[str]
+    ) -> tuple[Sequence[Knowledge], Sequence["Merge"]]:
+        """The `sources` and `merges` of the problem."""
+        return [aligned(source, features) for source in self._sources()], ()
 
     def _reconcile(
         self, features: Features, sources: Sequence[Knowledge]
@@ -339,7 +359,8 @@ class Clusterer:
         self.borderline_, self.outliers_ = rows.borderline, rows.outliers
         self.cluster_centers_ = self.model_.centroids
         self.transfer_, self.knowledge_used_ = transfer, transfer is not None
-        self.source_weights_ = list(transfer.source_weights) if transfer else [0.0] * len(sources)
+        unused = [0.0] * len(self._sources())
+        self.source_weights_ = list(transfer.source_weights) if transfer else unused
         self.clusters_ = describe_clusters(rows, centres, transfer)
         self.summary_ = summarise(rows, self.clusters_, transfer, len(sources))
         labelled = slice(None) if rows.labels.min() != NO_CLUSTER else rows.labels != NO_CLUSTER

@@ -11,12 +11,12 @@ from centroshare_core.assignment import NO_CLUSTER, Assignment
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.utils.typing import Floats, Integers
-from centroshare_core.utils.wording import counted, list_names
+from centroshare_core.utils.wording import counted, in_words, list_names
 
 
 @dataclass(frozen=True)
 class Transfer:
-    """How the clusters are tied to the source with the largest weight."""
+    """How the clusters are tied to the source that was used, which may be a merge."""
 
     matches: Integers
     """For each cluster, its source cluster or UNMATCHED."""
@@ -27,10 +27,10 @@ class Transfer:
     source_weights: Sequence[float] = (1.0,)
     adaptation: str = ""
     """What was allowed for, to follow the words "Used the knowledge"."""
-
-    @property
-    def lead(self) -> int:
-        return int(np.argmax(self.source_weights))
+    lead: int = 0
+    """That source's position among the model's."""
+    source_names: Sequence[str] = ()
+    """If several sources were given, those that were used."""
 
 
 def name_clusters(total: int, transfer: Transfer | None, sources: Sequence[Knowledge]) -> list[str]:
@@ -82,7 +82,7 @@ def summarise(
     elif transfer is None:
         opening = f"Used no knowledge, and {outcome}"
     else:
-        which = f" of source {transfer.lead + 1} above all" if n_sources > 1 else ""
+        which = f" of {in_words(transfer.source_names)}" if transfer.source_names else ""
         opening = f"Used the knowledge{which}{transfer.adaptation}, and {outcome}"
         for status, among in (("absent", clusters), ("new", found)):
             if names := [cluster["name"] for cluster in among if cluster["status"] == status]:

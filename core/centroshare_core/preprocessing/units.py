@@ -1,5 +1,6 @@
 """Columns that the target measures in another unit than the source, such as grams for kilograms."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ SAMPLE_ROWS = 1000
 GAP = 5.0
 # Asked for where less is known: a source with no scale, few different values, or values near 0.
 WIDE_GAP = 15.0
+# Enough between two sources, in a column whose groups are all far from zero: pounds for kilograms.
+SOLID_GAP = 1.8
 FEW = 3
 LEEWAY = 1.6
 # In units of the source's scale.
@@ -114,7 +117,7 @@ def adapt_units(rows: Features, knowledge: Knowledge) -> tuple[Knowledge, list[D
     if is_odd or factors.min() < 1 < factors.max() or _swapped_columns(rows, knowledge):
         return knowledge, []
     notes = [Doubt(f"{n} Converted the knowledge to match.") for n in _mismatches(rows, factors)]
-    return _converted(knowledge, factors) if notes else knowledge, notes
+    return convert_units(knowledge, factors) if notes else knowledge, notes
 
 
 def find_misfits(rows: Features, knowledge: Knowledge) -> tuple[Flags, list[Doubt]]:
@@ -145,7 +148,34 @@ def _swapped_columns(rows: Features, knowledge: Knowledge) -> list[tuple[int, in
     return list(pairs) if fits[ours, theirs].all() else []
 
 
-def _converted(knowledge: Knowledge, factors: Floats) -> Knowledge:
+def relative_units(
+    sources: Sequence[Knowledge], columns: Sequence[Integers], n_features: int
+) -> list[Floats]:
+    """For each source, the factors that bring its columns to the units of the median source.
+
+    A unit changes a column's size and its spread alike, which neither a shift of the site nor
+    another mix of groups does. `columns` has each source's places among all the features.
+    """
+    sizes, spreads = np.full((2, len(sources), n_features), np.nan)
+    is_solid = np.ones(n_features, dtype=bool)
+    for size, spread, source, at in zip(sizes, spreads, sources, columns, strict=True):
+        scale, levels = _scale_in_own_units(source), np.abs(source.centroids)
+        spread[at] = np.where(scale > 0, scale, np.nan)
+        size[at] = np.hypot(levels.mean(axis=0), spread[at])
+        is_solid[at] &= levels.min(axis=0) > 2 * scale
+    middle = np.maximum((~np.isnan(sizes)).sum(axis=0) - 1, 0) // 2
+    median = np.argsort(sizes, axis=0, kind="stable")[middle, np.arange(n_features)][None]
+    by_size, by_spread = (np.take_along_axis(each, median, 0) / each for each in (sizes, spreads))
+    differs = np.abs(np.log(by_size)) > np.log(np.where(is_solid, SOLID_GAP, WIDE_GAP / 2))
+    differs &= np.abs(np.log(by_spread / by_size)) < np.abs(np.log(by_size)) / 2
+    factors = np.ones_like(sizes)
+    for row, column in np.argwhere(differs):
+        factors[row, column] = _likeliest_factor(by_size[[row], column])
+    return [own[at] for own, at in zip(factors, columns, strict=True)]
+
+
+def convert_units(knowledge: Knowledge, factors: Floats) -> Knowledge:
+    """The knowledge with each column multiplied by its factor."""
     cofactors = np.zeros_like(factors) if knowledge.log_knees is None else knowledge.log_knees
     scale = knowledge.scale
     return knowledge.mapped(

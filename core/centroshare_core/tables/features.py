@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -32,7 +32,7 @@ from centroshare_core.tables.labels import (
 from centroshare_core.tables.read import open_table
 from centroshare_core.tables.table import Table, as_table, width_advice
 from centroshare_core.utils.typing import Floats, Integers
-from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE
+from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE, as_list
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.options import ColumnOptions, Preparation, TableOptions
 
@@ -65,6 +65,22 @@ class FeatureSpec:
     def of(cls, knowledge: "Knowledge") -> Self:
         """The features that the knowledge describes."""
         return cls(knowledge.n_features, knowledge.features, knowledge.categories)
+
+    @classmethod
+    def of_all(cls, sources: Sequence["Knowledge"]) -> Self:
+        """The features that any of the sources describes, whatever the sources' order."""
+        names: list[str] = []
+        categories: dict[str, tuple[str, ...]] = {}
+        for source in sorted(sources, key=lambda each: (-each.n_features, each.features or ())):
+            own = dict(enumerate(source.features or ()))
+            known = match_names(names, own, "features")
+            names += [name for at, name in own.items() if at not in known]
+            for column, values in source.categories.items():
+                categories[column] = tuple(sorted({*categories.get(column, ()), *values}))
+        width = len(names) or sources[0].n_features
+        if any(not source.features and source.n_features != width for source in sources):
+            raise InputError("knowledge_ids", "sources without column names must be as wide.")
+        return cls(width, tuple(names) or None, categories_among(categories, names))
 
     def describe(self, position: int) -> str:
         """A feature, as a message names it."""
@@ -207,7 +223,9 @@ class Features:
 
 
 def as_features(
-    data: Any, knowledge: "Knowledge | None" = None, options: ColumnOptions = ColumnOptions()
+    data: Any,
+    knowledge: "Knowledge | Sequence[Knowledge] | None" = None,
+    options: ColumnOptions = ColumnOptions(),
 ) -> Features:
     """Take the features out of data in memory.
 
@@ -215,8 +233,8 @@ def as_features(
     ----------
     data : Features, Table, data frame, array or list of rows
         `Features` are returned as they are.
-    knowledge : Knowledge, optional
-        If given, only the features that it shares with the data are taken.
+    knowledge : Knowledge or list of Knowledge, optional
+        If given, only the features that any of it shares with the data are taken.
     options : ColumnOptions, optional
 
     Returns
@@ -225,20 +243,39 @@ def as_features(
     """
     if isinstance(data, Features):
         return data
-    return select(as_table(data), options, FeatureSpec.of(knowledge) if knowledge else None)
+    table, sources = as_table(data), as_list(knowledge)
+    if len(sources) < 2:
+        return select(table, options, FeatureSpec.of(sources[0]) if sources else None)
+    expected = FeatureSpec.of_all(sources)
+    common = reduce(np.intersect1d, [positions_in(expected, source) for source in sources])
+    if len(common) == expected.n_features:
+        return select(table, options, expected)
+    # The table may lack a column that only some sources have. One that all have may be misnamed.
+    if len(common) and table.named:
+        select(table, options, expected.select(common))
+    return select(table, options.model_copy(update={"allow_partial": True}), expected)
 
 
-def numeric_features(data: Any, knowledge: "Knowledge | None" = None) -> Features:
+def positions_in(spec: FeatureSpec, knowledge: "Knowledge") -> Integers:
+    """Where each of the knowledge's features stands in `spec`, or -1 if it is not there."""
+    if not (spec.names and knowledge.features):
+        return np.arange(knowledge.n_features)
+    found = match_names(spec.names, dict(enumerate(knowledge.features)), "features")
+    position: dict[str | None, int] = {name: at for at, name in enumerate(spec.names)}
+    return np.array([position.get(found.get(at), -1) for at in range(knowledge.n_features)])
+
+
+def numeric_features(data: Any, sources: Sequence["Knowledge"] = ()) -> Features:
     """As an estimator takes them: every numeric column, unless the knowledge names its own."""
     if isinstance(data, Features):
         return data
     if hasattr(data, "toarray"):  # scikit-learn's checks allow it only to a classifier.
         raise InputError("data", "is a sparse matrix. Use `cluster`, or else .toarray().")
     table, options = as_table(data), ColumnOptions()
-    if table.named and not (knowledge and knowledge.features):
+    if table.named and not any(source.features for source in sources):
         numeric = [name for at, name in enumerate(table.names) if table.numbers(at).is_numeric]
         options = ColumnOptions(columns=numeric)
-    return as_features(table, knowledge, options)
+    return as_features(table, sources, options)
 
 
 def aligned(knowledge: "Knowledge", features: Features) -> "Knowledge":
@@ -247,10 +284,7 @@ def aligned(knowledge: "Knowledge", features: Features) -> "Knowledge":
         found = match_names(features.names, dict(enumerate(knowledge.features)), "features")
         position = {name: column for column, name in found.items()}
         if lacking := [name for name in features.names if name not in position]:
-            raise InputError(
-                "knowledge_ids",
-                f"one source lacks {list_names(lacking)}. Leave out that source or those columns.",
-            )
+            raise InputError("knowledge", f"lacks {list_names(lacking)}. Leave those columns out.")
         return knowledge.select(np.array([position[name] for name in features.names]))
     if knowledge.n_features != features.spec.n_features:
         raise InputError("knowledge_ids", "the sources must have the same features.")

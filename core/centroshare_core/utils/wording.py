@@ -16,3 +16,8 @@ def list_names(names: Sequence[str], most: int = NAMES_IN_A_MESSAGE) -> str:
 
 def counted(total: int, noun: str) -> str:
     return f"{total:,} {noun}" + "s" * (total != 1)
+
+
+def in_words(items: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

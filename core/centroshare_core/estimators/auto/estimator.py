@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -35,7 +35,10 @@ from centroshare_core.tables.features import Features, FeatureSpec
 from centroshare_core.utils.sampling import sample_indices
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed
-from centroshare_core.utils.wording import Doubt
+from centroshare_core.utils.wording import Doubt, in_words
+
+if TYPE_CHECKING:
+    from centroshare_core.merging import Merge
 
 SAMPLE_ROWS, MOST_SAMPLE_ROWS, ROWS_PER_CLUSTER = 1000, 3000, 10
 # Real rows are not independent draws from the model, so any number of them count as at most this
@@ -84,6 +87,7 @@ class TransferClustering(Clusterer):
     Parameters
     ----------
     knowledge : Knowledge, list of Knowledge or None
+        Several sources are merged, as by `merge_knowledge`.
     n_clusters : int, optional
         The most clusters to give. The default is the source's, and any new ones that the rows
         support. With no source, it is the number with the best silhouette.
@@ -117,6 +121,17 @@ class TransferClustering(Clusterer):
 
     def most_passes(self) -> float:
         return 10
+
+    def _align(
+        self, features: Features, source_names: Sequence[str]
+    ) -> tuple[Sequence[Knowledge], Sequence["Merge"]]:
+        """Sources that fit each other are merged. The rows then choose among the merges."""
+        if len(sources := self._sources()) < 2:
+            return super()._align(features, source_names)
+        from centroshare_core.merging import merge_families, on_features
+
+        merges = merge_families(sources, source_names)
+        return [on_features(each.knowledge, features) for each in merges], merges
 
     def _reconcile(
         self, features: Features, sources: Sequence[Knowledge]
@@ -152,8 +167,9 @@ class TransferClustering(Clusterer):
             problem.progress((number + 1) / (len(problem.sources) + 1))
 
         if (log_factors > 0).any() and (view := views[int(log_factors.argmax())]):
-            weights = softmax(np.where(log_factors > 0, log_factors / RIVAL_NATS, -np.inf))
-            solution = _with_source(view, problem.n_clusters, weights.tolist())
+            solution = _with_source(view, problem.n_clusters)
+            if problem.merges:
+                solution = _credited(solution, problem.merges, int(log_factors.argmax()))
         else:
             view = View.of(rows, None, measured, problem.scaling)
             n_clusters = problem.n_clusters
@@ -268,7 +284,7 @@ def _recording_steps(points: Floats, present: Flags) -> Floats:
     return np.where(repeats, steps.min(axis=0, where=rises, initial=np.inf), 0.0)
 
 
-def _with_source(view: View, most_clusters: int, weights: list[float]) -> Solution:
+def _with_source(view: View, most_clusters: int) -> Solution:
     selector, groups = view.selector, np.arange(len(view.centroids))
     fit = selector.fit_source(view.prior, most_clusters)
     if most_clusters < len(groups):
@@ -277,10 +293,24 @@ def _with_source(view: View, most_clusters: int, weights: list[float]) -> Soluti
         fit = selector.fit_source(view.prior.select(groups), most_clusters)
     temperature = np.sqrt(1 + TEMPERING * selector.adaptation(fit))
     solution = _solution(view, fit, groups, float(temperature))
-    assert solution.transfer is not None
     has_drifted = fit.mixture.squared_drift(fit.prior)[0] > selector.sample.axes.shape[1]
-    transfer = replace(solution.transfer, source_weights=weights)
-    return replace(solution, transfer=transfer, notes=[Doubt(LARGE_DRIFT)] * bool(has_drifted))
+    return replace(solution, notes=[Doubt(LARGE_DRIFT)] * bool(has_drifted))
+
+
+def _credited(solution: Solution, merges: Sequence["Merge"], lead: int) -> Solution:
+    """With the sources behind the merge that was used, and a note on any others."""
+    assert solution.transfer is not None
+    used, n_sources = merges[lead], sum(len(each.members) for each in merges)
+    weights = [(at in used.members) / len(used.members) for at in range(n_sources)]
+    names = [member.name for member in used.members.values()]
+    transfer = replace(solution.transfer, source_weights=weights, lead=lead, source_names=names)
+    left_out = [
+        f"Left out {member.name}: it does not fit {in_words(names)}, which these rows fit better."
+        for each in merges
+        if each is not used
+        for member in each.members.values()
+    ]
+    return replace(solution, transfer=transfer, notes=[*left_out, *used.notes, *solution.notes])
 
 
 def _solution(

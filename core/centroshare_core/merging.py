@@ -1,0 +1,554 @@
+"""One knowledge from several, with no rows.
+
+Site s publishes group g at  μ_g + b_s + e_sg:  the group's own place, the site's shift, and a
+residual. Named groups pair by name. Unnamed ones pair by position, with the shift that pairs them
+best; without a shift that is k-FED (Dennis, Li and Smith, 2021). A merged group keeps every site's
+centroids, less that site's shift, as its subcentroids, so a target sees how the sites differ.
+"""
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, count, islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+from scipy.special import gammaln
+
+from centroshare_core.errors import InputError, WithheldWarning
+from centroshare_core.kernels.runtime import one_blas_thread
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.preprocessing.scaling import (
+    DECIMALS,
+    arcsinh_transform,
+    column_std,
+    inverse_arcsinh,
+    or_one,
+)
+from centroshare_core.preprocessing.units import convert_units, relative_units
+from centroshare_core.solvers.matching import UNMATCHED
+from centroshare_core.tables.features import Features, FeatureSpec, positions_in
+from centroshare_core.tables.labels import categories_among, label_key
+from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.wording import Doubt, in_words
+from centroshare_schemas.limits import Limits
+
+UNNAMED = re.compile(r"cluster \d+")
+# The prior that a site has no shift counts as this many groups.
+SHIFT_PRIOR_GROUPS = 0.1
+# Two sites fit if their groups' layouts correlate this far along the way from chance to 1.
+LEAST_FIT = 0.3
+# With no layout to compare, they fit if most columns agree within this many standard deviations.
+FARTHEST_SHIFT = 5.0
+# Two groups can pair if their squared distance is within this many times that of the usual pair,
+# held between these multiples of the squared distance between neighbouring groups.
+USUAL_REACH, LEAST_REACH, MOST_REACH = 16.0, 0.5, 3.0
+# A name is in doubt if its group lies this many times nearer to the place of another name.
+CLASH = 3.0
+MOST_STARTS, ROUNDS = 100, 3
+# With few groups and columns, some pairing of any two sites is good. A real one must still pass.
+MOST_CHANCE = 0.6
+# "The total variance less that between the centroids" is a guess, so it keeps this share.
+LEAST_WITHIN = 0.1
+
+
+class Member(NamedTuple):
+    """A source that went into a merge."""
+
+    name: str
+    groups: dict[str, str | None]
+    """The merged name of each of its groups; None for one that was left out."""
+
+
+@dataclass(frozen=True)
+class Merge:
+    """What `merge` returns."""
+
+    knowledge: Knowledge
+    members: dict[int, Member]
+    """By their positions among the sources that were given."""
+    notes: tuple[str, ...]
+
+
+class Site(NamedTuple):
+    """A source in the standardised coordinates that all share, with NaN in a column it lacks."""
+
+    position: int
+    name: str
+    hashes: tuple[str, ...]
+    """Its own, and those of whatever it was merged from."""
+    knowledge: Knowledge
+    centroids: Floats
+    parts: list[Floats]
+    """Each group's subcentroids, or its centroid."""
+    variances: Floats
+    """Within the groups."""
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Consortium:
+    """Sources that have been brought to the same columns, units and transforms."""
+
+    spec: FeatureSpec
+    cofactors: Floats
+    unit: Floats
+    sites: list[Site]
+
+    @classmethod
+    def of(cls, sources: Sequence[Knowledge], names: Sequence[str] = ()) -> "Consortium":
+        names = names or [f"source {number}" for number in range(1, len(sources) + 1)]
+        spec = FeatureSpec.of_all(sources)
+        # By content, so that the order in which they were given changes nothing.
+        order = sorted(range(len(sources)), key=lambda at: (sources[at].hash, at))
+        columns = [positions_in(spec, sources[at]) for at in order]
+        factors = relative_units([sources[at] for at in order], columns, spec.n_features)
+        converted = [convert_units(sources[at], f) for at, f in zip(order, factors, strict=True)]
+        own_cofactors = np.full((len(order), spec.n_features), np.nan)
+        for row, source, at in zip(own_cofactors, converted, columns, strict=True):
+            row[at] = 0.0 if source.log_knees is None else source.log_knees
+        cofactors = _lower_median(own_cofactors)
+
+        sites = []
+        for position, source, at, own in zip(order, converted, columns, factors, strict=True):
+            notes = [
+                f"Converted {spec.describe(column)} of {names[position]} to the others' unit: "
+                f"multiplied it by {factor:.3g}."
+                for column, factor in zip(at[own != 1].tolist(), own[own != 1], strict=True)
+            ]
+            hashes = (sources[position].hash, *source.merged_from)
+            placed = _place(source, at, cofactors)
+            sites.append(Site(position, names[position], hashes, source, *placed, notes))
+        # Within the groups, so that the columns which tell groups apart count most.
+        unit = or_one(np.sqrt(_mean([site.variances for site in sites])))
+        scaled = [
+            site._replace(
+                centroids=(site.centroids / unit).round(DECIMALS),
+                parts=[parts / unit for parts in site.parts],
+                variances=site.variances / unit**2,
+            )
+            for site in sites
+        ]
+        return cls(spec, cofactors, unit, scaled)
+
+    def families(self) -> list[list[Site]]:
+        """The sets of sites that fit each other, directly or through others. Largest first."""
+        fits = np.eye(len(self.sites), dtype=bool)
+        for one, other in combinations(range(len(fits)), 2):
+            fits[one, other] = _fit(self.sites[one], self.sites[other])
+        n_families, labels = connected_components(fits, directed=False)
+        each = [[self.sites[at] for at in np.flatnonzero(labels == n)] for n in range(n_families)]
+        return sorted(each, key=len, reverse=True)
+
+    def merge(self, family: Sequence[Site]) -> Merge:
+        distinct = {site.knowledge.hash: site for site in reversed(family)}
+        # The site with the most named groups gives the others the most to pair with.
+        sites = sorted(
+            distinct.values(),
+            key=lambda s: (-len(_named(s.knowledge)), -len(s.centroids), s.knowledge.hash),
+        )
+        names, pairing = _pair(sites)
+        notes = [note for site in sites for note in site.notes]
+        for at, own, note in list(_clashes(sites, pairing, names)):
+            # Two sites that agree outvote a third. Of two alone, either may be the wrong one.
+            is_outvoted = sum(pairing[at][own] in groups for groups in pairing) > 2
+            pairing[at][own] = UNMATCHED if is_outvoted else pairing[at][own]
+            notes.append(Doubt(note + " Left that group out." * is_outvoted))
+
+        centres, shifts = _consensus(sites, pairing, len(names))
+        known, said = ~np.isnan(centres).any(axis=0), ~np.isnan(centres).all(axis=0)
+        if not known.any():
+            raise InputError("knowledge", "no column is known for all the sources' groups.")
+        if lost := [self.spec.describe(at) for at in np.flatnonzero(said & ~known).tolist()]:
+            notes.append(f"Left out {in_words(lost)}: no source has it for some of the groups.")
+        parts = _pooled_parts(sites, pairing, centres, shifts)
+        if len(sites) > 1 and all(map(UNNAMED.fullmatch, names)):
+            centres, parts = _regrouped(centres, parts, known)
+        knowledge = self._knowledge(sites, names, centres, parts, known)
+        went = {
+            site.knowledge.hash: {
+                name: None if group == UNMATCHED else names[group]
+                for name, group in zip(site.knowledge.cluster_names, groups, strict=True)
+            }
+            for site, groups in zip(sites, pairing, strict=True)
+        }
+        members = {site.position: Member(site.name, went[site.knowledge.hash]) for site in family}
+        hashes = tuple(sorted({each for site in family for each in site.hashes}))
+        knowledge = replace(knowledge, merged_from=hashes)
+        return Merge(knowledge, dict(sorted(members.items())), tuple(notes))
+
+    def _knowledge(
+        self,
+        sites: Sequence[Site],
+        names: Sequence[str],
+        centres: Floats,
+        parts: Sequence[Floats],
+        known: Flags,
+    ) -> Knowledge:
+        columns = np.flatnonzero(known)
+        features = self.spec.select(columns).names
+
+        def in_own_units(points: Floats) -> Floats:
+            return _tidy(inverse_arcsinh(points * self.unit, self.cofactors)[:, columns])
+
+        variances = _mean([site.variances for site in sites]) + centres.var(axis=0)
+        has_scale = any(site.knowledge.scale is not None for site in sites)
+        return Knowledge(
+            in_own_units(centres),
+            features,
+            _tidy((np.sqrt(variances) * self.unit)[columns]) if has_scale else None,
+            names,
+            self.cofactors[columns],
+            categories_among(self.spec.categories, features),
+            _weakest_privacy([site.knowledge for site in sites]),
+            [in_own_units(each) if len(each) > 1 else [] for each in parts],
+        )
+
+
+@one_blas_thread()
+def merge(sources: Sequence[Knowledge], names: Sequence[str] = ()) -> Merge:
+    """Merge knowledge, with an account of which group went where.
+
+    Parameters
+    ----------
+    sources : list of Knowledge
+    names : list of str, optional
+        What the notes call each source.
+
+    Returns
+    -------
+    Merge
+    """
+    if not sources or not all(isinstance(source, Knowledge) for source in sources):
+        raise InputError("knowledge", "must be a list of Knowledge. Read a file with its `load`.")
+    consortium = Consortium.of(sources, names)
+    family, *others = consortium.families()
+    if others and len(others[0]) == len(family):
+        sides = [in_words([site.name for site in each]) for each in (family, others[0])]
+        raise InputError(
+            "knowledge",
+            f"the groups of {sides[0]} do not fit those of {sides[1]}, and neither has a "
+            "majority. Check that they describe the same things, or leave one out.",
+        )
+    merged = consortium.merge(family)
+    left_out = [
+        Doubt(f"Left out {site.name}: its groups do not fit the other sources'.")
+        for each in others
+        for site in each
+    ]
+    return replace(merged, notes=(*left_out, *merged.notes))
+
+
+def merge_knowledge(sources: Sequence[Knowledge]) -> Knowledge:
+    """Make one knowledge from several, in any order. It needs no rows.
+
+    Named groups pair by name, and unnamed ones by position once each site's shift is allowed for.
+    A group that only some sources have is kept. The sources may differ in columns, units and
+    transforms.
+
+    Parameters
+    ----------
+    sources : list of Knowledge
+
+    Returns
+    -------
+    Knowledge
+        With the sources' hashes in `merged_from`, and the weakest of their privacy declarations.
+
+    Warns
+    -----
+    WithheldWarning
+        If a source fits no other and is left out, or if one name means two things.
+
+    Examples
+    --------
+    >>> from centroshare import Knowledge, merge_knowledge
+    >>> north = Knowledge([[0, 0], [9, 9]], scale=[5, 5], cluster_names=["low", "high"])
+    >>> south = Knowledge([[1, 0], [0, 9]], scale=[2, 5], cluster_names=["low", "tall"])
+    >>> sorted(merge_knowledge([north, south]).cluster_names)
+    ['high', 'low', 'tall']
+    """
+    merged = merge(list(sources))
+    for note in merged.notes:
+        if isinstance(note, Doubt):
+            warnings.warn(note, WithheldWarning, stacklevel=2)
+    return merged.knowledge
+
+
+@one_blas_thread()
+def merge_families(sources: Sequence[Knowledge], names: Sequence[str] = ()) -> list[Merge]:
+    """A merge of each set of sources that fit each other, for a job's rows to choose among."""
+    consortium = Consortium.of(sources, names)
+    return [
+        consortium.merge(family) if len(family) > 1 else _alone(family[0], sources)
+        for family in consortium.families()
+    ]
+
+
+def _alone(site: Site, sources: Sequence[Knowledge]) -> Merge:
+    source = sources[site.position]
+    member = Member(site.name, {name: name for name in source.cluster_names})
+    return Merge(source, {site.position: member}, ())
+
+
+def on_features(knowledge: Knowledge, features: Features) -> Knowledge:
+    """The knowledge in a table's columns. One that it lacks has no scale, and so has no say."""
+    places, width = positions_in(features.spec, knowledge), features.spec.n_features
+    own = np.flatnonzero(places >= 0)
+    if len(own) == width:
+        return knowledge.select(own[places[own].argsort()])
+
+    def widened(values: Floats, elsewhere: Floats | float = 0.0) -> Floats:
+        wide = np.full((*values.shape[:-1], width), elsewhere)
+        wide[..., places[own]] = values[..., own]
+        return wide
+
+    usual, cofactors = np.nan_to_num(_lower_median(features.values)), knowledge.log_knees
+    return knowledge.mapped(
+        lambda centroids: widened(centroids, usual),
+        features=features.names,
+        scale=widened(_scale(knowledge)),
+        log_knees=None if cofactors is None else widened(cofactors),
+        categories={},
+    )
+
+
+def _scale(source: Knowledge) -> Floats:
+    """If the source gives none, suppose as much variance within its groups as between them."""
+    if source.scale is not None:
+        return source.scale
+    return np.sqrt(2) * column_std(arcsinh_transform(source.centroids, source.log_knees))
+
+
+def _place(
+    source: Knowledge, columns: Integers, cofactors: Floats
+) -> tuple[Floats, list[Floats], Floats]:
+    """Its centroids, parts and variances within the groups, under the shared transform."""
+
+    def widened(values: Floats) -> Floats:
+        wide = np.full((len(values), len(cofactors)), np.nan)
+        wide[:, columns] = values
+        return wide
+
+    def slopes(cofactors: Floats | None) -> Floats:
+        knees = np.zeros(source.n_features) if cofactors is None else cofactors
+        return np.where(knees > 0, 1 / or_one(np.hypot(source.centroids, knees)), 1.0)
+
+    between = column_std(arcsinh_transform(source.centroids, source.log_knees))
+    scale = _scale(source)
+    within = np.maximum(scale**2 - between**2, LEAST_WITHIN * scale**2)
+    within = within * np.square(slopes(cofactors[columns]) / slopes(source.log_knees)).mean(axis=0)
+    components, groups = source.components()
+    parts = arcsinh_transform(widened(components), cofactors)
+    centroids = arcsinh_transform(widened(source.centroids), cofactors)
+    return centroids, [parts[groups == g] for g in range(len(centroids))], widened(within[None])[0]
+
+
+def _named(source: Knowledge) -> dict[int, str]:
+    return {g: name for g, name in enumerate(source.cluster_names) if not UNNAMED.fullmatch(name)}
+
+
+def _by_name(source: Knowledge, names: Sequence[str | None]) -> Integers:
+    """Each group's place among `names`. Case and spacing count only where they tell two apart."""
+    places, own = np.full(source.n_clusters, UNMATCHED), _named(source)
+    for key in (str, label_key):
+        free = {key(name): at for at, name in enumerate(names) if name and at not in places}
+        for group, name in own.items():
+            if places[group] == UNMATCHED:
+                places[group] = free.pop(key(name), UNMATCHED)
+    return places
+
+
+def _by_position(own: Floats, theirs: Floats, fixed: Integers | None = None) -> Integers:
+    """Each group's partner, under the shift that pairs them best. `fixed` pairs are kept."""
+    shared = ~np.isnan(own).any(axis=0) & ~np.isnan(theirs).any(axis=0)
+    own, theirs = own[:, shared], theirs[:, shared]
+    fixed = np.full(len(own), UNMATCHED) if fixed is None else fixed
+    loose, free = np.flatnonzero(fixed == UNMATCHED), np.setdiff1d(range(len(theirs)), fixed)
+    if not (len(loose) and len(free) and shared.any()):
+        return fixed
+
+    def pair(shift: Floats, reach: float) -> tuple[float, Integers, Floats]:
+        for _ in range(ROUNDS):
+            costs = cdist(own[loose] - shift, theirs[free], "sqeuclidean").clip(max=reach)
+            rows, columns = linear_sum_assignment(costs)
+            is_near, partners = costs[rows, columns] < reach, fixed.copy()
+            partners[loose[rows[is_near]]] = free[columns[is_near]]
+            paired = partners != UNMATCHED
+            gaps = own[paired] - theirs[partners[paired]]
+            shift = _shift(gaps)
+        # The shift's prior is heavy-tailed: most sites have little, and some a great deal.
+        cost = np.square(gaps - shift).sum() + len(shift) * np.log1p(np.square(shift).mean())
+        return round(cost + reach * (~paired).sum(), 6), partners, shift
+
+    # Any one pair may be the same group, and then their difference is the shift.
+    starts = [np.zeros(own.shape[1]), own.mean(axis=0) - theirs.mean(axis=0)]
+    starts += islice((one - other for one in own for other in theirs), MOST_STARTS)
+    spacing = max(_spacing(own), _spacing(theirs)) or float(shared.sum())
+    least, most = spacing * LEAST_REACH, spacing * MOST_REACH
+    _, _, shift = min((pair(start, least) for start in starts), key=lambda found: found[0])
+    # Where the sites agree closely on most groups, a group that fits badly is another group.
+    costs = cdist(own - shift, theirs, "sqeuclidean")
+    usual = _lower_median(costs[linear_sum_assignment(costs)][:, None])[0]
+    reach = float(np.clip(USUAL_REACH * usual, least, most))
+    return min((pair(start, reach) for start in [shift, *starts[:2]]), key=lambda f: f[0])[1]
+
+
+def _shift(gaps: Floats) -> Floats:
+    """Any one pair of groups could be shifted together, so it takes two to show a shift."""
+    return np.asarray(gaps.mean(axis=0)) if len(gaps) > 1 else np.zeros(gaps.shape[1])
+
+
+def _spacing(centroids: Floats) -> float:
+    """The mean squared distance from a group to the nearest other; 0 if there is none."""
+    distances = np.sort(cdist(centroids, centroids, "sqeuclidean"), axis=1)
+    return float(distances[:, 1].mean()) if len(centroids) > 1 else 0.0
+
+
+def _fit(one: Site, other: Site) -> bool:
+    """Whether two sites may describe the same things."""
+    has = [~np.isnan(site.variances) for site in (one, other)]
+    shared = has[0] & has[1]
+    if 2 * shared.sum() < min(has[0].sum(), has[1].sum()):
+        return False
+    own, theirs = one.centroids[:, shared], other.centroids[:, shared]
+    named = _by_name(one.knowledge, other.knowledge.cluster_names)
+    if _is_same_layout(own, theirs, named, was_searched=False):
+        return True
+    are_named = all(len(_named(s.knowledge)) == len(s.centroids) for s in (one, other))
+    if min(len(own), len(theirs)) < 2 or (are_named and (named != UNMATCHED).sum() < 2):
+        gaps = np.abs(own[:, None] - theirs).min(axis=(0, 1))
+        return bool(np.median(gaps) < FARTHEST_SHIFT)
+    return _is_same_layout(own, theirs, _by_position(own, theirs), was_searched=True)
+
+
+def _is_same_layout(own: Floats, theirs: Floats, partners: Integers, was_searched: bool) -> bool:
+    """The best of K! pairings correlates by chance, by about the root of 2 log K! / (K - 1) d."""
+    paired = partners != UNMATCHED
+    if (n_pairs := int(paired.sum())) < 2:
+        return False
+    pairings = gammaln(np.array([len(own), len(theirs)]) + 1).max() if was_searched else 0.0
+    chance = min(np.sqrt(2 * pairings / ((n_pairs - 1) * own.shape[1])), MOST_CHANCE)
+    ours, others = (each - each.mean(axis=0) for each in (own[paired], theirs[partners[paired]]))
+    norm = np.sqrt(np.square(ours).sum() * np.square(others).sum())
+    return bool((ours * others).sum() >= norm * (chance + LEAST_FIT * (1 - chance)))
+
+
+def _pair(sites: Sequence[Site]) -> tuple[list[str], list[Integers]]:
+    """The merged groups' names, and for each site the merged group of each of its own."""
+    names: list[str | None] = []
+    pairing: list[Integers] = []
+    for site in sites:
+        groups, own = _by_name(site.knowledge, names), _named(site.knowledge)
+        if pairing:
+            centres, _ = _consensus(sites[: len(pairing)], pairing, len(names))
+            for group, partner in enumerate(_by_position(site.centroids, centres, groups)):
+                # Two different names are two groups, however near.
+                if partner != UNMATCHED and not (group in own and names[partner]):
+                    groups[group], names[partner] = partner, names[partner] or own.get(group)
+        for group in np.flatnonzero(groups == UNMATCHED).tolist():
+            groups[group] = len(names)
+            names.append(own.get(group))
+        pairing.append(groups)
+    numbers = (f"cluster {number}" for number in count())
+    return [name or next(numbers) for name in names], pairing
+
+
+def _consensus(
+    sites: Sequence[Site], pairing: Sequence[Integers], n_groups: int
+) -> tuple[Floats, Floats]:
+    """μ (K×d) and b (S×d), by ridge regression. μ is NaN where no site has a value."""
+    values = np.full((len(sites), n_groups, sites[0].centroids.shape[1]), np.nan)
+    for own, site, groups in zip(values, sites, pairing, strict=True):
+        own[groups[groups != UNMATCHED]] = site.centroids[groups != UNMATCHED]
+    present = ~np.isnan(values).transpose(2, 0, 1)
+    # With μ eliminated, the shifts in each column solve a system with a row for each site.
+    weights = present / np.maximum(present.sum(axis=1, keepdims=True), 1)
+    diagonal = (present.sum(axis=2) + SHIFT_PRIOR_GROUPS)[:, :, None] * np.eye(len(sites))
+    residuals = np.nansum(values - _mean(values), axis=1).T
+    shifts = np.linalg.solve(diagonal - weights @ present.mT, residuals[:, :, None])[:, :, 0].T
+    return _mean(values - shifts[:, None]), shifts
+
+
+def _clashes(
+    sites: Sequence[Site], pairing: Sequence[Integers], names: Sequence[str]
+) -> Iterator[tuple[int, int, str]]:
+    """Each site's named groups that are not where the other sites have that name."""
+    for at, site in enumerate(sites if len(sites) > 1 else ()):
+        others, groups = [*sites[:at], *sites[at + 1 :]], pairing[at]
+        centres, _ = _consensus(others, [*pairing[:at], *pairing[at + 1 :]], len(names))
+        known = np.flatnonzero(~np.isnan(centres).all(axis=1))
+        shared = ~np.isnan(site.variances) & ~np.isnan(centres[known]).any(axis=0)
+        if not shared.any():
+            continue
+        own, theirs = site.centroids[:, shared], centres[known][:, shared]
+        partners = _by_position(own, theirs)
+        paired = partners != UNMATCHED
+        shift = _shift((own - theirs[partners])[paired])
+        distances = cdist(own - shift, theirs)
+        usual = np.median(distances.min(axis=1))
+        spread = np.sqrt(site.variances[shared].mean())
+        for group, name in _named(site.knowledge).items():
+            if groups[group] not in known:
+                continue
+            away = distances[group, np.searchsorted(known, groups[group])]
+            opening = f"{name!r} means two things: in {site.name} it lies"
+            if away <= CLASH * max(usual, spread / 2):
+                continue
+            if away > CLASH * distances[group].min():
+                other = names[known[distances[group].argmin()]]
+                yield at, group, f"{opening} where the others have {other!r}."
+            elif away**2 > max(_spacing(theirs), (CLASH * spread) ** 2):
+                yield at, group, f"{opening} far from where the others have it."
+
+
+def _pooled_parts(
+    sites: Sequence[Site], pairing: Sequence[Integers], centres: Floats, shifts: Floats
+) -> list[Floats]:
+    """Each group's subcentroids: the sites' own if a deployment would take that many."""
+    fits = sum(len(parts) for site in sites for parts in site.parts) <= Limits().clusters
+    pooled: list[list[Floats]] = [[] for _ in centres]
+    for site, groups, shift in zip(sites, pairing, shifts, strict=True):
+        for own in np.flatnonzero(groups != UNMATCHED):
+            parts = (site.parts[own] if fits else site.centroids[[own]]) - shift
+            pooled[groups[own]].append(np.where(np.isnan(parts), centres[groups[own]], parts))
+    return [np.vstack(each) for each in pooled]
+
+
+def _regrouped(centres: Floats, parts: list[Floats], known: Flags) -> tuple[Floats, list[Floats]]:
+    """Lloyd's rounds on all the parts: each site drew the borders of unnamed groups its own way."""
+    pooled = np.vstack(parts)
+    for _ in range(ROUNDS):
+        nearest = cdist(pooled[:, known], centres[:, known]).argmin(axis=1)
+        parts = [pooled[nearest == g] if g in nearest else c[None] for g, c in enumerate(centres)]
+        centres = np.array([each.mean(axis=0) for each in parts])
+    return centres, parts
+
+
+def _weakest_privacy(sources: Sequence[Knowledge]) -> dict[str, float]:
+    """The sites hold different people, so their ε do not add up."""
+    plain = [source.privacy for source in sources if "epsilon" not in source.privacy]
+    if not plain:
+        return {key: max(s.privacy.get(key, 0) for s in sources) for key in ("epsilon", "delta")}
+    sizes = [privacy.get("min_group_size", 0) for privacy in plain]
+    return {"min_group_size": min(sizes)} if all(sizes) else {}
+
+
+def _mean(values: Floats | Sequence[Floats]) -> Floats:
+    """Over the first axis, of the values that are not NaN; NaN if there is none."""
+    counts = (~np.isnan(values)).sum(axis=0)
+    return np.where(counts > 0, np.nansum(values, axis=0) / np.maximum(counts, 1), np.nan)
+
+
+def _lower_median(values: Floats) -> Floats:
+    middle = ((~np.isnan(values)).sum(axis=0) - 1) // 2
+    return np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0]
+
+
+def _tidy(values: Floats) -> Floats:
+    """Without the digits that are only rounding errors, so that a person can read the file."""
+    return np.array([float(f"{value:.12g}") for value in values.ravel()]).reshape(values.shape)
