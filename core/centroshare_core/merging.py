@@ -6,12 +6,13 @@ best; without a shift that is k-FED (Dennis, Li and Smith, 2021). A merged group
 centroids, less that site's shift, as its subcentroids, so a target sees how the sites differ.
 """
 
+import math
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count, islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -40,8 +41,11 @@ from centroshare_schemas.limits import Limits
 UNNAMED = re.compile(r"cluster \d+")
 # The prior that a site has no shift counts as this many groups.
 SHIFT_PRIOR_GROUPS = 0.1
-# Two sites fit if their groups' layouts correlate this far along the way from chance to 1.
-LEAST_FIT = 0.3
+# Two sites fit if the layouts of their groups correlate this well: paired by name, paired by
+# position with no names, or paired by position against their names.
+NAMED_LIKENESS, UNNAMED_LIKENESS, RENAMED_LIKENESS = 0.5, 0.7, 0.9
+# With many columns, less will do for unnamed groups: this share of the way from chance to 1.
+LEAST_LEAD = 0.3
 # With no layout to compare, they fit if most columns agree within this many standard deviations.
 FARTHEST_SHIFT = 5.0
 # Two groups can pair if their squared distance is within this many times that of the usual pair,
@@ -49,9 +53,9 @@ FARTHEST_SHIFT = 5.0
 USUAL_REACH, LEAST_REACH, MOST_REACH = 16.0, 0.5, 3.0
 # A name is in doubt if its group lies this many times nearer to the place of another name.
 CLASH = 3.0
+# In standard deviations within the groups: no two sites are expected to agree more closely.
+LEAST_GAP = 0.5
 MOST_STARTS, ROUNDS = 100, 3
-# With few groups and columns, some pairing of any two sites is good. A real one must still pass.
-MOST_CHANCE = 0.6
 # "The total variance less that between the centroids" is a guess, so it keeps this share.
 LEAST_WITHIN = 0.1
 
@@ -100,11 +104,10 @@ class Consortium:
     sites: list[Site]
 
     @classmethod
-    def of(cls, sources: Sequence[Knowledge], names: Sequence[str] = ()) -> "Consortium":
-        names = names or [f"source {number}" for number in range(1, len(sources) + 1)]
-        spec = FeatureSpec.of_all(sources)
+    def of(cls, sources: Sequence[Knowledge], names: Sequence[str], among: Iterable[int]) -> Self:
         # By content, so that the order in which they were given changes nothing.
-        order = sorted(range(len(sources)), key=lambda at: (sources[at].hash, at))
+        order = sorted(among, key=lambda at: (sources[at].hash, at))
+        spec = FeatureSpec.of_all([sources[at] for at in order])
         columns = [positions_in(spec, sources[at]) for at in order]
         factors = relative_units([sources[at] for at in order], columns, spec.n_features)
         converted = [convert_units(sources[at], f) for at, f in zip(order, factors, strict=True)]
@@ -135,16 +138,18 @@ class Consortium:
         ]
         return cls(spec, cofactors, unit, scaled)
 
-    def families(self) -> list[list[Site]]:
-        """The sets of sites that fit each other, directly or through others. Largest first."""
+    def families(self) -> list[list[int]]:
+        """The sets of sites that fit each other, even indirectly, by position. Largest first."""
         fits = np.eye(len(self.sites), dtype=bool)
         for one, other in combinations(range(len(fits)), 2):
             fits[one, other] = _fit(self.sites[one], self.sites[other])
         n_families, labels = connected_components(fits, directed=False)
-        each = [[self.sites[at] for at in np.flatnonzero(labels == n)] for n in range(n_families)]
+        positions = np.array([site.position for site in self.sites])
+        each = [sorted(positions[labels == number].tolist()) for number in range(n_families)]
         return sorted(each, key=len, reverse=True)
 
-    def merge(self, family: Sequence[Site]) -> Merge:
+    def merge(self) -> Merge:
+        family = self.sites
         distinct = {site.knowledge.hash: site for site in reversed(family)}
         # The site with the most named groups gives the others the most to pair with.
         sites = sorted(
@@ -153,17 +158,12 @@ class Consortium:
         )
         names, pairing = _pair(sites)
         notes = [note for site in sites for note in site.notes]
-        for at, own, note in list(_clashes(sites, pairing, names)):
-            # Two sites that agree outvote a third. Of two alone, either may be the wrong one.
-            is_outvoted = sum(pairing[at][own] in groups for groups in pairing) > 2
-            pairing[at][own] = UNMATCHED if is_outvoted else pairing[at][own]
-            notes.append(Doubt(note + " Left that group out." * is_outvoted))
-
+        notes += _settle_clashes(sites, pairing, names)
         centres, shifts = _consensus(sites, pairing, len(names))
-        known, said = ~np.isnan(centres).any(axis=0), ~np.isnan(centres).all(axis=0)
+        known = np.asarray(~np.isnan(centres).any(axis=0))
         if not known.any():
             raise InputError("knowledge", "no column is known for all the sources' groups.")
-        if lost := [self.spec.describe(at) for at in np.flatnonzero(said & ~known).tolist()]:
+        if lost := [self.spec.describe(at) for at in np.flatnonzero(~known).tolist()]:
             notes.append(f"Left out {in_words(lost)}: no source has it for some of the groups.")
         parts = _pooled_parts(sites, pairing, centres, shifts)
         if len(sites) > 1 and all(map(UNNAMED.fullmatch, names)):
@@ -225,20 +225,20 @@ def merge(sources: Sequence[Knowledge], names: Sequence[str] = ()) -> Merge:
     """
     if not sources or not all(isinstance(source, Knowledge) for source in sources):
         raise InputError("knowledge", "must be a list of Knowledge. Read a file with its `load`.")
-    consortium = Consortium.of(sources, names)
-    family, *others = consortium.families()
+    names = names or _numbered(sources)
+    family, *others = Consortium.of(sources, names, range(len(sources))).families()
     if others and len(others[0]) == len(family):
-        sides = [in_words([site.name for site in each]) for each in (family, others[0])]
+        ours, theirs = (in_words([names[at] for at in each]) for each in (family, others[0]))
         raise InputError(
             "knowledge",
-            f"the groups of {sides[0]} do not fit those of {sides[1]}, and neither has a "
-            "majority. Check that they describe the same things, or leave one out.",
+            f"the groups of {ours} do not fit those of {theirs}, and neither has a majority. "
+            "Check that they describe the same things, or leave one out.",
         )
-    merged = consortium.merge(family)
+    merged = Consortium.of(sources, names, family).merge()
     left_out = [
-        Doubt(f"Left out {site.name}: its groups do not fit the other sources'.")
+        Doubt(f"Left out {names[at]}: its groups do not fit the other sources'.")
         for each in others
-        for site in each
+        for at in each
     ]
     return replace(merged, notes=(*left_out, *merged.notes))
 
@@ -282,17 +282,20 @@ def merge_knowledge(sources: Sequence[Knowledge]) -> Knowledge:
 @one_blas_thread()
 def merge_families(sources: Sequence[Knowledge], names: Sequence[str] = ()) -> list[Merge]:
     """A merge of each set of sources that fit each other, for a job's rows to choose among."""
-    consortium = Consortium.of(sources, names)
-    return [
-        consortium.merge(family) if len(family) > 1 else _alone(family[0], sources)
-        for family in consortium.families()
-    ]
+    names = names or _numbered(sources)
+
+    def merged(family: list[int]) -> Merge:
+        if len(family) > 1:
+            return Consortium.of(sources, names, family).merge()
+        (at,) = family
+        groups: dict[str, str | None] = {name: name for name in sources[at].cluster_names}
+        return Merge(sources[at], {at: Member(names[at], groups)}, ())
+
+    return list(map(merged, Consortium.of(sources, names, range(len(sources))).families()))
 
 
-def _alone(site: Site, sources: Sequence[Knowledge]) -> Merge:
-    source = sources[site.position]
-    member = Member(site.name, {name: name for name in source.cluster_names})
-    return Merge(source, {site.position: member}, ())
+def _numbered(sources: Sequence[Knowledge]) -> list[str]:
+    return [f"source {number}" for number in range(1, len(sources) + 1)]
 
 
 def on_features(knowledge: Knowledge, features: Features) -> Knowledge:
@@ -321,7 +324,7 @@ def _scale(source: Knowledge) -> Floats:
     """If the source gives none, suppose as much variance within its groups as between them."""
     if source.scale is not None:
         return source.scale
-    return np.sqrt(2) * column_std(arcsinh_transform(source.centroids, source.log_knees))
+    return math.sqrt(2) * column_std(arcsinh_transform(source.centroids, source.log_knees))
 
 
 def _place(
@@ -417,25 +420,29 @@ def _fit(one: Site, other: Site) -> bool:
         return False
     own, theirs = one.centroids[:, shared], other.centroids[:, shared]
     named = _by_name(one.knowledge, other.knowledge.cluster_names)
-    if _is_same_layout(own, theirs, named, was_searched=False):
+    if _likeness(own, theirs, named) >= NAMED_LIKENESS:
         return True
     are_named = all(len(_named(s.knowledge)) == len(s.centroids) for s in (one, other))
-    if min(len(own), len(theirs)) < 2 or (are_named and (named != UNMATCHED).sum() < 2):
+    fewest, most = sorted([len(own), len(theirs)])
+    if fewest < 2 or (are_named and (named != UNMATCHED).sum() < 2):
         gaps = np.abs(own[:, None] - theirs).min(axis=(0, 1))
         return bool(np.median(gaps) < FARTHEST_SHIFT)
-    return _is_same_layout(own, theirs, _by_position(own, theirs), was_searched=True)
+    partners = _by_position(own, theirs)
+    n_pairs, likeness = int((partners != UNMATCHED).sum()), _likeness(own, theirs, partners)
+    if are_named:  # The same groups under exchanged names, which `_clashes` will tell.
+        return n_pairs == fewest > 2 and likeness >= RENAMED_LIKENESS
+    # The best of K! pairings is alike by chance, the more so with few groups and columns.
+    chance = np.sqrt(2 * gammaln(most + 1) / (max(n_pairs - 1, 1) * own.shape[1]))
+    return bool(likeness >= min(chance + LEAST_LEAD * (1 - chance), UNNAMED_LIKENESS))
 
 
-def _is_same_layout(own: Floats, theirs: Floats, partners: Integers, was_searched: bool) -> bool:
-    """The best of K! pairings correlates by chance, by about the root of 2 log K! / (K - 1) d."""
-    paired = partners != UNMATCHED
-    if (n_pairs := int(paired.sum())) < 2:
-        return False
-    pairings = gammaln(np.array([len(own), len(theirs)]) + 1).max() if was_searched else 0.0
-    chance = min(np.sqrt(2 * pairings / ((n_pairs - 1) * own.shape[1])), MOST_CHANCE)
+def _likeness(own: Floats, theirs: Floats, partners: Integers) -> float:
+    """The correlation between two layouts of the paired groups, each about its own mean."""
+    if (paired := partners != UNMATCHED).sum() < 2:
+        return 0.0
     ours, others = (each - each.mean(axis=0) for each in (own[paired], theirs[partners[paired]]))
     norm = np.sqrt(np.square(ours).sum() * np.square(others).sum())
-    return bool((ours * others).sum() >= norm * (chance + LEAST_FIT * (1 - chance)))
+    return float((ours * others).sum() / (norm or 1.0))
 
 
 def _pair(sites: Sequence[Site]) -> tuple[list[str], list[Integers]]:
@@ -474,36 +481,58 @@ def _consensus(
     return _mean(values - shifts[:, None]), shifts
 
 
-def _clashes(
+class Clash(NamedTuple):
+    """A site's group that is not where the other sites have its name."""
+
+    group: int
+    distance: float
+    place: str
+
+
+def _settle_clashes(
     sites: Sequence[Site], pairing: Sequence[Integers], names: Sequence[str]
-) -> Iterator[tuple[int, int, str]]:
-    """Each site's named groups that are not where the other sites have that name."""
-    for at, site in enumerate(sites if len(sites) > 1 else ()):
-        others, groups = [*sites[:at], *sites[at + 1 :]], pairing[at]
-        centres, _ = _consensus(others, [*pairing[:at], *pairing[at + 1 :]], len(names))
-        known = np.flatnonzero(~np.isnan(centres).all(axis=1))
-        shared = ~np.isnan(site.variances) & ~np.isnan(centres[known]).any(axis=0)
-        if not shared.any():
-            continue
-        own, theirs = site.centroids[:, shared], centres[known][:, shared]
-        partners = _by_position(own, theirs)
-        paired = partners != UNMATCHED
-        shift = _shift((own - theirs[partners])[paired])
-        distances = cdist(own - shift, theirs)
-        usual = np.median(distances.min(axis=1))
-        spread = np.sqrt(site.variances[shared].mean())
-        for group, name in _named(site.knowledge).items():
-            if groups[group] not in known:
-                continue
-            away = distances[group, np.searchsorted(known, groups[group])]
-            opening = f"{name!r} means two things: in {site.name} it lies"
-            if away <= CLASH * max(usual, spread / 2):
-                continue
-            if away > CLASH * distances[group].min():
-                other = names[known[distances[group].argmin()]]
-                yield at, group, f"{opening} where the others have {other!r}."
-            elif away**2 > max(_spacing(theirs), (CLASH * spread) ** 2):
-                yield at, group, f"{opening} far from where the others have it."
+) -> Iterator[Doubt]:
+    """Two sites that agree outvote a third, whose group is unpaired. Of two, either may err."""
+    unheard, told = list(range(len(sites))), set()
+    while len(unheard) > 1:
+        found = {at: list(_clashes(at, sites, pairing, names)) for at in unheard}
+        # The worst site first, as it makes the others look wrong too.
+        at = max(found, key=lambda at: round(sum(clash.distance for clash in found[at]), 6))
+        if not found[at]:
+            return
+        unheard.remove(at)
+        for own, _, place in found[at]:
+            group = pairing[at][own]
+            note = f"{names[group]!r} means two things: in {sites[at].name} it lies {place}."
+            if sum(group in groups for groups in pairing) > 2:
+                pairing[at][own] = UNMATCHED
+                yield Doubt(f"{note} Left that group out.")
+            elif group not in told:
+                told.add(group)
+                yield Doubt(note)
+
+
+def _clashes(
+    at: int, sites: Sequence[Site], pairing: Sequence[Integers], names: Sequence[str]
+) -> Iterator[Clash]:
+    site, groups, others = sites[at], pairing[at], [*sites[:at], *sites[at + 1 :]]
+    centres, _ = _consensus(others, [*pairing[:at], *pairing[at + 1 :]], len(names))
+    known = np.flatnonzero(~np.isnan(centres).all(axis=1))
+    shared = ~np.isnan(site.variances) & ~np.isnan(centres[known]).any(axis=0)
+    named = [group for group in _named(site.knowledge) if groups[group] in known]
+    if not (named and shared.any()):
+        return
+    own, theirs = site.centroids[:, shared], centres[known][:, shared]
+    partners = _by_position(own, theirs)
+    distances = cdist(own - _shift((own - theirs[partners])[partners != UNMATCHED]), theirs)
+    usual = max(float(np.median(distances[named].min(axis=1))), LEAST_GAP)
+    for group in named:
+        away = float(distances[group, np.searchsorted(known, groups[group])])
+        if away > CLASH * max(usual, distances[group].min()):
+            other = names[known[distances[group].argmin()]]
+            yield Clash(group, away, f"where the others have {other!r}")
+        elif away > max(CLASH * usual, _spacing(theirs) ** 0.5):
+            yield Clash(group, away, "far from where the others have it")
 
 
 def _pooled_parts(
@@ -546,7 +575,7 @@ def _mean(values: Floats | Sequence[Floats]) -> Floats:
 
 def _lower_median(values: Floats) -> Floats:
     middle = ((~np.isnan(values)).sum(axis=0) - 1) // 2
-    return np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0]
+    return np.asarray(np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0])
 
 
 def _tidy(values: Floats) -> Floats:

@@ -111,8 +111,6 @@ def cluster(
         terminal.note(f"Running on this machine, as {reason}. No row is sent.")
         loaded = [load_source(reference, connection) for reference in references]
         sources, origins = [source for source, _ in loaded], [origin for _, origin in loaded]
-        if len(origins) > 1:  # So that the notes can tell files apart.
-            origins = [{"reference": r} | at for r, at in zip(references, origins, strict=True)]
         with terminal.progress("Clustering") as advance:
             from centroshare.local import cluster
 

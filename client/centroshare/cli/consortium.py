@@ -28,7 +28,10 @@ def merge(
     from centroshare_core import merging
 
     loaded = [load_source(reference, connection) for reference in sources]
-    names = [at.get("reference", given) for (_, at), given in zip(loaded, sources, strict=True)]
+    names = [
+        at["reference"] if "id" in at else given
+        for (_, at), given in zip(loaded, sources, strict=True)
+    ]
     merged = merging.merge([source for source, _ in loaded], names)
     knowledge, members = merged.knowledge, merged.members.values()
     knowledge.save(output)

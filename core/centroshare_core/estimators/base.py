@@ -233,7 +233,12 @@ class Clusterer:
         self._set_attributes(features, problem, self._solve(problem))
         return self
 
-    def prepare(self, features: Features, progress: Progress = ignore_progress, source_names: Sequence[str] = ()) -> Problem:
+    def prepare(
+        self,
+        features: Features,
+        progress: Progress = ignore_progress,
+        source_names: Sequence[str] = (),
+    ) -> Problem:
         """Check everything that `fit` would refuse, without fitting."""
         self._given_params()
         scaling = SCALING.check("scaling", self.scaling)
@@ -251,7 +256,17 @@ class Clusterer:
             if init.shape != (n_clusters, len(columns)):
                 raise InputError("init", "must have one row for each cluster, as wide as the data.")
         problem = Problem(
-            features, columns, usable, n_rows, sources, n_clusters, scaling, init, rng, progress, merges
+            features,
+            columns,
+            usable,
+            n_rows,
+            sources,
+            n_clusters,
+            scaling,
+            init,
+            rng,
+            progress,
+            merges,
         )
         self._check(problem)
         return problem

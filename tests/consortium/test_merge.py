@@ -1,0 +1,139 @@
+import json
+from dataclasses import replace
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from centroshare import (
+    InputError,
+    Knowledge,
+    WithheldWarning,
+    cluster,
+    extract_knowledge,
+    merge_knowledge,
+)
+from centroshare.cli import main
+from centroshare_core.merging import merge
+from tests.documents import ROOT
+
+PENGUINS = ROOT / "examples" / "penguins"
+NAMES, COLUMNS = np.array(list("abcde")), np.array([f"x{n}" for n in range(8)])
+CENTRES = np.random.default_rng(0).normal(50, 4, size=(5, 8))
+
+
+def site(groups=range(5), shift=0.0, named=True, centres=CENTRES, **fields):
+    groups = list(groups)
+    noise = np.random.default_rng(groups).normal(0, 0.1, size=(len(groups), 8))
+    centroids = centres[groups] + noise + shift
+    scale = np.sqrt(1 + centroids.var(axis=0))
+    return Knowledge(centroids, COLUMNS, scale, NAMES[groups] if named else None, **fields)
+
+
+def stranger():
+    return site(centres=np.random.default_rng(3).normal(50, 4, size=(5, 8)))
+
+
+def by_name(knowledge):
+    frame = pd.DataFrame(knowledge.centroids, knowledge.cluster_names, knowledge.features)
+    return frame.sort_index().sort_index(axis=1).to_numpy()
+
+
+def test_a_group_of_one_site_is_kept_without_that_site_s_shift():
+    merged = merge_knowledge([site([0, 1, 2, 3], 3), site([4, 2, 1, 0], -3)])
+    assert by_name(merged) == pytest.approx(CENTRES, abs=0.5)
+
+
+def test_the_order_of_the_sources_changes_nothing():
+    sources = [site([0, 1, 2], 1, False), site([2, 1, 3], -2), site([3, 4, 0, 1], 2, False)]
+    assert len({merge_knowledge(order).hash for order in permutations(sources)}) == 1
+
+
+def test_unnamed_groups_pair_by_position_under_a_shift_larger_than_their_gaps():
+    one, other = merge(
+        [site([0, 1, 2, 3], 0, False), site([4, 2, 0, 1], 9, False)]
+    ).members.values()
+    ours, theirs = list(one.groups.values()), list(other.groups.values())
+    assert theirs[1:] == [ours[2], ours[0], ours[1]]
+    assert theirs[0] not in ours
+
+
+def test_unnamed_groups_take_the_names_of_their_partners():
+    members = merge([site([3, 0, 2], 2, named=False), site()]).members
+    assert list(members[0].groups.values()) == ["d", "a", "c"]
+
+
+def test_sources_may_differ_in_columns_units_and_transforms():
+    narrow = site().select(np.arange(6)[::-1])
+    factors = np.array([1000, 2.2, 1, 1, 1, 1, 1, 1])
+    converted = site().mapped(lambda each: each * factors, scale=site().scale * factors)
+    logged = replace(site(), log_knees=np.full(8, 5.0), scale=site().scale / 50)
+    merged = merge([narrow, converted, logged, site([4, 3, 2, 1, 0])])
+    assert by_name(merged.knowledge) == pytest.approx(CENTRES, abs=0.4)
+    assert merged.knowledge.scale == pytest.approx(site().scale, rel=0.2)
+    assert "Converted 'x0' of source 2 to the others' unit: multiplied it by 0.001." in merged.notes
+
+
+def test_a_name_with_two_meanings_is_told_and_outvoted():
+    swapped = replace(site(shift=1), cluster_names=list("bacde"))
+    with pytest.warns(WithheldWarning, match="'[ab]' means two things: in source 3 it lies where"):
+        merged = merge_knowledge([site(), site(shift=-1), swapped])
+    assert by_name(merged) == pytest.approx(CENTRES, abs=0.5)
+
+
+def test_a_source_that_fits_no_other_is_left_out():
+    good = [site(), site(shift=1)]
+    with pytest.warns(WithheldWarning, match="Left out source 1"):
+        assert merge_knowledge([stranger(), *good]) == merge_knowledge(good)
+    with pytest.raises(InputError, match="neither has a majority"):
+        merge_knowledge([stranger(), site()])
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "weakest"),
+    [
+        ({"min_group_size": 50}, {"min_group_size": 10}, {"min_group_size": 10}),
+        ({"epsilon": 1, "delta": 1e-6}, {"epsilon": 4, "delta": 0}, {"epsilon": 4, "delta": 1e-6}),
+        ({"epsilon": 1, "delta": 0}, {"min_group_size": 20}, {"min_group_size": 20}),
+        ({"epsilon": 1, "delta": 0}, {}, {}),
+    ],
+)
+def test_the_weakest_privacy_declaration_is_kept(one, other, weakest):
+    assert merge_knowledge([site(privacy=one), site(shift=1, privacy=other)]).privacy == weakest
+
+
+def test_a_merge_of_a_merge_still_records_every_source():
+    sources = [site(shift=shift) for shift in range(3)]
+    first = merge_knowledge(sources[:2])
+    hashes = {each.hash for each in [*sources, first]}
+    assert set(merge_knowledge([first, sources[2]]).merged_from) == hashes
+
+
+def test_a_job_merges_its_sources_and_names_them_by_reference():
+    groups = np.arange(100) % 5
+    rows = pd.DataFrame(np.random.default_rng(1).normal(CENTRES[groups]), columns=COLUMNS)
+    sources = [site([0, 1, 2]).select(np.arange(7)), stranger(), site([1, 2, 3, 4], 1)]
+    origins = [
+        {"hash": s.hash, "reference": f"{o}/k@1"} for s, o in zip(sources, "xyz", strict=True)
+    ]
+    result = cluster(rows, sources, origins=origins, seed=0)
+    assert (result.to_frame()["cluster_name"] == NAMES[groups]).mean() >= 0.98
+    assert [source.weight for source in result.sources] == [0.5, 0, 0.5]
+    assert result.summary.startswith("Used the knowledge of x/k@1 and z/k@1")
+    assert any(note.startswith("Left out y/k@1") for note in result.notes)
+    assert np.array_equal(cluster(rows, sources[::-1], seed=0).memberships, result.memberships)
+
+
+def test_two_islands_name_all_three_species(tmp_path, capsys):
+    files = [str(tmp_path / f"{name}.json") for name in ("biscoe", "dream", "both")]
+    birds = pd.concat(map(pd.read_csv, sorted(PENGUINS.glob("*.csv"))), ignore_index=True)
+    for island, file in zip(("Biscoe", "Dream"), files, strict=False):
+        own = birds[birds["island"] == island]
+        extract_knowledge(own, labels="species", ignore=["year"]).save(file)
+    assert main(["merge", *files[:2], "-o", files[2], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["groups"][files[1]]["Chinstrap"] == "Chinstrap"
+    for knowledge in (files[:2], files[2]):
+        named = cluster(birds, knowledge, seed=0).to_frame()
+        is_right = named["cluster_name"] == named["species"]
+        assert is_right.groupby(named["species"]).mean().min() >= 0.9
