@@ -53,9 +53,12 @@ class Waiter:
         async with Redis.from_url(url, **connection_options()) as redis, redis.pubsub() as sub:
             await sub.psubscribe(ending_channel("*"))
             while True:
-                message = await sub.get_message(True, timeout=RECONNECT_SECONDS)
-                if message and (ended := self._endings.pop(text(message["channel"]), None)):
-                    ended.set()
+                if message := await sub.get_message(timeout=RECONNECT_SECONDS):
+                    # Any ending may have been missed before a new subscription.
+                    is_new = message["type"] == "psubscribe"
+                    for channel in list(self._endings) if is_new else [text(message["channel"])]:
+                        if ended := self._endings.pop(channel, None):
+                            ended.set()
 
 
 async def _seconds(

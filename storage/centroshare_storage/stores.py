@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote
 
-from redis import Redis, ResponseError
+from redis import BusyLoadingError, Redis, ResponseError
 from redis.backoff import ExponentialBackoff
 from redis.retry import Retry
 
@@ -162,6 +162,8 @@ class Stores:
 
     def _check_durability(self) -> None:
         found = self.redis.info()
+        if found.get("loading"):  # Meanwhile it reports that it has no append-only file.
+            raise BusyLoadingError("Redis is loading its data.")
         now = {
             "appendonly": "yes" if found.get("aof_enabled") else "no",
             "maxmemory-policy": found.get("maxmemory_policy"),
