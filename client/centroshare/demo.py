@@ -9,25 +9,24 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.datasets import load_breast_cancer, load_wine
+import pandas as pd
+from scipy.stats import zscore
+from sklearn.datasets import load_wine
 
 from centroshare.client import Client
 from centroshare_core.errors import CentroshareError
 from centroshare_core.source import extract_knowledge
-from centroshare_core.utils.typing import Floats
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STOP_SECONDS = 60
 LOG_LINES_SHOWN = 5
-SEEDS = range(10)
-TARGET_ROWS = 15
-CULTIVARS = 3
+TARGET_ISLAND = "Dream"
+# Measured by Kristen Gorman and the Palmer Station LTER, and in the public domain (CC0).
+PENGUINS = Path(__file__).with_name("penguins.csv")
 
 
 @contextmanager
@@ -84,60 +83,51 @@ def _stop(server: subprocess.Popen[str]) -> None:
         server.kill()
 
 
-@dataclass
-class Comparison:
+class Outcome(NamedTuple):
+    """What the target got from one publication. The shares are of all its birds."""
+
     knowledge: str
-    scores: list[float] = field(default_factory=list)
-    summaries: list[str] = field(default_factory=list)
-    times_used: int = 0
-
-    @property
-    def mean(self) -> float:
-        return fmean(self.scores)
+    right: float
+    """Named correctly, or left without a name if the source lacks the species."""
+    wrong: float
+    nearest_centroid_right: float
+    summary: str
 
 
-def run(
-    url: str, admin_key: str, progress: Callable[[float], None]
-) -> tuple[int, list[Comparison]]:
-    """A source publishes twice; a target clusters small tables alone and with each publication.
-
-    Returns the source's number of rows, and the comparisons, of which the first has no knowledge.
-    """
-    wines, cultivars = load_wine(return_X_y=True)
-    # Alternate rows, so that no wine is at both sites.
-    source_rows, target_rows, truth = wines[::2], wines[1::2], cultivars[1::2]
+def run(url: str, admin_key: str, progress: Callable[[float], None]) -> list[Outcome]:
+    """A source publishes three times, and a target clusters its birds with each publication."""
+    birds = pd.read_csv(PENGUINS)
+    at_target = birds.pop("island") == TARGET_ISLAND
+    # Every second bird of the target's island, so that the source can have the others.
+    ours = birds[at_target][::2]
+    tables = {
+        "all three islands": birds.drop(ours.index),
+        "the other two islands": birds[~at_target],
+        "unrelated data": _unrelated(birds),
+    }
     with Client(url, admin_key) as operator:
         source_key, target_key = (operator.orgs.create(n).api_key for n in ("source", "target"))
 
-    cases: list[tuple[Comparison, str | None]] = [(Comparison("none"), None)]
-    tables = {"other wines": source_rows, "unrelated data": _unrelated(source_rows)}
-    with Client(url, source_key) as source:
-        for name, rows in tables.items():
-            knowledge = extract_knowledge(rows, CULTIVARS, random_state=0)
+    outcomes = []
+    with Client(url, source_key) as source, Client(url, target_key) as target:
+        for done, (name, table) in enumerate(tables.items(), 1):
+            knowledge = extract_knowledge(table, labels="species")
             published = source.publish(knowledge, name, shared_with=["target"])
-            cases.append((Comparison(name), published.id))
-
-    with Client(url, target_key) as target:
-        for done, seed in enumerate(SEEDS, 1):
-            drawn = np.random.default_rng(seed).choice(len(target_rows), TARGET_ROWS, replace=False)
-            options: dict[str, Any] = {
-                "n_clusters": CULTIVARS,
-                "seed": seed,
-                "true_labels": truth[drawn],
-            }
-            for comparison, knowledge_id in cases:
-                result = target.cluster(target_rows[drawn], knowledge_id, **options)
-                assert result.scores.ari is not None
-                comparison.scores.append(result.scores.ari)
-                comparison.summaries.append(result.summary)
-                comparison.times_used += result.knowledge_used
-            progress(done / len(SEEDS))
-    return len(source_rows), [comparison for comparison, _ in cases]
+            result = target.cluster(ours, published, ignore=["species"], seed=0)
+            given, truth = result.to_frame()["cluster_name"], ours["species"]
+            is_named, is_known = (n.isin(knowledge.cluster_names) for n in (given, truth))
+            right = np.where(is_named, given == truth, ~is_known).mean()
+            nearest = target.memberships(published, ours, ignore=["species"]).argmax(axis=1)
+            by_nearest = (np.array(knowledge.cluster_names)[nearest] == truth).mean()
+            wrong = (is_named & (given != truth)).mean()
+            outcomes.append(Outcome(name, right, wrong, by_nearest, result.summary))
+            progress(done / len(tables))
+    return outcomes
 
 
-def _unrelated(wines: Floats) -> Floats:
-    """Tumour measurements with the wines' means and standard deviations, and so in like units."""
-    tumours = load_breast_cancer().data[:, : wines.shape[1]]
-    standard = (tumours - tumours.mean(axis=0)) / tumours.std(axis=0)
-    disguised: Floats = wines.mean(axis=0) + standard * wines.std(axis=0)
-    return disguised
+def _unrelated(birds: pd.DataFrame) -> pd.DataFrame:
+    """Wines with the birds' means and standard deviations, and so in like units."""
+    measured, wines = birds.drop(columns="species"), load_wine()
+    standard = zscore(wines.data[:, : measured.shape[1]])
+    disguised = pd.DataFrame(standard, columns=measured.columns) * measured.std() + measured.mean()
+    return disguised.assign(species=wines.target_names[wines.target])

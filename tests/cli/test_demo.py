@@ -1,6 +1,5 @@
 import signal
 import tempfile
-from statistics import fmean
 
 import psutil
 import pytest
@@ -19,11 +18,12 @@ def test_the_demo_prints_what_it_measured_and_cleans_up(run, scratch, monkeypatc
     monkeypatch.setenv("CENTROSHARE_WORKERS", "the user's own settings must not reach the demo")
     before = set(psutil.Process().children())
     shown = run("demo --json")
-    alone, related, unrelated = shown.json
-    for case in (alone, related, unrelated):
-        assert f"{case['knowledge']} {fmean(case['scores']):.2f}" in " ".join(shown.err.split())
-    assert related["mean"] > alone["mean"]
-    assert unrelated["times_used"] < related["times_used"]
+    whole, partial, unrelated = shown.json
+    for case in shown.json:
+        assert f"{case['knowledge']} {case['right']:.0%}" in " ".join(shown.err.split())
+    assert whole["right"] >= whole["nearest_centroid_right"] > 0.9
+    assert partial["right"] > 0.9 > 0.5 > partial["nearest_centroid_right"]
+    assert unrelated["wrong"] == 0
     assert set(psutil.Process().children()) <= before
     assert not list(scratch.iterdir())
 

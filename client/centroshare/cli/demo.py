@@ -15,26 +15,29 @@ def demo(terminal: Terminal) -> None:
         exchange.throwaway_deployment() as (url, admin_key),
         terminal.progress("Clustering") as advance,
     ):
-        source_rows, (alone, *others) = exchange.run(url, admin_key, advance)
+        outcomes = exchange.run(url, admin_key, advance)
 
-    trials = len(exchange.SEEDS)
     terminal.say()
-    terminal.say("Wines of three cultivars, 13 measurements each (scikit-learn's wine data).")
-    terminal.say(f"The source clustered {source_rows} wines and published only 3 centroids.")
-    terminal.say(
-        f"The target, another organisation, clustered {exchange.TARGET_ROWS} other wines over "
-        f"HTTP, in {trials} random draws."
+    terminal.say("Penguins of three species, with four measurements each (the Palmer penguins).")
+    terminal.say("A source published centroids of its species. The target, another organisation,")
+    terminal.say(f"had its birds from {exchange.TARGET_ISLAND} island named over HTTP.")
+    terminal.say()
+    rows = (
+        [
+            each.knowledge,
+            *map("{:.0%}".format, (each.right, each.wrong, each.nearest_centroid_right)),
+        ]
+        for each in outcomes
     )
+    terminal.table(["knowledge from", "right", "wrong name", "nearest centroid, right"], rows)
     terminal.say()
-    rows = [[alone.knowledge, f"{alone.mean:.2f}", "", ""]]
-    for each in others:
-        change, used = f"{each.mean - alone.mean:+.2f}", f"{each.times_used} of {trials}"
-        rows.append([each.knowledge, f"{each.mean:.2f}", change, used])
-    terminal.table(["knowledge", "score", "change", "used in"], rows)
-    terminal.say()
-    terminal.say("The score is the mean adjusted Rand index against the cultivars, which no fit")
-    terminal.say("sees: 1 is perfect, 0 is chance. What the first draw's results say:")
-    for each in others:
-        terminal.say(f"  {each.knowledge}: {each.summaries[0]}")
+    terminal.say(
+        "No fit sees the species. Chinstraps live on neither of the other two islands, and"
+    )
+    terminal.say(
+        "for a species that the source lacks, the right answer is no name. The results say:"
+    )
+    for each in outcomes:
+        terminal.say(f"  {each.knowledge}: {each.summary}")
     terminal.note("The deployment is stopped and its files are deleted.")
-    terminal.document([vars(each) | {"mean": each.mean} for each in (alone, *others)])
+    terminal.document([each._asdict() for each in outcomes])
