@@ -4,13 +4,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import iteration, load, rough, service
+from benchmarks.speed import auto, iteration, load, rough, service, start
 
 
 def main() -> None:
     parts = {
+        "start": lambda: start.commands(arguments.data, folder),
+        "import": start.client_import,
         "iteration": iteration.one_iteration,
         "fit": iteration.whole_fit,
+        "auto": auto.large_table,
         "fitness": rough.against_the_literal_fitness,
         "defaults": lambda: rough.defaults(arguments.data),
         "rough-growth": rough.growth,

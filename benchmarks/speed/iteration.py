@@ -1,9 +1,8 @@
 """The fused pass, against scikit-fuzzy, scikit-learn, faiss and the machine's own limits."""
 
-import tracemalloc
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import skfuzzy
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
-from benchmarks.speed.measuring import blobs, per_iteration, seconds, show, typical
+from benchmarks.speed.measuring import blobs, peak_bytes, per_iteration, show, typical
 from centroshare import FCM, TIIKTCM, Knowledge, source_memberships
 from centroshare_core.kernels.runtime import thread_count
 from centroshare_core.utils.typing import Floats
@@ -38,7 +37,8 @@ def _compare(n_rows: int, width: int, count: int, bandwidth: float, arithmetic: 
     def lloyd(n: int) -> None:
         assert KMeans(count, init=start, n_init=1, max_iter=n, tol=0).fit(rows).n_iter_ == n
 
-    own, plain = per_iteration(ours, 100, 5), per_iteration(lloyd, 30, 5)
+    runs = [(per_iteration(ours, 60, 1), per_iteration(lloyd, 60, 1)) for _ in range(5)]
+    own = median(own for own, _ in runs)
     fuzzy = per_iteration(lambda n: skfuzzy.cmeans(rows.T, count, 2, 0, n, seed=0), 6)
     # A subtraction and two multiply-adds for each row, centre and feature; each takes a slot.
     floors = {
@@ -49,7 +49,7 @@ def _compare(n_rows: int, width: int, count: int, bandwidth: float, arithmetic: 
         f"TII-KT-CM iteration, {n_rows}x{width}, C={count}",
         ms=1e3 * own,
         times_faster_than_skfuzzy=fuzzy / own,
-        times_lloyds=own / plain,
+        times_lloyds=median(own / plain for own, plain in runs),
         **{f"times_{name}_floor": own / floor for name, floor in floors.items()},
         **_against_faiss(rows, count, own),
     )
@@ -102,20 +102,11 @@ def _compare_fits(what: str, rows: Floats, count: int, start: Floats | None) -> 
 
     reached = theirs(60 if start is None else 12)[4] <= ours().objective_ * (1 + SAME_OBJECTIVE)
     assert reached.any(), "scikit-fuzzy ended in a worse optimum"
-    needed, own = int(reached.argmax()) + 1, typical(ours)
+    needed, own = int(reached.argmax()) + 1, typical(ours, 5)
     show(
         f"whole FCM fit, {what}",
         their_iterations=needed,
         seconds=own,
-        times_faster=seconds(lambda: theirs(needed)) / own,
-        share_of_peak_memory=_peak_bytes(ours) / _peak_bytes(lambda: theirs(3)),
+        times_faster=typical(lambda: theirs(needed)) / own,
+        share_of_peak_memory=peak_bytes(ours) / peak_bytes(lambda: theirs(3)),
     )
-
-
-def _peak_bytes(action: Callable[[], Any]) -> int:
-    """Beyond the input. Both NumPy and Numba report their arrays to tracemalloc."""
-    tracemalloc.start()
-    action()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak

@@ -1,6 +1,7 @@
 """Timing, and the lines that the benchmarks print."""
 
 import time
+import tracemalloc
 from collections.abc import Callable
 from statistics import median
 from typing import Any
@@ -30,6 +31,15 @@ def per_iteration(fit: Callable[[int], Any], iterations: int, repeats: int = 3) 
         [seconds(lambda n=n: fit(n)) for _ in range(repeats)] for n in (2 + iterations, 2)
     )
     return (median(long) - median(short)) / iterations
+
+
+def peak_bytes(action: Callable[[], Any]) -> int:
+    """Beyond the input. Both NumPy and Numba report their arrays to tracemalloc."""
+    tracemalloc.start()
+    action()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def blobs(n_rows: int, width: int, count: int, spread: float = 4.0) -> tuple[Floats, Floats]:

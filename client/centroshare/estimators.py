@@ -6,6 +6,7 @@ small job.
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -50,9 +51,8 @@ class Estimator(Clusterer, ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if y is not None:
             return agreement(as_labels(y, as_table(X), "y").codes, labels)["ari"]
         points = impute(self.model_.transform(X), self.model_.centres)
-        labelled = labels != NO_CLUSTER
-        silhouette = simplified_silhouette(points[labelled], labels[labelled]) or 0.0
-        return float(silhouette * labelled.mean())  # A row with no label scores 0.
+        silhouette = simplified_silhouette(points, labels) or 0.0
+        return float(silhouette * np.mean(labels != NO_CLUSTER))  # A row with no label scores 0.
 
     def _assign(self, data: Any) -> Assignment:
         check_is_fitted(self)

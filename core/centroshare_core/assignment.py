@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 NO_CLUSTER = -1
@@ -100,13 +101,15 @@ def approximations(memberships: Floats) -> dict[str, Flags]:
 
 def find_borderline(memberships: Floats, labels: Integers) -> Flags:
     borderline = np.empty(len(labels), dtype=bool)
-    for start in range(0, len(labels), BLOCK_ROWS):
-        block = slice(start, start + BLOCK_ROWS)
+
+    def flag(block: slice) -> None:
         shares = memberships[block]
         own = shares[np.arange(len(shares)), labels[block]]
         # Clusters along the first axis, so that NumPy counts over long runs.
         strong = np.greater_equal(shares.T, BORDERLINE_RATIO * own, order="C")
         borderline[block] = (strong.sum(axis=0, dtype=np.int32) > 1) & (own > 0)
+
+    map_blocks(flag, len(labels), memberships.shape[1], most=BLOCK_ROWS)
     unlabelled = np.flatnonzero(labels == NO_CLUSTER)
     borderline[unlabelled] = memberships[unlabelled].any(axis=1)
     return borderline

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.utils.sampling import even_sample
@@ -14,20 +15,22 @@ SILHOUETTE_ROWS = 5000
 BLOCK_ROWS = 8192
 
 
-def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | None:
-    """Around the model's centres; lower is better. None without two separate, occupied clusters."""
-    sizes = np.bincount(labels, minlength=len(centres))
+def davies_bouldin(
+    rows: Floats, centres: Floats, labels: Integers, squared_distances: Floats | None = None
+) -> float | None:
+    """Around the model's centres; lower is better. None without two separate, occupied clusters.
+
+    Rows with no label do not count. `squared_distances` are from each row to its own centre, if
+    they are known already.
+    """
+    if squared_distances is None:
+        squared_distances = own_distances(rows, centres, labels)
+    bins = labels - NO_CLUSTER  # The first is for the rows with no label.
+    sizes = np.bincount(bins)[1:]
     occupied = np.flatnonzero(sizes)
     if len(occupied) < 2:
         return None
-    lengths = np.empty(len(rows))
-
-    def measure(block: slice) -> None:
-        offsets = rows[block] - centres[labels[block]]
-        lengths[block] = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-
-    map_blocks(measure, len(rows), rows.shape[1], most=BLOCK_ROWS)
-    scatter = np.bincount(labels, lengths)[occupied] / sizes[occupied]
+    scatter = np.bincount(bins, np.sqrt(squared_distances))[1:][occupied] / sizes[occupied]
     gaps = cdist(centres[occupied], centres[occupied])
     np.fill_diagonal(gaps, np.inf)
     if not gaps.all():
@@ -35,14 +38,24 @@ def davies_bouldin(rows: Floats, centres: Floats, labels: Integers) -> float | N
     return float(((scatter[:, None] + scatter) / gaps).max(axis=1).mean())
 
 
+def own_distances(rows: Floats, centres: Floats, labels: Integers) -> Floats:
+    """Each row's squared distance to the centre of its own cluster."""
+
+    def measure(block: slice) -> Floats:
+        offsets = rows[block] - centres.take(labels[block], axis=0)
+        return np.asarray(np.einsum("ij,ij->i", offsets, offsets))
+
+    return np.concatenate(map_blocks(measure, len(rows), rows.shape[1], most=BLOCK_ROWS))
+
+
 def simplified_silhouette(rows: Floats, labels: Integers) -> float | None:
     """The mean of (b - a) / max(a, b), where a row is a from its group's mean and b from the next.
 
     The full silhouette would measure to every other row, where this one measures to the means.
-    Near 1 the groups are far apart; near 0 they touch. It uses an even sample of a large table.
+    Near 1 the groups are far apart; near 0 they touch. It uses a sample of the labelled rows.
     """
-    rows = even_sample(rows, SILHOUETTE_ROWS)
-    _, groups = np.unique(even_sample(labels, SILHOUETTE_ROWS), return_inverse=True)
+    chosen = even_sample(np.flatnonzero(labels != NO_CLUSTER), SILHOUETTE_ROWS)
+    rows, (_, groups) = rows[chosen], np.unique(labels[chosen], return_inverse=True)
     if groups.max(initial=0) < 1:
         return None
     means = np.array([rows[groups == group].mean(axis=0) for group in range(groups.max() + 1)])

@@ -11,7 +11,8 @@ from scipy.special import chdtri, softmax
 from centroshare_core.assignment import NO_CLUSTER, Assignment, find_borderline
 from centroshare_core.kernels.rules import RULE_NAMES, TYPICAL
 from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
-from centroshare_core.kernels.sweep import Rule, memberships, nearest, own_distances
+from centroshare_core.kernels.sweep import Rule, assign, memberships
+from centroshare_core.metrics import own_distances
 from centroshare_core.preprocessing.missing import has_missing, impute
 from centroshare_core.preprocessing.pca import whitening
 from centroshare_core.utils.serialization import as_arrays
@@ -73,14 +74,13 @@ class RulePredictor:
 
     def predict(self, points: Floats, centres: Floats) -> Prediction:
         points = impute(points, centres)
+        labels, shares, distances = assign(points, centres, self.rule, self.penalties)
         if self.rule.kind == TYPICAL:
             # Every m ranks the clusters alike, but near 1 the typicalities round to 0 or 1.
             ranking = Rule(TYPICAL, 2, reach=self.rule.reach)
             labels = memberships(points, centres, ranking).argmax(axis=1)
-        else:
-            labels, _ = nearest(points, centres, self.penalties)
-        shares = memberships(points, centres, self.rule)
-        return Prediction(labels, shares, own_distances(points, centres, labels))
+            distances = own_distances(points, centres, labels)
+        return Prediction(labels, shares, distances)
 
     def to_dict(self) -> dict[str, Any]:
         fields = asdict(self.rule) | {"penalties": self.penalties}
@@ -184,7 +184,7 @@ class StudentPredictor:
             # Relative to the nearest component, so that no row's densities all underflow.
             distances += DEGREES_OF_FREEDOM
             ratios = np.divide(DEGREES_OF_FREEDOM + least, distances, out=distances)
-            densities = pooling @ np.power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2, out=ratios)
+            densities = pooling @ _power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2)
             joint = np.exp(self.log_shares)[:, None] * densities
             joint = self.confusion.T @ joint ** (1 / self.temperature)
             joint /= joint.sum(axis=0)
@@ -222,6 +222,20 @@ class StudentPredictor:
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
         arrays = as_arrays(fields, without=("kind", "groups"))
         return cls(**arrays, groups=np.array(fields["groups"], dtype=np.int64))
+
+
+def _power(bases: Floats, exponent: Floats | float) -> Floats:
+    """Overwrites `bases`. Squaring is several times as fast as `pow`, for a whole or half power."""
+    if isinstance(exponent, np.ndarray) or exponent % 0.5:
+        return np.power(bases, exponent, out=bases)
+    powers = bases.copy()
+    for digit in f"{int(exponent):b}"[1:]:
+        powers *= powers
+        if digit == "1":
+            powers *= bases
+    if exponent % 1:
+        powers *= np.sqrt(bases, out=bases)
+    return powers
 
 
 PREDICTORS: dict[str, type[Predictor]] = {

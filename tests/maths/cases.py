@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from centroshare import Knowledge
 from centroshare_core.kernels.runtime import LEAST_BLOCK_WORK
 from centroshare_core.kernels.tiles import TILE_ROWS
+from centroshare_core.kernels.wide import LEAST_WIDTH
 from tests.maths.literal import Fit, squared_distances
 
 STEPS = 4
@@ -73,6 +74,7 @@ CASES = {
     "duplicates": _with_duplicates(blobs(40, 2, 3)),
     "wide duplicates": _with_duplicates(blobs(40, 11, 3)),
     "rows on centres": _with_rows_on_centres(blobs(50, 5, 3)),
+    "wide rows on centres": _with_rows_on_centres(blobs(27, LEAST_WIDTH + 1, 3)),
     "offset of 1e9": blobs(150, 6, 3)._replace(offset=1e9),
 }
 UNEQUAL_COUNTS = {

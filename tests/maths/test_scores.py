@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from centroshare import FCM, TIKTCM
-from centroshare_core.metrics import agreement, davies_bouldin
+from centroshare_core.metrics import agreement, davies_bouldin, simplified_silhouette
 from tests.maths import literal
 from tests.maths.cases import TOLERANCE, blobs
 
@@ -39,3 +39,12 @@ def test_davies_bouldin_needs_two_separate_clusters():
     rows, centres, *_ = blobs(30, 2, 2)
     assert davies_bouldin(rows, centres, np.zeros(30, dtype=int)) is None
     assert davies_bouldin(rows, centres[[0, 0]], np.arange(30) % 2) is None
+
+
+def test_rows_with_no_label_are_not_scored():
+    rows, centres, *_ = blobs(40, 2, 3)
+    labels = np.arange(40) % 4 - 1
+    kept, theirs = rows[labels >= 0], labels[labels >= 0]
+    expected = literal.davies_bouldin(kept, centres, theirs)
+    assert davies_bouldin(rows, centres, labels) == pytest.approx(expected, abs=TOLERANCE)
+    assert simplified_silhouette(rows, labels) == simplified_silhouette(kept, theirs)

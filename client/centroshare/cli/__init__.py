@@ -82,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, family in FAMILIES.items():
         app.add_typer(_typer(family.__doc__, commands_of(family), family), name=name)
     try:
-        # On Windows, Typer would put file names in the place of `--missing "*"`.
+        # On Windows, Typer would expand * and $NAME in every argument, quoted or not.
         typer.main.get_command(app).main(argv, prog_name="centroshare", windows_expand_args=False)
     except SystemExit as stop:
         if not isinstance(stop.code, int):

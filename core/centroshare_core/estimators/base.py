@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast, dataclass_
 
 import numpy as np
 
-from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.errors import InputError
 from centroshare_core.estimators.parameters import PARAMETERS, SCALING
 from centroshare_core.estimators.transfer import (
@@ -21,11 +20,10 @@ from centroshare_core.estimators.transfer import (
     name_clusters,
     summarise,
 )
-from centroshare_core.kernels.sweep import own_distances
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.metrics import davies_bouldin, simplified_silhouette
+from centroshare_core.metrics import davies_bouldin, own_distances, simplified_silhouette
 from centroshare_core.model import Model
-from centroshare_core.predictors import Predictor
+from centroshare_core.predictors import Predictor, RulePredictor
 from centroshare_core.preprocessing.missing import (
     count_observed,
     has_missing,
@@ -345,8 +343,10 @@ class Clusterer:
         is_scaled = problem.usable is None and solution.scaler is None
         points = problem.rows if is_scaled else scaler.transform(features.values)
         usable = slice(None) if problem.usable is None else problem.usable
-        found, values_used = solution.predictor.predict(points, centres), count_observed(points)
-        points = impute(points, centres)
+        found = solution.predictor.predict(points, centres)
+        values_used = np.full(len(points), points.shape[1])
+        if problem.usable is not None:
+            values_used, points = count_observed(points), impute(points, centres)
         if solution.own_rows is not None:
             found.labels[usable], found.memberships[usable] = solution.own_rows
             found = found._replace(distances=own_distances(points, centres, found.labels))
@@ -378,11 +378,11 @@ class Clusterer:
         self.source_weights_ = list(transfer.source_weights) if transfer else unused
         self.clusters_ = describe_clusters(rows, centres, transfer)
         self.summary_ = summarise(rows, self.clusters_, transfer, len(sources))
-        labelled = slice(None) if rows.labels.min() != NO_CLUSTER else rows.labels != NO_CLUSTER
-        points, labels = points[labelled], rows.labels[labelled]
+        is_euclidean = isinstance(solution.predictor, RulePredictor)
+        squares = found.distances if is_euclidean else None
         self.scores_ = {
-            "dbi": davies_bouldin(points, centres, labels),
-            "silhouette": simplified_silhouette(points, labels),
+            "dbi": davies_bouldin(points, centres, rows.labels, squares),
+            "silhouette": simplified_silhouette(points, rows.labels),
         }
         self.objective_, self.objective_history_ = descent.objective, descent.history
         self.n_iter_, self.converged_ = descent.n_iter, descent.converged

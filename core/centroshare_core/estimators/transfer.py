@@ -49,8 +49,7 @@ def name_clusters(total: int, transfer: Transfer | None, sources: Sequence[Knowl
 def describe_clusters(
     assignment: Assignment, centres: Floats, transfer: Transfer | None
 ) -> list[dict[str, Any]]:
-    labels = assignment.labels
-    sizes = np.bincount(labels[labels != NO_CLUSTER], minlength=len(centres))
+    sizes = np.bincount(assignment.labels - NO_CLUSTER, minlength=1 + len(centres))[1:]
     clusters = []
     for c, (name, size) in enumerate(zip(assignment.cluster_names, sizes.tolist(), strict=True)):
         tie = {"status": "new", "source_cluster": None, "weight": 0.0, "drift": None}
@@ -95,7 +94,7 @@ def summarise(
         (assignment.outliers & ~labelled, "in none of the groups"),
         (assignment.values_used == 0, "empty"),
     ):
-        if total := int(flags.sum()):
+        if total := int(np.count_nonzero(flags)):
             remarks.append(f"{counted(total, 'row')} {_is(total)} {state}")
     return "; ".join([opening, *remarks]) + "."
 

@@ -15,10 +15,10 @@ from centroshare_core.kernels.tiles import (
     measure_tile,
     new_tile,
 )
+from centroshare_core.kernels.wide import LEAST_WIDTH, add_rows, measure_rows
 from centroshare_core.utils.typing import Floats, Integers
 
 _UNWEIGHTED = np.empty(0)
-_NO_OUTPUT = np.empty((0, 0))
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,37 @@ class Sums(NamedTuple):
 
 def sweep(rows: Floats, centres: Floats, rule: Rule, row_weights: Floats = _UNWEIGHTED) -> Sums:
     """One pass over the rows. It holds no N×C array."""
-    return _run(rows, centres, rule, row_weights, _NO_OUTPUT)
+    centres, terms = np.ascontiguousarray(centres), _terms(rule, len(centres))
+    parts = map_blocks(
+        lambda block: _sweep_block(
+            rows[block], row_weights[block], centres, float(rule.power), *terms
+        ),
+        len(rows),
+        centres.size,
+    )
+    return Sums(*(sum(column[1:], column[0]) for column in zip(*parts, strict=True)))
+
+
+def assign(
+    rows: Floats, centres: Floats, rule: Rule, penalties: Floats | float = 0.0
+) -> tuple[Integers, Floats, Floats]:
+    """In one pass: each row's cluster of least `D + penalties`, its memberships, and that D."""
+    labels, distances = np.empty(len(rows), dtype=np.int64), np.empty(len(rows))
+    shares, each = np.empty((len(rows), len(centres))), np.zeros(len(centres)) + penalties
+    centres, terms = np.ascontiguousarray(centres), _terms(rule, len(centres))
+    map_blocks(
+        lambda block: _assign_block(
+            rows[block], centres, each, *terms, labels[block], shares[block], distances[block]
+        ),
+        len(rows),
+        centres.size,
+    )
+    return labels, shares, distances
 
 
 def memberships(rows: Floats, centres: Floats, rule: Rule) -> Floats:
     """The memberships (N×C) that `sweep` sums over."""
-    output = np.empty((len(rows), len(centres)))
-    _run(rows, centres, rule, _UNWEIGHTED, output)
-    return output
+    return assign(rows, centres, rule)[1]
 
 
 def nearest(
@@ -78,27 +101,10 @@ def nearest(
     return labels, costs
 
 
-def own_distances(rows: Floats, centres: Floats, labels: Integers) -> Floats:
-    """Each row's squared distance to the centre of its own cluster."""
-    distances, centres = np.empty(len(rows)), np.ascontiguousarray(centres)
-    map_blocks(
-        lambda block: _own_distances(rows[block], centres, labels[block], distances[block]),
-        len(rows),
-        rows.shape[1],
-    )
-    return distances
-
-
-def _run(rows: Floats, centres: Floats, rule: Rule, row_weights: Floats, output: Floats) -> Sums:
-    centres, offsets = np.ascontiguousarray(centres), np.zeros(len(centres)) + rule.offsets
-    reach = np.zeros(len(centres)) + rule.reach
-    terms = (rule.kind, float(rule.softness), float(rule.power), float(rule.gain), offsets, reach)
-    parts = map_blocks(
-        lambda block: _sweep_block(rows[block], row_weights[block], centres, *terms, output[block]),
-        len(rows),
-        centres.size,
-    )
-    return Sums(*(sum(column[1:], column[0]) for column in zip(*parts, strict=True)))
+def _terms(rule: Rule, n_clusters: int) -> tuple[int, float, float, Floats, Floats]:
+    """Always of the same types, so that each kernel is compiled once."""
+    offsets, reach = np.zeros(n_clusters) + rule.offsets, np.zeros(n_clusters) + rule.reach
+    return rule.kind, float(rule.softness), float(rule.gain), offsets, reach
 
 
 @kernel
@@ -106,41 +112,91 @@ def _sweep_block(
     rows: Floats,
     row_weights: Floats,
     centres: Floats,
+    power: float,
     kind: int,
     softness: float,
-    power: float,
     gain: float,
     offsets: Floats,
     reach: Floats,
-    output: Floats,
 ) -> tuple[Floats, Floats, float, float]:
     n_clusters, n_features = centres.shape
-    tile, scratch = new_tile(n_features), np.empty((2, TILE_ROWS))
+    tile, scratch = _tile_if_narrow(n_features), np.empty((2, TILE_ROWS))
     costs, shares = np.empty((n_clusters, TILE_ROWS)), np.empty((n_clusters, TILE_ROWS))
     weights, totals = np.zeros(n_clusters), np.zeros((n_clusters, n_features))
     cost = regulariser = 0.0
     for start in range(0, len(rows), TILE_ROWS):
-        size = load_tile(rows, start, tile)
-        measure_tile(tile, centres, costs)
-        for c in range(n_clusters):
-            offset = offsets[c]
-            for i in range(size):
-                costs[c, i] = gain * costs[c, i] + offset
+        size = _measure(rows, start, centres, tile, costs)
+        _to_costs(costs, size, gain, offsets)
         regulariser += apply_rule(kind, softness, reach, costs, size, shares, scratch)
-        if len(output):
-            for i in range(size):
-                for c in range(n_clusters):
-                    output[start + i, c] = shares[c, i]
-            continue
         _weigh(shares, size, power, row_weights[start : start + size])
         for c in range(n_clusters):
-            weight = 0.0
+            weight = own_cost = 0.0
             for i in range(size):
                 weight += shares[c, i]
-                cost += shares[c, i] * costs[c, i]
+                own_cost += shares[c, i] * costs[c, i]
             weights[c] += weight
-        add_tile(tile, size, shares, totals)
+            cost += own_cost
+        if len(tile):
+            add_tile(tile, size, shares, totals)
+        else:
+            add_rows(rows[start : start + size], shares, totals)
     return weights, totals, cost, regulariser
+
+
+@kernel
+def _assign_block(
+    rows: Floats,
+    centres: Floats,
+    penalties: Floats,
+    kind: int,
+    softness: float,
+    gain: float,
+    offsets: Floats,
+    reach: Floats,
+    labels: Integers,
+    output: Floats,
+    distances: Floats,
+) -> None:
+    tile, scratch = _tile_if_narrow(rows.shape[1]), np.empty((2, TILE_ROWS))
+    costs, shares = np.empty((len(centres), TILE_ROWS)), np.empty((len(centres), TILE_ROWS))
+    for start in range(0, len(rows), TILE_ROWS):
+        size = _measure(rows, start, centres, tile, costs)
+        own, nearness = labels[start : start + size], distances[start : start + size]
+        label_tile(costs, penalties, own, nearness)
+        for i in range(size):
+            nearness[i] = costs[own[i], i]
+        _to_costs(costs, size, gain, offsets)
+        apply_rule(kind, softness, reach, costs, size, shares, scratch)
+        part = output[start : start + size]
+        for c in range(len(centres)):
+            for i in range(size):
+                part[i, c] = shares[c, i]
+
+
+@kernel
+def _tile_if_narrow(n_features: int) -> Floats:
+    return new_tile(n_features if n_features < LEAST_WIDTH else 0)
+
+
+@kernel
+def _measure(rows: Floats, start: int, centres: Floats, tile: Floats, distances: Floats) -> int:
+    """Fill `distances` for a tile's worth of rows from `start`; return how many."""
+    part = rows[start : start + TILE_ROWS]
+    if len(tile):
+        load_tile(rows, start, tile)
+        measure_tile(tile, centres, distances)
+    else:
+        measure_rows(part, centres, distances)
+    return len(part)
+
+
+@kernel
+def _to_costs(distances: Floats, size: int, gain: float, offsets: Floats) -> None:
+    for c in range(len(distances)):
+        offset = offsets[c]
+        if gain != 1.0 or offset != 0.0:
+            for i in range(size):
+                distances[c, i] = gain * distances[c, i] + offset
 
 
 @kernel
@@ -160,17 +216,7 @@ def _weigh(shares: Floats, size: int, power: float, row_weights: Floats) -> None
 def _nearest_block(
     rows: Floats, centres: Floats, offsets: Floats, labels: Integers, costs: Floats
 ) -> None:
-    tile, distances = new_tile(rows.shape[1]), np.empty((len(centres), TILE_ROWS))
+    tile, distances = _tile_if_narrow(rows.shape[1]), np.empty((len(centres), TILE_ROWS))
     for start in range(0, len(rows), TILE_ROWS):
-        size = load_tile(rows, start, tile)
-        measure_tile(tile, centres, distances)
+        size = _measure(rows, start, centres, tile, distances)
         label_tile(distances, offsets, labels[start : start + size], costs[start : start + size])
-
-
-@kernel
-def _own_distances(rows: Floats, centres: Floats, labels: Integers, distances: Floats) -> None:
-    for i in range(len(rows)):
-        row, centre, distance = rows[i], centres[labels[i]], 0.0
-        for j in range(len(row)):
-            distance += (row[j] - centre[j]) ** 2
-        distances[i] = distance

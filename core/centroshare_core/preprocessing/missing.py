@@ -37,7 +37,8 @@ COMMON = 0.01
 
 
 def has_missing(values: Floats) -> bool:
-    return bool(np.isnan(values.min()))
+    cost = values.size // len(values)
+    return any(map_blocks(lambda block: np.isnan(values[block].min()), len(values), cost))
 
 
 def count_observed(points: Floats) -> Integers:
