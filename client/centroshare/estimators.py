@@ -63,7 +63,7 @@ class Estimator(Clusterer, ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {len(table.names)} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input.",
             )
-        return self.model_.assign(table)
+        return self.model_.label(table)
 
 
 class TransferClustering(auto.TransferClustering, Estimator): ...

@@ -58,6 +58,8 @@ class Assignment:
             "values_used": self.values_used,
             "borderline": self.borderline,
             "outlier": self.outliers,
+            # The name comes second, so that no spreadsheet takes a heading for a formula.
+            **{f"membership ({n})": u for n, u in zip(self.cluster_names, shares.T, strict=True)},
         }
 
     def row_lists(self, rough: bool = False, first_row: int = 0) -> dict[str, Any]:

@@ -14,12 +14,31 @@ from centroshare_core.predictors import PREDICTORS, Predictor, StudentPredictor
 from centroshare_core.preprocessing.missing import blanked, count_observed
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import unit_mismatches
+from centroshare_core.shares import Share, estimate_shares
 from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
 from centroshare_core.tables.columns import position_name
 from centroshare_core.utils.serialization import read_document, write_document
 from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.verdict import Baseline, Sample, Verdict
 
 FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Batch(Assignment):
+    """What `Model.assign` gives: an `Assignment`, and what the rows say together.
+
+    Attributes
+    ----------
+    shares : dict of str to (share, share_low, share_high)
+        Each cluster's estimated share of the rows' population, with a 95% interval.
+    verdict : Verdict or None
+        Whether the rows are like the model's own. None if the model has seen no rows, or was saved
+        by 0.1.0.
+    """
+
+    shares: dict[str, Share]
+    verdict: Verdict | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +78,7 @@ class Model:
     """C×d, scaled."""
     predictor: Predictor
     outlier_distance: float
+    baseline: Baseline | None = None
 
     @property
     def features(self) -> list[str] | None:
@@ -68,17 +88,38 @@ class Model:
     def centroids(self) -> Floats:
         return self.scaler.inverse_transform(self.centres)
 
-    def assign(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Assignment:
-        """Label a path, a frame or an array. No row's label depends on the other rows.
+    def assign(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Batch:
+        """Label a path, a frame or an array, and say whether it is like the model's own rows.
 
-        The table is read as the fitted one was, except where `options` say otherwise.
+        No row's label depends on the other rows. The table is read as the fitted one was, except
+        where `options` say otherwise.
         """
+        rows, points, distances = self._predict(data, options)
+        shares = estimate_shares(rows, points, self.centres, self.predictor)
+        verdict = None
+        if self.baseline:
+            sample = Sample.of(rows, points, distances, self.centres)
+            verdict = self.baseline.judge(sample, self._headings, self.cluster_names)
+        named = dict(zip(self.cluster_names, shares, strict=True))
+        return Batch(**vars(rows), shares=named, verdict=verdict)
+
+    def label(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Assignment:
+        """What `assign` says of each row, without the shares and the verdict."""
+        return self._predict(data, options)[0]
+
+    def _predict(self, data: Any, options: ColumnOptions) -> tuple[Assignment, Floats, Floats]:
         features = self._read(self.spec.open(data, options), options)
         features = features.noting(*self._unit_notes(features))
         points = self.scaler.transform(features.values)
-        return self.predictor.predict(points, self.centres).to_assignment(
+        found = self.predictor.predict(points, self.centres)
+        rows = found.to_assignment(
             count_observed(points), self.outlier_distance, self.cluster_names, features.notes
         )
+        return rows, points, found.distances
+
+    @property
+    def _headings(self) -> list[str]:
+        return self.features or [position_name(position) for position in self.columns]
 
     def transform(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Floats:
         """The rows in the scaled coordinates of `centres`. Missing values stay missing."""
@@ -95,8 +136,7 @@ class Model:
         self, data: Any, options: ColumnOptions = ColumnOptions()
     ) -> dict[str, Any]:
         """What `correct` gives, named as it stands beside the user's table."""
-        names = self.features or [position_name(position) for position in self.columns]
-        values = self.correct(data, options).T
+        names, values = self._headings, self.correct(data, options).T
         return {f"{name} (corrected)": column for name, column in zip(names, values, strict=True)}
 
     def _read(self, table: Table, options: ColumnOptions) -> Features:
@@ -135,6 +175,7 @@ class Model:
             "centres": self.centres.tolist(),
             "assigner": {"kind": self.predictor.kind, **self.predictor.to_dict()},
             "outlier_distance": self.outlier_distance,
+            "baseline": self.baseline and self.baseline.to_dict(),
         }
 
     @classmethod
@@ -150,6 +191,7 @@ class Model:
             np.array(stored["centres"], dtype=np.float64),
             PREDICTORS[stored["assigner"]["kind"]].from_dict(stored["assigner"]),
             stored["outlier_distance"],
+            Baseline.from_dict(stored["baseline"]) if stored.get("baseline") else None,
         )
 
     def save(self, path: str | Path) -> None:
@@ -163,7 +205,10 @@ class Model:
             model = cls.from_dict(document)
             # The kernels check no bounds.
             shape = (len(model.cluster_names), len(model.columns))
-            if model.centres.shape != shape or not np.isfinite(model.centroids).all():
+            kept = model.baseline.means if model.baseline else model.centres
+            if {model.centres.shape, kept.shape} != {shape} or not np.isfinite(
+                model.centroids
+            ).all():
                 raise InputError("model", "the file is damaged. Save the model again.")
             model.predictor.predict(model.centres, model.centres)
         return model

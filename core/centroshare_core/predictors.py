@@ -174,17 +174,10 @@ class StudentPredictor:
         found = Prediction(
             np.empty(n_rows, dtype=np.int64), np.empty((n_rows, len(centres))), np.empty(n_rows)
         )
-        sizes = np.bincount(self.groups)
-        pooling = np.equal.outer(np.arange(len(sizes)), self.groups) / sizes[:, None]
 
         def predict_block(block: slice) -> None:
-            # Components along the first axis, so that NumPy reduces over long runs.
-            distances, n_axes = self._distances(points[block], centres)
-            found.distances[block] = least = distances.min(axis=0)
-            # Relative to the nearest component, so that no row's densities all underflow.
-            distances += DEGREES_OF_FREEDOM
-            ratios = np.divide(DEGREES_OF_FREEDOM + least, distances, out=distances)
-            densities = pooling @ _power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2)
+            densities, least = self.densities(points[block], centres)
+            found.distances[block] = least
             joint = np.exp(self.log_shares)[:, None] * densities
             joint = self.confusion.T @ joint ** (1 / self.temperature)
             joint /= joint.sum(axis=0)
@@ -197,6 +190,18 @@ class StudentPredictor:
         cost = self.projection.size + self.means.size
         map_blocks(predict_block, n_rows, cost, most=max(BLOCK_CELLS // len(self.means), 1))
         return found
+
+    def densities(self, points: Floats, centres: Floats) -> tuple[Floats, Floats]:
+        """C×N, up to a factor for each row; and each row's least squared distance."""
+        sizes = np.bincount(self.groups)
+        pooling = np.equal.outer(np.arange(len(sizes)), self.groups) / sizes[:, None]
+        # Components along the first axis, so that NumPy reduces over long runs.
+        distances, n_axes = self._distances(points, centres)
+        least = distances.min(axis=0)
+        # Relative to the nearest component, so that no row's densities all underflow.
+        distances += DEGREES_OF_FREEDOM
+        ratios = np.divide(DEGREES_OF_FREEDOM + least, distances, out=distances)
+        return pooling @ _power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2), least
 
     def _distances(self, points: Floats, centres: Floats) -> tuple[Floats, Floats | float]:
         """J×N and squared; and the number of axes on which each row is observed."""

@@ -14,6 +14,11 @@ class WeighedSource(Source):
 class Cluster(Reply):
     name: str
     size: int
+    share: float | None = None
+    """Its estimated share of the site's population. Results that 0.1.0 stored have none."""
+    share_low: float | None = None
+    """With `share_high`, a 95% interval that allows for sampling and for misclassification."""
+    share_high: float | None = None
     status: Literal["present", "absent", "new"]
     """A source group with no rows here is "absent". A cluster with no source group is "new"."""
     source_cluster: int | None

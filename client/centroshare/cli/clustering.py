@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from centroshare.cli.connection import Connection
+from centroshare.cli.exits import ExitCode
 from centroshare.cli.flags import (
     Corrected,
     Destinations,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 ROWS_SHOWN = 20
 MOST_COLUMNS_NAMED = 50
+SHARE_HEADER = ["share", "95% interval"]
 
 Local = Annotated[
     bool, Option("--local", help="Fetch the knowledge and work here. No row is sent.")
@@ -136,6 +138,9 @@ def assign(
     ] = None,
     output: TableOutput = None,
     corrected: Corrected = False,
+    check: Annotated[
+        bool, Option("--check", help="Exit with 9 unless the rows are like the model's own.")
+    ] = False,
     flags: TableFlags,
     connection: Connection,
     terminal: Terminal,
@@ -156,6 +161,8 @@ def assign(
         from centroshare_core.estimators.auto.estimator import model_of
 
         fitted = model_of(load_source(knowledge or "", connection)[0])
+    if check and fitted.baseline is None:
+        raise InputError("--check", "needs a model that has seen rows. Save one with `cluster`.")
     table, options = flags.read(file, output, fitted), flags.options()
     rows = fitted.assign(table, options)
     if output:
@@ -165,8 +172,8 @@ def assign(
     show_columns(terminal, fitted.features, fitted.n_features_in, rows.notes)
     marks = np.column_stack([np.ones_like(rows.outliers), rows.borderline, rows.outliers])
     counts = [
-        [number, name, *marks[rows.labels == number].sum(axis=0).tolist()]
-        for number, name in enumerate(rows.cluster_names)
+        [number, name, *marks[rows.labels == number].sum(axis=0).tolist(), *_share_cells(*share)]
+        for number, (name, share) in enumerate(rows.shares.items())
     ]
     unlabelled = {
         "(between groups)": rows.borderline,
@@ -175,13 +182,21 @@ def assign(
     }
     for reason, marked in unlabelled.items():
         if total := int((marked & (rows.labels == NO_CLUSTER)).sum()):
-            counts.append([None, reason, total, None, None])
+            counts.append([None, reason, total, None, None, None, None])
     terminal.say()
-    terminal.table(["cluster", "name", "rows", "borderline", "outlying"], counts)
+    terminal.table(["cluster", "name", "rows", "borderline", "outlying", *SHARE_HEADER], counts)
     terminal.say()
+    if rows.verdict:
+        terminal.say(rows.verdict.summary, bold=True)
     show_written(terminal, output)
     about = {"features": fitted.features, "notes": rows.notes, "cluster_names": rows.cluster_names}
-    terminal.document(about | rows.row_lists(False) | {"memberships": rows.memberships})
+    together = {
+        "clusters": [{"name": name, **share._asdict()} for name, share in rows.shares.items()],
+        "verdict": rows.verdict and asdict(rows.verdict),
+    }
+    terminal.document(about | together | rows.row_lists(False) | {"memberships": rows.memberships})
+    if check and (rows.verdict is None or rows.verdict.changed):
+        raise Exit(ExitCode.CHANGED)
 
 
 def memberships(
@@ -317,9 +332,17 @@ def show_result(terminal: Terminal, result: "Result", written: Sequence[Path]) -
     terminal.say()
     terminal.say(result.summary, bold=True)
     terminal.say()
-    header = ["cluster", "name", "rows", "status", "source weight", "drift"]
+    header = ["cluster", "name", "rows", *SHARE_HEADER, "status", "source weight", "drift"]
     clusters = (
-        [number, each.name, each.size, each.status, _rounded(each.weight), _rounded(each.drift)]
+        [
+            number,
+            each.name,
+            each.size,
+            *_share_cells(each.share, each.share_low, each.share_high),
+            each.status,
+            _rounded(each.weight),
+            _rounded(each.drift),
+        ]
         for number, each in enumerate(result.clusters)
     )
     shown = len(header) if result.knowledge_used else header.index("status")
@@ -359,6 +382,10 @@ def show_written(terminal: Terminal, *written: Path | None) -> None:
         terminal.say(f"Wrote {path}")
     if not any(written) and not terminal.as_json:
         terminal.note("Nothing was saved. Give -o FILE to keep the answer for each row.")
+
+
+def _share_cells(share: float | None, low: float | None, high: float | None) -> list[str | None]:
+    return [None, None] if share is None else [f"{share:.1%}", f"{low:.1%} to {high:.1%}"]
 
 
 def _score_name(field: str) -> str:

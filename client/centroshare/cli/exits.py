@@ -16,6 +16,7 @@ class ExitCode(IntEnum):
     UNREACHABLE = 6
     JOB_FAILED = 7
     STILL_RUNNING = 8
+    CHANGED = 9
     BUG = 70
     INTERRUPTED = 130
     PIPE_CLOSED = 141

@@ -33,6 +33,7 @@ from centroshare_core.preprocessing.missing import (
 from centroshare_core.preprocessing.outliers import outlier_distance
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import check_same_units, far_columns
+from centroshare_core.shares import estimate_shares
 from centroshare_core.solvers.alternating import (
     Descent,
     Progress,
@@ -48,6 +49,7 @@ from centroshare_core.tables.labels import categories_among
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
 from centroshare_core.utils.wording import Doubt
+from centroshare_core.verdict import Baseline, Sample
 
 if TYPE_CHECKING:
     from centroshare_core.merging import Merge
@@ -169,7 +171,8 @@ SHARED_DOCS = {
     cluster_names_ : list of str
         The source's names, for the clusters that are paired with the source's.
     clusters_ : list of dict
-        Each cluster's name, size, status, source cluster, weight and drift.
+        Each cluster's name, size, status, source cluster, weight and drift; and its estimated
+        `share` of the population, with a 95% interval from `share_low` to `share_high`.
     knowledge_used_ : bool
     source_weights_ : list of float
         Equal for the sources that were merged and used, and 0 for the others.
@@ -344,6 +347,7 @@ class Clusterer:
         points = problem.rows if is_scaled else scaler.transform(features.values)
         usable = slice(None) if problem.usable is None else problem.usable
         found = solution.predictor.predict(points, centres)
+        observed, distances = points, found.distances
         values_used = np.full(len(points), points.shape[1])
         if problem.usable is not None:
             values_used, points = count_observed(points), impute(points, centres)
@@ -356,6 +360,9 @@ class Clusterer:
         self.notes_ = [str(note) for note in notes]
         self.doubts_ = [str(note) for note in notes if isinstance(note, Doubt)]
         categories = categories_among(features.spec.categories, features.names)
+        far = solution.outlier_distance or outlier_distance(found.distances[usable])
+        rows = found.to_assignment(values_used, far, self.cluster_names_, self.notes_)
+        self.assignment_ = rows
         self.model_ = Model(
             self.cluster_names_,
             replace(features.spec, categories=categories),
@@ -365,10 +372,8 @@ class Clusterer:
             scaler,
             centres,
             solution.predictor,
-            solution.outlier_distance or outlier_distance(found.distances[usable]),
-        )
-        self.assignment_ = rows = found.to_assignment(
-            values_used, self.model_.outlier_distance, self.cluster_names_, self.notes_
+            far,
+            Baseline.of(Sample.of(rows, observed, distances, centres), centres),
         )
         self.labels_, self.memberships_ = rows.labels, rows.memberships
         self.borderline_, self.outliers_ = rows.borderline, rows.outliers
@@ -376,7 +381,8 @@ class Clusterer:
         self.transfer_, self.knowledge_used_ = transfer, transfer is not None
         unused = [0.0] * len(self._sources())
         self.source_weights_ = list(transfer.source_weights) if transfer else unused
-        self.clusters_ = describe_clusters(rows, centres, transfer)
+        shares = estimate_shares(rows, observed, centres, solution.predictor)
+        self.clusters_ = describe_clusters(rows, shares, centres, transfer)
         self.summary_ = summarise(rows, self.clusters_, transfer, len(sources))
         is_euclidean = isinstance(solution.predictor, RulePredictor)
         squares = found.distances if is_euclidean else None

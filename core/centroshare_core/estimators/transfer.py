@@ -9,6 +9,7 @@ import numpy as np
 
 from centroshare_core.assignment import NO_CLUSTER, Assignment
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.shares import Share
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.wording import counted, in_words, list_names
@@ -47,7 +48,7 @@ def name_clusters(total: int, transfer: Transfer | None, sources: Sequence[Knowl
 
 
 def describe_clusters(
-    assignment: Assignment, centres: Floats, transfer: Transfer | None
+    assignment: Assignment, shares: Sequence[Share], centres: Floats, transfer: Transfer | None
 ) -> list[dict[str, Any]]:
     sizes = np.bincount(assignment.labels - NO_CLUSTER, minlength=1 + len(centres))[1:]
     clusters = []
@@ -62,7 +63,7 @@ def describe_clusters(
                     np.sqrt(np.square(centres[c] - transfer.source_centres[match]).mean())
                 ),
             }
-        clusters.append({"name": name, "size": size, **tie})
+        clusters.append({"name": name, "size": size, **shares[c]._asdict(), **tie})
     return clusters
 
 

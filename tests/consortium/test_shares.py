@@ -1,0 +1,66 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize_scalar
+
+from centroshare import FCM, Knowledge, TransferClustering, cluster
+from centroshare_core.shares import PRIOR_ROWS, effective_rows, maximise_likelihood
+
+
+def two_groups(gap, share, n_rows=2000, names=("rare", "usual")):
+    centres = np.array([[0.0, 0, 0], [gap, 0, 0]])
+    rows = np.random.default_rng(0).normal(centres[(np.arange(n_rows) >= share * n_rows) * 1])
+    return rows, Knowledge(centres, None, [np.hypot(1, gap / 2), 1, 1], names)
+
+
+def width(cluster):
+    return cluster["share_high"] - cluster["share_low"]
+
+
+def test_em_finds_the_likeliest_shares_and_their_curvature():
+    x = two_groups(2, 0.2)[0][:, 0]
+    densities = np.exp(-np.square(x[:, None] - [0, 2]) / 2)
+
+    def cost(p):
+        return -np.log(densities @ [p, 1 - p]).sum() - PRIOR_ROWS * np.log(p * (1 - p))
+
+    best, step = minimize_scalar(cost, bounds=(0.01, 0.99)).x, 1e-4
+    curvature = (cost(best + step) - 2 * cost(best) + cost(best - step)) / step**2
+    posteriors = maximise_likelihood(densities)
+    assert posteriors.mean(axis=0)[0] == pytest.approx(best, abs=1e-3)
+    assert effective_rows(posteriors) == pytest.approx(best * (1 - best) * curvature, rel=0.01)
+
+
+def test_groups_that_cannot_be_told_apart_tell_nothing_though_a_third_is_clear():
+    densities = np.repeat([[1.0, 1, 0], [0, 0, 1]], 100, axis=0)
+    first, second, third = effective_rows(maximise_likelihood(densities))
+    assert max(first, second) < 5
+    assert third == pytest.approx(200)
+
+
+def test_a_share_is_nearer_the_truth_than_a_count_and_its_interval_grows_with_overlap():
+    rows, knowledge = two_groups(2.5, 0.15, 8000)
+    rare = TransferClustering(knowledge, random_state=0).fit(rows).clusters_[0]
+    assert rare["share_low"] < 0.15 < rare["share_high"]
+    assert abs(rare["share"] - 0.15) < abs(np.mean(rows[:, 0] < 1.25) - 0.15) / 2
+    rows, knowledge = two_groups(12, 0.15, 8000)
+    clear = TransferClustering(knowledge, random_state=0).fit(rows).clusters_[0]
+    assert clear["share"] == pytest.approx(0.15, abs=1e-3)
+    assert width(clear) < 0.02 < 0.08 < width(rare)
+
+
+def test_every_algorithm_gives_shares():
+    clusters = FCM(2, random_state=0).fit(two_groups(12, 0.3, 200)[0][:, :1]).clusters_
+    assert sorted(each["share"] for each in clusters) == pytest.approx([0.3, 0.7], abs=0.01)
+    assert list(map(width, clusters)) == pytest.approx([0.126, 0.126], abs=0.01)  # Wilson's.
+
+
+def test_memberships_are_given_by_name_too_and_a_later_run_passes_over_them():
+    rows, knowledge = two_groups(12, 0.5, 40, ["=1+1", "0"])
+    result = cluster(pd.DataFrame(rows, columns=list("xyz")), knowledge, seed=0)
+    frame = result.to_frame()
+    assert frame["membership (=1+1)"].equals(frame["membership_0"])
+    assert frame["membership (0)"].equals(frame["membership_1"])
+    assert cluster(frame, n_clusters=2).features == list("xyz")
+    low, high = result.clusters[0].share_low, result.clusters[0].share_high
+    assert f"{low:.0%} to {high:.0%}" in result.report()

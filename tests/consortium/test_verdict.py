@@ -1,0 +1,57 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from centroshare import FCM, Knowledge, Model, TransferClustering, model_of
+from centroshare.cli import main
+
+CENTRES = np.random.default_rng(0).normal(0, 5, size=(4, 6))
+COLUMNS = list("uvwxyz")
+KNOWLEDGE = Knowledge(CENTRES[:3], COLUMNS, np.hypot(1, CENTRES[:3].std(axis=0)), list("abc"))
+
+
+def batch(seed, shares=(0.4, 0.3, 0.3, 0), n_rows=100):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(rng.normal(CENTRES[rng.choice(4, n_rows, p=shares)]), columns=COLUMNS)
+
+
+@pytest.fixture(scope="module", params=[TransferClustering(KNOWLEDGE), FCM(3, random_state=0)])
+def model(request):
+    return request.param.fit(batch(0, n_rows=300)).model_
+
+
+def test_fresh_rows_seldom_raise_an_alarm_however_many(model):
+    assert sum(model.assign(batch(seed)).verdict.changed for seed in range(1, 41)) <= 2
+    for n_rows in (1, 20_000):
+        assert not model.assign(batch(1, n_rows=n_rows)).verdict.changed
+
+
+def test_each_change_gets_its_own_verdict(model):
+    rows = batch(1)
+    shifted = model.assign(rows.assign(w=rows["w"] + rows["w"].std())).verdict
+    assert (shifted.kind, shifted.columns) == ("shifted_columns", ["w"])
+    swapped = model.assign(rows.rename(columns={"u": "z", "z": "u"})).verdict
+    assert set(swapped.columns[:2]) == {"u", "z"}
+    assert model.assign(batch(1, (0.3, 0.3, 0.2, 0.2))).verdict.kind == "unfit_rows"
+    assert model.assign(batch(1, (0.8, 0.1, 0.1, 0))).verdict.kind == "changed_shares"
+
+
+def test_missing_values_raise_no_alarm(model):
+    rows = batch(2).mask(np.random.default_rng(0).random((100, 6)) < 0.05).assign(v=np.nan)
+    assert model.assign(rows).verdict.kind == "unchanged"
+
+
+def test_a_model_that_has_seen_no_rows_gives_no_verdict():
+    assert model_of(KNOWLEDGE).assign(batch(1)).verdict is None
+
+
+def test_a_script_gets_the_verdict_from_a_saved_model(model, tmp_path, capsys):
+    saved, table = str(tmp_path / "model.json"), str(tmp_path / "batch.csv")
+    model.save(saved)
+    assert Model.load(saved).assign(batch(3)).shares == model.assign(batch(3)).shares
+    for rows, code, kind in ((batch(3), 0, "unchanged"), (batch(3) + 3, 9, "shifted_columns")):
+        rows.to_csv(table, index=False)
+        assert main(["assign", table, "--model", saved, "--check", "--json"]) == code
+        assert json.loads(capsys.readouterr().out)["verdict"]["kind"] == kind
