@@ -21,7 +21,7 @@ from centroshare_core.utils.wording import list_names
 
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 2000, 200, 200_000
 # The chance of a false alarm from each of the three questions: rows, columns and shares.
-LEVEL = 0.015
+LEVEL = 0.01
 # Residuals are in standard deviations within the groups, and are clipped here.
 FARTHEST = 4.0
 # The least changes that matter: in a column's mean residual, in its mean size, in the groups' own

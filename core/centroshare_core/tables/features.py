@@ -244,14 +244,15 @@ def as_features(
     if isinstance(data, Features):
         return data
     table, sources = as_table(data), as_list(knowledge)
-    if len(sources) < 2:
+    # Columns with no names can only be in one order, which is taken to be the first source's.
+    if len(sources) < 2 or not (table.named or options.rename):
         return select(table, options, FeatureSpec.of(sources[0]) if sources else None)
     expected = FeatureSpec.of_all(sources)
     common = reduce(np.intersect1d, [positions_in(expected, source) for source in sources])
     if len(common) == expected.n_features:
         return select(table, options, expected)
     # The table may lack a column that only some sources have. One that all have may be misnamed.
-    if len(common) and table.named:
+    if len(common):
         select(table, options, expected.select(common))
     return select(table, options.model_copy(update={"allow_partial": True}), expected)
 
