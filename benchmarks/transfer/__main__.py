@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from benchmarks.transfer import situations, studies
 from benchmarks.transfer.cost import cost
+from benchmarks.transfer.naming import score_names
 from centroshare import WithheldWarning
 
 
@@ -23,9 +24,14 @@ def show(title: str, table: pd.DataFrame, decimals: int = 3) -> None:
     )
 
 
-def show_scores(folder: Path, n_seeds: int, draws: int, by_set: bool) -> None:
-    show("Penguins named correctly", studies.penguins_named(folder))
+def show_names(folder: Path) -> None:
+    scores = score_names(folder)
+    show("Names at another site", scores.groupby("situation", sort=False).mean())
+    show("Whole sites, set by set", scores.loc["whole site"])
     show("Patients named correctly", studies.patients_named(folder))
+
+
+def show_clusters(folder: Path, n_seeds: int, draws: int, by_set: bool) -> None:
     show("The log transform", studies.log_transform(folder))
     seeds = list(product(range(n_seeds), range(draws)))
     for title, scores in situations.score_all(folder, seeds).groupby("collection"):
@@ -38,9 +44,10 @@ def show_scores(folder: Path, n_seeds: int, draws: int, by_set: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.transfer", description=__doc__)
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--data", type=Path, help="score on this folder of public data sets")
+    what.add_argument("--names", type=Path, metavar="DIR", help="score the names, on public sets")
+    what.add_argument("--data", type=Path, metavar="DIR", help="score the clusters, on public sets")
     what.add_argument("--cost", action="store_true", help="time fits on synthetic rows")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--draws", type=int, default=16, help="for each seed and set")
     parser.add_argument("--by-set", action="store_true", help="also give each set's mean")
     options = parser.parse_args()
@@ -53,7 +60,10 @@ def main() -> None:
         show("Cost as a multiple of KMeans(n_init=10)", cost(), decimals=2)
         return
     try:
-        show_scores(options.data, options.seeds, options.draws, options.by_set)
+        if options.names:
+            show_names(options.names)
+        else:
+            show_clusters(options.data, options.seeds, options.draws, options.by_set)
     except FileNotFoundError as error:
         parser.error(f"{error.filename} is missing. docs/auto.md lists the files under 'Data'.")
 

@@ -68,6 +68,23 @@ COLLECTIONS = {
         ),
     ),
 }
+# Sets whose groups were labelled alike at several sites.
+SITE_SETS = (
+    "sites/cell_lines",
+    "sites/hawks_years",
+    "sites/hillenbrand_vowels",
+    "sites/hipc_labs",
+    "sites/mice_protein",
+    "sites/myo_emg",
+    "sites/pbmc_chemistry",
+    "sites/scmix_protocols",
+    "crabs",
+    "gas_drift",
+    "heart_hospitals",
+    "penguins_sex",
+    "vowel",
+    "wholesale",
+)
 
 
 def load(folder: Path, name: str) -> Table:

@@ -32,12 +32,6 @@ def three_sources(folder: Path, seeds: Seeds) -> pd.DataFrame:
     return pd.DataFrame(records).groupby("sets").mean()
 
 
-def penguins_named(folder: Path) -> pd.DataFrame:
-    """Each island, with the species of all the birds as knowledge."""
-    birds = read_frame(folder, "penguins_island")
-    return _named_at_each_site(birds, birds)
-
-
 def patients_named(folder: Path) -> pd.DataFrame:
     """Each hospital with its missing cells, and Cleveland's diagnoses as knowledge."""
     patients = read_frame(folder, "heart_hospitals")

@@ -21,7 +21,7 @@ from centroshare_core.estimators.auto.mixture import (
 )
 from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.solvers.matching import UNMATCHED, in_source_order
-from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 RIGID_ROUNDS, DRIFTING_ROUNDS, MOST_ROUNDS = 4, 6, 50
 # EM has converged once fewer than this share of the rows change group in a round.
@@ -37,7 +37,7 @@ LUCKY_NATS = 50.0
 # Real sites differ in more than a shift, so a related source may lose this many nats for each
 # further axis, up to a limit, and less with few rows.
 TOLERANCE, TOLERATED_AXES, TOLERATED_ROWS = 3.0, 7, 50
-LEAST_NEW_ROWS, MOST_NEW_SHARE = 3, 0.75
+LEAST_NEW_ROWS = 3
 # A new group's squared distance from every centroid, in units of Σ, is at least this, and this
 # many times the squared drift of the source's groups.
 NEW_DISTANCE, NEW_DRIFTS = 9.0, 5.0
@@ -208,8 +208,8 @@ class Selector:
         return Fit(prior, mixture, rivals, history, converged)
 
 
-def _has_plausible_new_group(prior: Prior, mixture: Mixture) -> np.ndarray:
-    """Whether the last group is unused, or is a minority that lies apart from all the others.
+def _has_plausible_new_group(prior: Prior, mixture: Mixture) -> Flags:
+    """Whether the last group is unused, or is several rows that lie apart from all the others.
 
     The evidence alone would give a free group to any skewed or lumpy part of a known one.
     """
@@ -218,9 +218,8 @@ def _has_plausible_new_group(prior: Prior, mixture: Mixture) -> np.ndarray:
     means = mixture.means @ mixture.whitening
     distance = np.square(means[:, :-1] - means[:, -1:]).sum(axis=2).min(axis=1)
     is_apart = distance > NEW_DISTANCE + NEW_DRIFTS * mixture.squared_drift(prior)
-    is_new = prior.free[mixture.labels].mean(axis=1) < MOST_NEW_SHARE
     is_several = (mixture.labels == len(prior.free) - 1).sum(axis=1) >= LEAST_NEW_ROWS
-    return np.asarray(~mixture.in_use[:, -1] | (is_apart & is_new & is_several))
+    return np.asarray(~mixture.in_use[:, -1] | (is_apart & is_several))
 
 
 def _padded(start: Start, drift: Floats, in_use: bool) -> Start:
