@@ -26,7 +26,31 @@ def test_the_example(run):
 def test_the_readme(run):
     for line in code_blocks("README.md")[0].splitlines()[1:]:
         run(line.removeprefix("centroshare "))
-    assert share_named_right("groups.csv") > 0.8
+    assert share_named_right("groups.csv") == 1
+
+    survey, birds = pd.read_csv("survey.csv"), pd.read_csv("dream.csv")
+    measures = survey.filter(regex="_(mm|g)$")
+    means = measures.groupby(survey["species"]).mean()
+    gaps = (birds[means.columns].to_numpy()[:, None] - means.to_numpy()) / measures.std().to_numpy()
+    nearest = means.index[(gaps**2).sum(axis=2).argmin(axis=1)]
+    assert ((nearest == birds["species"]).sum(), len(birds)) == (43, 44)
+
+
+def test_one_row_is_named_from_the_knowledge_alone(run):
+    run("extract survey.csv --labels species --ignore year -o knowledge.json")
+    bird = pd.read_csv("biscoe.csv").query("species == 'Gentoo'")[:1]
+    bird.to_csv("one.csv", index=False)
+    run("assign one.csv --knowledge knowledge.json -o named.csv")
+    assert pd.read_csv("named.csv")["cluster_name"].tolist() == ["Gentoo"]
+
+
+def test_corrected_columns_lose_the_offset_of_a_badly_set_scale(run):
+    run("extract survey.csv --labels species --ignore year -o knowledge.json")
+    birds = pd.read_csv("dream.csv")
+    birds.assign(body_mass_g=birds["body_mass_g"] + 800).to_csv("heavy.csv", index=False)
+    run("cluster heavy.csv --knowledge knowledge.json --corrected -o out.csv")
+    error = pd.read_csv("out.csv")["body_mass_g (corrected)"] - birds["body_mass_g"]
+    assert error.abs().mean() < 200
 
 
 def test_the_walkthrough(tmp_path):
