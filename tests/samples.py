@@ -37,6 +37,12 @@ def publish(org, **fields):
     return org.http.post("/knowledge", json=KNOWLEDGE | fields).raise_for_status().json()
 
 
+def summary(published, **fields):
+    group = {"name": "north", "share": 1, "share_low": 0.9, "share_high": 1, "means": [10, 50, 30]}
+    about = {"site": "here", "knowledge": published["hash"], "features": FEATURES}
+    return about | {"groups": [group]} | fields
+
+
 def submit(org, body=None):
     return org.http.post("/jobs", json=body or job()).raise_for_status().json()["id"]
 

@@ -42,6 +42,7 @@ from centroshare_schemas.organisations import (
     Usage,
 )
 from centroshare_schemas.service import Algorithm
+from centroshare_schemas.summaries import ReceivedSummary, SentSummary, SiteSummary
 
 if TYPE_CHECKING:
     from centroshare_core.knowledge import Knowledge
@@ -513,6 +514,7 @@ class Client:
         shared_with: Sequence[str] = (),
         description: str | None = None,
         expires_at: datetime | None = None,
+        allow_onward: bool = False,
     ) -> KnowledgeSummary:
         """Send knowledge to the deployment.
 
@@ -528,6 +530,8 @@ class Client:
             For those who will use it.
         expires_at : datetime, optional
             In local time, unless it has a time zone.
+        allow_onward : bool, default=False
+            Whether those who may use it may also publish a merge that includes it.
 
         Returns
         -------
@@ -544,6 +548,7 @@ class Client:
             "description": description,
             "expires_at": expires_at and expires_at.astimezone().isoformat(),
         }
+        body |= {"allow_onward": True} if allow_onward else {}
         return self._transport.call(KnowledgeSummary, "POST", "/knowledge", json=body, keyed=True)
 
     def list_knowledge(self) -> Iterator[KnowledgeSummary]:
@@ -716,6 +721,60 @@ class Client:
         path = f"{self._knowledge_path(detail)}/memberships"
         reply = self._transport.call(Memberships, "POST", path, json=body, repeatable=True)
         return np.array(reply.memberships)
+
+    def send_summary(self, knowledge: Reference, summary: SiteSummary) -> SentSummary:
+        """Send a summary to the knowledge's owner, in place of any for the same site and period.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+        summary : SiteSummary
+            From `summarise_site`.
+
+        Returns
+        -------
+        SentSummary
+            It has the `id` by which to withdraw it.
+        """
+        if not isinstance(summary, SiteSummary):
+            raise InputError("summary", "must be what summarise_site returns, never rows.")
+        path, body = f"{self._knowledge_path(knowledge)}/summaries", summary.model_dump()
+        return self._transport.call(SentSummary, "POST", path, json=body, repeatable=True)
+
+    def summaries(self, knowledge: Reference) -> list[SiteSummary]:
+        """Fetch what sites have sent about your knowledge, for `compare_sites`.
+
+        Parameters
+        ----------
+        knowledge : str or KnowledgeSummary
+            An id, `owner/name[@version]`, or what `publish` returned.
+
+        Returns
+        -------
+        list of SiteSummary
+            Each `site` begins with its sender's name.
+        """
+        path = f"{self._knowledge_path(knowledge)}/summaries"
+        return [each.attributed() for each in self._transport.list(ReceivedSummary, path)]
+
+    def sent_summaries(self) -> Iterator[SentSummary]:
+        """List the summaries that you have sent.
+
+        Returns
+        -------
+        iterator of SentSummary
+        """
+        return self._transport.list(SentSummary, "/summaries")
+
+    def delete_summary(self, summary_id: str) -> None:
+        """Withdraw a summary that you sent, or discard one that was sent to you.
+
+        Parameters
+        ----------
+        summary_id : str
+        """
+        self._transport.send("DELETE", f"/summaries/{segment(summary_id)}")
 
     def _id(self, knowledge: Reference) -> str:
         if isinstance(knowledge, KnowledgeSummary):

@@ -57,6 +57,8 @@ class NewKnowledge(KnowledgeContent):
     expires_at: AwareDatetime | None = None
     shared_with: Annotated[list[Reader], Field(max_length=1000)] | Reader = []
     """Organisation names, or "*" for all. The default is nobody."""
+    allow_onward: bool = False
+    """Whether those who may use it may also publish a merge that includes it."""
 
 
 class Publication(RequestBody):
@@ -105,6 +107,7 @@ class KnowledgeSummary(Reply):
     """For imported knowledge, the fingerprint of the publisher's key."""
     shared_with: list[str] | None
     """Given only to the owner."""
+    allow_onward: bool = False
     created_at: datetime
     expires_at: datetime | None
 

@@ -81,6 +81,7 @@ def _with_any(*scopes: Scope) -> Callable[[Member | None], object]:
 AnyMember = Annotated[Member, Depends(_with_any(*ALL_SCOPES))]
 Publisher = Annotated[Member, Depends(_with_any("publish"))]
 Submitter = Annotated[Member, Depends(_with_any("jobs"))]
+Contributor = Annotated[Member, Depends(_with_any("jobs", "publish"))]
 JobReader = Annotated[Member, Depends(_with_any("jobs", "read"))]
 Reader = Annotated[Member, Depends(_with_any("read"))]
 

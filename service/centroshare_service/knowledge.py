@@ -47,7 +47,7 @@ def publish(stores: Stores, member: Member, sent: bytes, token: str | None) -> K
         raise InputError("expires_at", "must be in the future. Leave it out for no expiry.")
     names = [body.shared_with] if isinstance(body.shared_with, str) else body.shared_with
     readers = {stores.knowledge.reader_id(name, "shared_with") for name in names} - {member.org.id}
-    details = body.model_dump(include={"name", "description", "expires_at"})
+    details = body.model_dump(include={"name", "description", "expires_at", "allow_onward"})
     return _add(stores, member, Knowledge(**body.content()), once, sorted(readers), **details)
 
 
@@ -156,6 +156,7 @@ def _add(
 
 def detail_json(stores: Stores, member: Member, record: KnowledgeRecord) -> str:
     content = stores.knowledge.content(record).to_dict()
+    stores.knowledge.note_loan(member.actor, member.org.id, record)
     stores.knowledge.log_reading(member.actor, "read", record)
     summary = summarise(stores, member, record).model_dump()
     return KnowledgeDetail(**content | summary).model_dump_json()

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from centroshare_core.estimators.parameters import PARAMETERS
 from centroshare_core.estimators.registry import ALGORITHMS
+from centroshare_core.knowledge import Knowledge
 from centroshare_schemas.jobs import NewJob, UploadOptions
 from centroshare_schemas.problems import PROBLEM_MEDIA_TYPE, ProblemDocument
 from centroshare_service.dependencies import JSON
@@ -33,12 +34,22 @@ own choosing. The example of an import needs that of `POST /trust`.
 PARTNER = "example-partner"
 FEATURES = ["bill_length_mm", "body_mass_g"]
 ROWS = [[38.5, 3650], [39.8, 3900], [37.9, 3500], [46.2, 4900], [48.1, 5250], [47.0, 5050]]
-KNOWLEDGE_EXAMPLE = {
+KNOWLEDGE_EXAMPLE: Schema = {
     "name": "birds",
     "centroids": [[39.0, 3700], [47.5, 5100]],
     "features": FEATURES,
     "scale": [5.5, 800],
     "cluster_names": ["small", "large"],
+}
+SUMMARY_EXAMPLE = {
+    "site": "garden",
+    "period": "2026-03",
+    "knowledge": Knowledge(**{k: v for k, v in KNOWLEDGE_EXAMPLE.items() if k != "name"}).hash,
+    "features": FEATURES,
+    "groups": [
+        {"name": "small", "share": 0.6, "share_low": 0.5, "share_high": 0.7, "means": [39, 3680]},
+        {"name": "large", "share": 0.4, "share_low": 0.3, "share_high": 0.5, "means": [47, 5060]},
+    ],
 }
 MEMBERSHIPS_EXAMPLE = {"data": ROWS, "features": FEATURES}
 JOB_EXAMPLE = {**MEMBERSHIPS_EXAMPLE, "knowledge_id": "birds"}

@@ -5,6 +5,8 @@ The centroids have a record of their own, so that listing knowledge does not rea
 
 import hashlib
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -22,6 +24,7 @@ from centroshare_storage.audit import Actor, AuditLog
 from centroshare_storage.errors import Refusal, not_found
 from centroshare_storage.idempotency import Idempotency
 from centroshare_storage.records import Index, Record, Window
+from centroshare_storage.summaries import received
 from centroshare_storage.usage import add_usage, check_quota, drop, keep, usage_key
 
 INDEX_ENTRY_BYTES = 150
@@ -46,6 +49,8 @@ class KnowledgeRecord(Record):
     expires_at: datetime | None
     publication: dict[str, Any] | None = None
     """For imported knowledge, the publisher's signed statement."""
+    allow_onward: bool = False
+    """Whether its readers may publish a merge that includes it."""
     size: int = 0
     """What it took of Redis's memory when it was published, with its content."""
 
@@ -68,6 +73,18 @@ class ContentRecord(Record):
     kind = "knowledge-content"
 
     content: dict[str, Any]
+
+
+class LoanRecord(Record):
+    """An organisation has fetched another's knowledge. This outlasts its access to it."""
+
+    kind = "knowledge-loan"
+
+    reference: str
+
+    @staticmethod
+    def id_of(org_id: str, content_hash: str) -> str:
+        return f"{org_id}:{content_hash}"
 
 
 class SeriesRecord(Record):
@@ -126,6 +143,7 @@ class KnowledgeStore:
         def add(pipe: Pipeline) -> KnowledgeRecord:
             if earlier := once.earlier(pipe, KnowledgeRecord):
                 return earlier
+            self._check_onward(draft, knowledge.merged_from)
             series = self.series(draft.org_id, draft.name)
             record = draft.changed(version=len(series.versions) + 1)
             stored = (record, content, series.with_release(record))
@@ -145,6 +163,40 @@ class KnowledgeStore:
 
         watched = (SeriesRecord.key(series_id), once.key, usage_key(draft.org_id))
         return transact_as(self.redis, actor, add, *watched)
+
+    def _check_onward(self, draft: KnowledgeRecord, merged_from: Sequence[str]) -> None:
+        """A merge must not take another's knowledge further than its owner allowed."""
+        if not merged_from or draft.publication:
+            return
+        org_id = draft.org_id
+        listed = [*_listing(org_id).all(self.redis), *_listing(EVERYONE).all(self.redis)]
+        for content_hash in merged_from:
+            copies = [record for record in listed if record.hash == content_hash]
+            if any(
+                each.org_id == org_id or (each.allow_onward and self._may_see(org_id, each))
+                for each in copies
+            ):
+                continue
+            loan = LoanRecord.read(self.redis, LoanRecord.id_of(org_id, content_hash))
+            if borrowed := loan or next(iter(copies), None):
+                raise Refusal(
+                    Code.FORBIDDEN,
+                    f"This was merged from {borrowed.reference}, whose owner does not allow it to "
+                    "be published onward. Ask them to publish it with --allow-onward.",
+                )
+
+    def note_loan(self, actor: Actor, org_id: str, record: KnowledgeRecord) -> None:
+        """A full quota does not stop a reading, so then nothing is noted."""
+        loan = LoanRecord(id=LoanRecord.id_of(org_id, record.hash), reference=record.reference)
+
+        def add(pipe: Pipeline) -> None:
+            check_quota(pipe, org_id, self.limits, records=[loan])
+            pipe.multi()
+            keep(pipe, org_id, loan)
+
+        if record.org_id != org_id and not self.redis.exists(loan.key(loan.id)):
+            with suppress(Refusal):
+                transact_as(self.redis, actor, add, usage_key(org_id))
 
     def visible(self, org_id: str, reference: str) -> KnowledgeRecord:
         """By id, `owner/name[@version]` or, for one's own, `name`. The newest that is open."""
@@ -229,7 +281,11 @@ class KnowledgeStore:
     def delete(self, actor: Actor, org_id: str, knowledge_id: str) -> None:
         def remove(pipe: Pipeline) -> None:
             record = self.owned(org_id, knowledge_id)
+            pipe.watch(received(record.id).key)  # type: ignore[no-untyped-call]
+            summaries = received(record.id).all(self.redis)
             pipe.multi()
+            for summary in summaries:
+                summary.remove(pipe)
             drop(pipe, org_id, KnowledgeRecord.key(record.id))
             drop(pipe, org_id, ContentRecord.key(record.id))
             for reader in (org_id, *record.readers):

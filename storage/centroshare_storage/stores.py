@@ -27,6 +27,7 @@ from centroshare_storage.queue import JobQueue
 from centroshare_storage.records import key, new_id, text
 from centroshare_storage.settings import Settings, is_weak
 from centroshare_storage.statistics import report_fault
+from centroshare_storage.summaries import SummaryStore
 from centroshare_storage.usage import read_usage
 
 TIMEOUT_SECONDS = 5
@@ -49,6 +50,7 @@ class Stores:
         self.organisations = Organisations(self.redis, self.audit, self.keys)
         self.trust = TrustedPublishers(self.redis, self.audit, self.limits)
         self.knowledge = KnowledgeStore(self.redis, self.organisations, self.audit, self.limits)
+        self.summaries = SummaryStore(self.redis, self.knowledge, self.audit, self.limits)
         self.queue = JobQueue(self.redis, self.limits.running_jobs)
         self.jobs = Jobs(
             self.redis, self.files, self.queue, self.knowledge, self.audit, self.limits
@@ -151,6 +153,7 @@ class Stores:
         org = self.organisations.change(name, True, {})
         self.keys.revoke_all(OPERATOR, org.id)
         self.jobs.delete_all(OPERATOR, org.id)
+        self.summaries.delete_all(org.id)
         self.knowledge.delete_all(OPERATOR, org.id)
         for publisher in self.trust.all(org.id):
             self.trust.remove(OPERATOR, org.id, publisher.name)

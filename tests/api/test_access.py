@@ -38,6 +38,11 @@ ROUTES = {
     "DELETE /knowledge/{knowledge_id}/grants/{org}": OWN,
     "POST /knowledge/{knowledge_id}/memberships": OWN,
     "GET /knowledge/{knowledge_id}/export": OWN,
+    "POST /knowledge/{knowledge_id}/summaries": OWN,
+    "GET /knowledge/{knowledge_id}/summaries": OWN,
+    "GET /knowledge/{knowledge_id}/comparison": OWN,
+    "GET /summaries": SHARED,
+    "DELETE /summaries/{summary_id}": OWN,
     "POST /imports": SHARED,
     "POST /trust": SHARED,
     "GET /trust": SHARED,
@@ -68,7 +73,11 @@ def world(deployment):
     job_id = samples.submit(owner)
     samples.ended(owner, job_id)
     ids = {"knowledge_id": knowledge["id"], "job_id": job_id, "key_id": identity.key_id}
+    summary = samples.summary(knowledge)
+    sent = owner.http.post(f"/knowledge/{knowledge['id']}/summaries", json=summary)
+    ids["summary_id"] = sent.raise_for_status().json()["id"]
     bodies = {
+        "POST /knowledge/{knowledge_id}/summaries": summary,
         "POST /orgs": {"name": "intruder"},
         "PATCH /orgs/{name}": {"disabled": True},
         "POST /keys": {},

@@ -245,3 +245,23 @@ def test_every_flag_that_a_table_can_call_for_has_a_control():
     words = (Path(centroshare_service.__file__).parent / "console" / "words.js").read_text()
     flags.remove("categorical")  # The knowledge decides that.
     assert [flag for flag in flags if f"  {flag.replace('-', '_')}: " not in words] == []
+
+
+def test_a_coordinator_compares_the_sites(visitor, new_org):
+    owner, site = new_org(), new_org()
+    published = samples.publish(owner, shared_with=[site.name])
+    visitor.sign_in(owner.key)
+    visitor.follow("shapes")
+    visitor.follow("Compare sites")
+    visitor.sees("No site has sent a summary yet.")
+    summary = samples.summary(published, site=MARKUP, period="2026-03")
+    site.http.post(f"/knowledge/{published['id']}/summaries", json=summary).raise_for_status()
+    visitor.page.reload()
+    visitor.inspects("comparison", MARKUP)
+    expect(visitor.page.frame_locator("iframe").locator("article")).to_contain_text("90% to 100%")
+    name, file = visitor.download("Download for Excel")
+    assert name == "shapes-comparison.xlsx"
+    table = read_table(file)
+    assert table.numbers(table.names.index("mean of height")).values.tolist() == [50]
+    visitor.confirm("Discard")
+    visitor.sees("No site has sent a summary yet.")

@@ -22,8 +22,13 @@ def model(request):
     return request.param.fit(batch(0, n_rows=300)).model_
 
 
-def test_fresh_rows_seldom_raise_an_alarm_however_many(model):
-    assert sum(model.assign(batch(seed)).verdict.changed for seed in range(1, 41)) <= 2
+def test_fresh_rows_seldom_raise_an_alarm():
+    # One model's alarms go together, as they share its luck, so the rate is taken over several.
+    models = [TransferClustering(KNOWLEDGE).fit(batch(s, n_rows=200)).model_ for s in range(10)]
+    assert sum(models[s % 10].assign(batch(s)).verdict.changed for s in range(10, 110)) <= 5
+
+
+def test_the_size_of_a_batch_raises_no_alarm(model):
     for n_rows in (1, 20_000):
         assert not model.assign(batch(1, n_rows=n_rows)).verdict.changed
 

@@ -34,6 +34,11 @@ def record(server, folder):
     details = {"shared_with": ["target"], "description": "Für alle", "expires_at": far_off}
     published = source.client.publish(knowledge, "shapes", **details)
     plain = samples.publish(source, name="plain", privacy={"epsilon": 1}, shared_with="*")["id"]
+    summary = centroshare.summarise_site(table(), knowledge, "north", "2026-03")
+    (folder / "summary.json").write_text(summary.model_dump_json())
+    target.client.send_summary(published, summary)
+    own = source.client.publish(knowledge, "onward", shared_with=["target"], allow_onward=True)
+    target.client.publish(centroshare.merge_knowledge([target.client.knowledge(own)]), "merged")
     source.client.export_knowledge(published, folder / "signed.json")
     target.client.trust.add("source", source.client.whoami().public_key)
     target.client.import_knowledge(folder / "signed.json")
@@ -65,7 +70,7 @@ def record(server, folder):
     replies = {
         org.key: {
             path: org.http.get(path).json()
-            for path in ("/whoami", "/keys", "/knowledge", "/trust", "/audit")
+            for path in ("/whoami", "/keys", "/knowledge", "/trust", "/summaries", "/audit")
         }
         for org in (source, target)
     }

@@ -196,6 +196,7 @@ def summary_fields(summary: "KnowledgeSummary") -> dict[str, Any]:
         "reference": summary.reference,
         "description": summary.description,
         "shared with": None if summary.shared_with is None else readers(summary.shared_with),
+        "may be merged and published onward": summary.allow_onward or None,
         "signed by": summary.signed_by,
         "created": summary.created_at,
         "expires": summary.expires_at,

@@ -123,6 +123,9 @@ def publish(
     expires: Annotated[
         str | None, Option(metavar="WHEN", help="A date, a time, or 12h, 90d, 4w.")
     ] = None,
+    allow_onward: Annotated[
+        bool, Option("--allow-onward", help="Let its users publish a merge that includes it.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show it; send nothing.")] = False,
     flags: ExtractFlags,
     table_flags: TableFlags,
@@ -135,6 +138,7 @@ def publish(
         "shared_with": as_items(shared_with),
         "description": description,
         "expires_at": None if expires is None else as_time(expires),
+        "allow_onward": allow_onward,
     }
     if not dry_run:  # Before the extraction, which may be long, so that a bad key is told at once.
         connection.client.whoami()

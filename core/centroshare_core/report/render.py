@@ -44,7 +44,7 @@ def render_report(
     groups = describe_groups(result, report)
     listed = [each["row"] for kind in ROWS_TO_CHECK for each in report[kind]["rows"]]
     id_column, ids = (table and table.row_ids(listed)) or (None, [])
-    return _template().render(
+    return template("page.html").render(
         result=result,
         report=report,
         groups=groups,
@@ -88,7 +88,7 @@ def embed_report(page: str) -> str:
 
 
 @cache
-def _template() -> "Template":
+def template(name: str) -> "Template":
     # Every worker imports this package to collect, and none of them renders.
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -106,7 +106,7 @@ def _template() -> "Template":
         "shortened": shortened,
         "thousands": "{:,}".format,
     }
-    return environment.get_template("page.html")
+    return environment.get_template(name)
 
 
 def _traits(lines: list[dict[str, Any]]) -> str:

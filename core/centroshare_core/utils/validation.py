@@ -7,14 +7,13 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from centroshare_core.errors import InputError
 from centroshare_core.utils.typing import Floats
 from centroshare_schemas.base import explain_invalid
-from centroshare_schemas.options import Options
 
-Parsed = TypeVar("Parsed", bound=Options)
+Parsed = TypeVar("Parsed", bound=BaseModel)
 
 # Squares of larger values, summed over a table, would overflow.
 LARGEST_VALUE = 1e100

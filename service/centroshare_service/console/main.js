@@ -7,6 +7,7 @@ import { get, session } from "./api.js";
 import { fill, h } from "./dom.js";
 import { failure, heading } from "./parts.js";
 import allJobs from "./screens/all-jobs.js";
+import comparison from "./screens/comparison.js";
 import job from "./screens/job.js";
 import jobs from "./screens/jobs.js";
 import keys from "./screens/keys.js";
@@ -24,6 +25,7 @@ const MEMBER = {
     "knowledge": knowledgeList,
     "knowledge/new": publish,
     "knowledge/:id": knowledge,
+    "knowledge/:id/comparison": comparison,
     "jobs": jobs,
     "jobs/new/:id": newJob,
     "jobs/:id": job,

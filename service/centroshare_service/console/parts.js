@@ -105,6 +105,18 @@ export function dropZone(label, hint, take) {
   return h.label({ class: "drop" }, h.input({ type: "file", id: "file", onchange }), h.b(label), h.small(hint));
 }
 
+/** The frame runs no script. It grows with its page, so that there is one scroll bar. */
+export function framedPage(title, page) {
+  const frame = h.iframe({ title, src: "console/frame.html", sandbox: "allow-same-origin allow-modals" });
+  frame.addEventListener("load", () => {
+    const inner = frame.contentDocument;
+    inner.write(page);
+    inner.close();
+    new ResizeObserver(() => (frame.height = inner.documentElement.offsetHeight + 1)).observe(inner.documentElement);
+  }, { once: true });
+  return frame;
+}
+
 /** A new key. It is never shown again, so it takes the focus. */
 export function showSecret(place, title, key) {
   const input = h.input({ readonly: true, value: key, onfocus: () => input.select() });

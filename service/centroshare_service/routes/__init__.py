@@ -14,7 +14,19 @@ from centroshare_service.routes import (
     knowledge,
     organisations,
     results,
+    summaries,
     tables,
 )
 
-SECTIONS = (knowledge, jobs, results, tables, exchange, account, organisations, deployment, console)
+SECTIONS = (
+    knowledge,
+    jobs,
+    results,
+    tables,
+    summaries,
+    exchange,
+    account,
+    organisations,
+    deployment,
+    console,
+)

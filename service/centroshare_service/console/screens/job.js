@@ -3,7 +3,7 @@
 import { get, post, remove, request, upload } from "../api.js";
 import { fill, h, path, save } from "../dom.js";
 import { sentFiles } from "../draft.js";
-import { button, card, careful, dropZone, failure, heading, isUnfinished, notice, quiet } from "../parts.js";
+import { button, card, careful, dropZone, failure, framedPage, heading, isUnfinished, notice, quiet } from "../parts.js";
 import { counted, day, explain, listed, moment, stem } from "../words.js";
 
 const XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
@@ -92,15 +92,8 @@ function downloads({ id, name, expires_at: expires }, refresh) {
     quiet(file && "Your file is sent again to add the names, and is not stored. ", `The result is kept until ${day(expires)}.`));
 }
 
-/** The frame runs no script. It grows with the report, so that the page has one scroll bar. */
 function report({ id, name }, page) {
-  const frame = h.iframe({ title: "Report", src: "console/frame.html", sandbox: "allow-same-origin allow-modals" });
-  frame.addEventListener("load", () => {
-    const inner = frame.contentDocument;
-    inner.write(page);
-    inner.close();
-    new ResizeObserver(() => (frame.height = inner.documentElement.offsetHeight + 1)).observe(inner.documentElement);
-  }, { once: true });
+  const frame = framedPage("Report", page);
   const keep = () => save(new Blob([page], { type: "text/html" }), `${stem(name ?? id)}-report.html`);
   return h.section({ class: "card report", "aria-label": "Report" },
     h.div({ class: "actions" }, button("Save the report", keep), button("Print", () => frame.contentWindow.print())),

@@ -21,10 +21,14 @@ export default async function knowledge({ id, me, refresh }) {
         "Version": `${item.version}, of ${day(item.created_at)}`,
         "Expires": item.expires_at ? day(item.expires_at) : "Never",
         "Privacy, as its publisher declares": [mode, h.small(meaning)],
+        "Merges": item.allow_onward && "Its users may publish a merge that includes it",
         "Signed by": item.signed_by,
       })),
     card("Groups and columns", quiet("Each group's typical value. Your table needs these columns, in the same units."), centres(item)),
-    // What only the owner sees. A comparison of the sites' summaries belongs among these cards.
+    // What only the owner sees.
+    may("read") && card("Sites' summaries",
+      quiet("A site may choose to send you its groups' shares and means. Nobody else can read them."),
+      h.p(h.a({ class: "button", href: path`#/knowledge/${id}/comparison` }, "Compare sites"))),
     may("publish") && sharing(item, refresh),
     may("read") && (await uses(item, me)),
     may("publish") && deletion(item),

@@ -3,7 +3,7 @@
 import { post } from "../api.js";
 import { centres } from "../centres.js";
 import { fill, h, path } from "../dom.js";
-import { card, command, dropZone, endOfDay, field, form, heading, notice, quiet } from "../parts.js";
+import { card, checkbox, command, dropZone, endOfDay, field, form, heading, notice, quiet } from "../parts.js";
 import { privacy, stem } from "../words.js";
 
 export default function publish() {
@@ -57,6 +57,7 @@ function describe(knowledge, file) {
       name: values.get("name").trim(),
       description: values.get("description") || undefined,
       shared_with: values.get("shared_with").split(",").map((name) => name.trim()).filter(Boolean),
+      allow_onward: values.has("allow_onward"),
       expires_at: endOfDay(values.get("expires_at")),
     };
     const { id } = await post("knowledge", { json });
@@ -71,6 +72,7 @@ function describe(knowledge, file) {
         field("Name", h.input({ name: "name", required: true, maxlength: 200, value: stem(file.name) }), "A name that you have used before gets a new version."),
         field("Description", h.textarea({ name: "description", rows: 3, maxlength: 2000 }), "Say who was measured, how, and in which units."),
         field("Share with", h.input({ name: "shared_with" }), "Organisations' names, with commas between. You can add them later."),
+        checkbox("They may merge it with other knowledge, and publish the result", { name: "allow_onward" }),
         field("Expires", h.input({ name: "expires_at", type: "date" }), "Leave it empty for never."))),
   ];
 }

@@ -1,0 +1,165 @@
+"""A site's summary: its groups' shares and means, with nothing that rests on few rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from centroshare_core.errors import InputError
+from centroshare_core.kernels.runtime import one_blas_thread
+from centroshare_core.knowledge import Knowledge
+from centroshare_core.preprocessing.missing import blanked
+from centroshare_core.preprocessing.scaling import or_one
+from centroshare_core.result import Result
+from centroshare_core.solvers.alternating import ignore_progress
+from centroshare_core.source.guards import guarded_release
+from centroshare_core.source.options import ExtractOptions
+from centroshare_core.source.records import RecordsInMemory
+from centroshare_core.tables import Features, FeatureSpec, open_table
+from centroshare_core.tables.features import positions_in
+from centroshare_core.tables.labels import UNLABELLED, Labels
+from centroshare_core.task import Task
+from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.validation import MIN_GROUP_SIZE, parse_options
+from centroshare_schemas.options import ClusterOptions
+from centroshare_schemas.summaries import SiteSummary
+
+# Shares are given in whole percentages, so that their digits do not give away the counts.
+STEPS = 100
+
+
+def summarise_site(
+    data: Any,
+    knowledge: Knowledge | str | Path,
+    site: str,
+    period: str | None = None,
+    **options: Any,
+) -> SiteSummary:
+    """Name a table's rows on this machine, and give what may be released about its groups.
+
+    Nothing is sent. A group with 1 to 9 rows is suppressed, together with as many of the next
+    smallest as it takes to hide it from subtraction. Means have the guards of `extract_knowledge`.
+
+    Parameters
+    ----------
+    data : path, data frame or array of shape (n_samples, n_columns)
+    knowledge : Knowledge or path
+    site : str
+        What a comparison calls this site.
+    period : str, optional
+        Such as "2026-03".
+    **options
+        As for `cluster`.
+
+    Returns
+    -------
+    SiteSummary
+        For `compare_sites` or `Client.send_summary`. Its `model_dump_json()` is a summary file.
+
+    Examples
+    --------
+    >>> from centroshare import Knowledge, summarise_site
+    >>> knowledge = Knowledge([[1, 1], [21, 21]], scale=[10, 10], cluster_names=["low", "high"])
+    >>> rows = [[n % 3 + 20 * (n < 15), n % 2 + 20 * (n < 15)] for n in range(60)]
+    >>> [group.share for group in summarise_site(rows, knowledge, "north").groups]
+    [0.75, 0.25]
+    """
+    source = knowledge if isinstance(knowledge, Knowledge) else Knowledge.load(knowledge)
+    parsed = parse_options(ClusterOptions, options)
+    task = Task.from_table(open_table(data, parsed, parsed.features), [source], parsed)
+    return summarise_result(task.run(), task.features, source, site, period)
+
+
+def summarise_result(
+    result: Result, rows: Features, knowledge: Knowledge, site: str, period: str | None
+) -> SiteSummary:
+    if not result.knowledge_used:
+        raise InputError("knowledge", "was not used for these rows, so they have no shared groups.")
+    # The last cell holds the groups that only this site has.
+    n_cells, ties = knowledge.n_clusters + 1, [each.source_cluster for each in result.clusters]
+    cells = np.array([n_cells - 1 if tie is None else tie for tie in ties])
+    sizes, shares, lows, highs = (
+        np.eye(n_cells)[:, cells] @ [getattr(each, name) for each in result.clusters]
+        for name in ("size", "share", "share_low", "share_high")
+    )
+    if sizes.sum() < MIN_GROUP_SIZE:
+        raise InputError("data", f"has fewer than {MIN_GROUP_SIZE} named rows, too few to release.")
+    hidden = suppress(sizes, (shares * np.count_nonzero(result.values_used)).round())
+    row_cells = np.append(cells, n_cells - 1)[result.labels]
+    is_shown = ~hidden[row_cells] & (row_cells < n_cells - 1)
+    means = _guarded_means(result, rows, knowledge, np.where(is_shown, row_cells, UNLABELLED))
+
+    def describe(cell: int, name: str | None) -> dict[str, Any]:
+        if hidden[cell]:
+            return {"name": name}
+        return {
+            "name": name,
+            "share": round(float(shares[cell]) * STEPS) / STEPS,
+            "share_low": float(np.floor(lows[cell] * STEPS)) / STEPS,
+            "share_high": min(float(np.ceil(highs[cell] * STEPS)) / STEPS, 1.0),
+            "means": means.get(cell),
+        }
+
+    names: Sequence[str | None] = [*knowledge.cluster_names, None]
+    fields = {
+        "site": site,
+        "period": period,
+        "knowledge": knowledge.hash,
+        "features": knowledge.features and list(knowledge.features),
+        "has_doubts": bool(result.doubts),
+        "groups": [describe(cell, names[cell]) for cell in np.unique(cells).tolist()],
+    }
+    return parse_options(SiteSummary, fields)
+
+
+def suppress(sizes: Floats, estimates: Floats) -> Flags:
+    """The cells to hide, by their labelled rows and by the rows that their shares imply.
+
+    The shares add up to 1, so what is hidden is known as a sum. That sum must therefore hold at
+    least two cells, and enough rows. An empty cell tells of nobody, and is shown.
+    """
+    least, is_occupied = np.minimum(sizes, estimates), np.maximum(sizes, estimates) > 0
+    hidden = is_occupied & (least < MIN_GROUP_SIZE)
+    for cell in np.argsort(least, kind="stable"):
+        if hidden.any() and (hidden.sum() < 2 or least[hidden].sum() < MIN_GROUP_SIZE):
+            hidden[cell] |= is_occupied[cell]
+    return np.asarray(hidden)
+
+
+@one_blas_thread()
+def _guarded_means(
+    result: Result, rows: Features, knowledge: Knowledge, groups: Integers
+) -> dict[int, list[float | None]]:
+    """For each group that has any, in the knowledge's columns and units."""
+    model = result.model
+    values = blanked(rows.values[:, model.columns], model.spec.missing_codes)
+    labels = Labels(groups, [str(group) for group in range(knowledge.n_clusters)])
+    names = model.spec.names or tuple(map(str, model.columns))
+    sample = Features(values, replace(model.spec, names=names), labels=labels)
+    options = ExtractOptions(log=False, subcentroids=False)
+    try:
+        release = guarded_release(
+            RecordsInMemory(sample), options, np.random.default_rng(0), ignore_progress
+        )
+    except InputError:  # No group has enough values.
+        return {}
+    places = model.columns
+    if knowledge.features:
+        places = np.full(len(names), -1)
+        found = positions_in(FeatureSpec(len(names), names), knowledge)
+        places[found[found >= 0]] = np.flatnonzero(found >= 0)
+    # The fit converts the knowledge to the site's units, if they differ.
+    ours, theirs = model.sources[0].centroids, knowledge.centroids[:, places]
+    factors = or_one(np.abs(theirs).sum(axis=0)) / or_one(np.abs(ours).sum(axis=0))
+
+    means = {}
+    published, columns = release.knowledge, release.columns
+    for name, centroid, exposure in zip(
+        published.cluster_names, published.centroids, release.exposures, strict=True
+    ):
+        own = np.full(knowledge.n_features, np.nan)
+        own[places[columns]] = np.where(exposure.measured, centroid * factors[columns], np.nan)
+        means[int(name)] = [None if np.isnan(mean) else float(f"{mean:.12g}") for mean in own]
+    return means
