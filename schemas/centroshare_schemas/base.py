@@ -27,13 +27,14 @@ class RequestBody(BaseModel):
         allow_inf_nan=False,
         hide_input_in_errors=True,
         use_attribute_docstrings=True,
+        defer_build=True,
     )
 
 
 class Reply(BaseModel):
     """Ignores unknown fields, so that a client can talk to a newer server."""
 
-    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True, defer_build=True)
 
 
 class Page(Reply, Generic[Item]):
@@ -42,6 +43,14 @@ class Page(Reply, Generic[Item]):
     items: list[Item]
     next_cursor: str | None = None
     """Pass it as `cursor` for the next page. Null on the last."""
+
+
+def build_models(base: type[BaseModel] = BaseModel) -> None:
+    """Do now what each model leaves for its first use. A script uses few, but a server all."""
+    for model in base.__subclasses__():
+        if model.__module__.startswith("centroshare"):
+            model.model_rebuild()
+            build_models(model)
 
 
 ADVICE = {

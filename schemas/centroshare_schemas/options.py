@@ -22,6 +22,7 @@ class Options(BaseModel):
         coerce_numbers_to_str=True,
         hide_input_in_errors=True,
         use_attribute_docstrings=True,
+        defer_build=True,
     )
 
 

@@ -18,6 +18,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from centroshare_core.result import SOFTWARE_VERSION
+from centroshare_schemas.base import build_models
 from centroshare_service import openapi
 from centroshare_service.auth import RateLimiter
 from centroshare_service.connections import ImpatientProtocol
@@ -39,6 +40,7 @@ SWITCH_SECONDS = 0.0002
 
 
 def create_app(stores: Stores) -> FastAPI:
+    build_models()
     waiter, helpers, metrics = Waiter(stores), HelperPool(stores), Metrics(stores)
 
     @asynccontextmanager

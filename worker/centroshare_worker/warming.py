@@ -8,11 +8,13 @@ from centroshare_core.kernels.neighbours import WIDEST_FOR_A_TREE
 from centroshare_core.source import extract_knowledge
 from centroshare_core.tables import as_table
 from centroshare_core.task import Task
+from centroshare_schemas.base import build_models
 from centroshare_schemas.options import ClusterOptions
 
 
 def warm_up() -> None:
     """The tables are too small to start threads, which would not survive a fork."""
+    build_models()
     rng = np.random.default_rng(0)
     groups = np.arange(60) % 2
     values = rng.normal(size=(len(groups), WIDEST_FOR_A_TREE + 1)) + 4 * groups[:, None]
