@@ -6,7 +6,6 @@ import sys
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import version
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
@@ -77,9 +76,11 @@ def test_the_client_loads_no_numerical_library():
 
 
 @pytest.mark.parametrize("command", ["serve", "worker", "demo"])
-def test_on_windows_a_servers_command_says_what_it_needs(run, monkeypatch, command):
-    monkeypatch.setattr("centroshare.cli.server.sys", SimpleNamespace(platform="win32"))
-    assert f"`{command}` needs Linux or macOS" in run(command, code=1).err
+@pytest.mark.parametrize("system", ["Windows", "Darwin"])
+def test_a_servers_command_says_what_platform_it_needs(run, monkeypatch, command, system):
+    monkeypatch.setattr("platform.system", lambda: system)
+    monkeypatch.setattr("platform.machine", lambda: "x86_64")
+    assert f"`{command}` needs Linux or a Mac with Apple" in run(command, code=1).err
 
 
 def test_the_reference_names_every_command():

@@ -1,12 +1,12 @@
 """`demo`: tell what the exchange in `centroshare.demo` found."""
 
-from centroshare.cli.server import require_unix
+from centroshare.cli.server import check_platform
 from centroshare.cli.terminal import Terminal
 
 
 def demo(terminal: Terminal) -> None:
     """Run the whole exchange on real data, on a throwaway deployment."""
-    require_unix("demo")
+    check_platform("demo")
     import centroshare.demo as exchange
 
     terminal.note("Starting a throwaway deployment. The very first start compiles the kernels,")

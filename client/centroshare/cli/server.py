@@ -1,7 +1,7 @@
 """The commands that run a deployment. They alone reach the service and the worker."""
 
+import platform
 import shlex
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,8 @@ from centroshare_core.errors import CentroshareError
 if TYPE_CHECKING:
     from centroshare_service.supervisor import Started
 
+
+INTEL_MAC = ("Darwin", "x86_64")
 
 DataDir = Annotated[
     Path | None,
@@ -41,7 +43,7 @@ def serve(
 ) -> None:
     """Run a deployment: Redis, the API and the workers."""
     flags = dict(locals())
-    require_unix("serve")
+    check_platform("serve")
     from centroshare_service import supervisor
     from centroshare_storage.settings import Settings
 
@@ -58,7 +60,7 @@ def worker(
     ] = False,
 ) -> None:
     """Run one more worker for a deployment."""
-    require_unix("worker")
+    check_platform("worker")
     from centroshare_storage.settings import Settings
 
     settings = Settings.load(
@@ -73,11 +75,11 @@ def worker(
     return run_worker(settings)
 
 
-def require_unix(command: str) -> None:
-    """A worker forks for each job, and Redis has no build for Windows."""
-    if sys.platform == "win32":
+def check_platform(command: str) -> None:
+    """Windows has neither Redis nor `fork`, and Intel Macs lack the file store's cipher."""
+    if (system := platform.system()) == "Windows" or (system, platform.machine()) == INTEL_MAC:
         raise CentroshareError(
-            f"`{command}` needs Linux or macOS. On Windows, run it in WSL or Docker. "
+            f"`{command}` needs Linux or a Mac with Apple silicon. Run it in Docker, or in WSL. "
             "`extract`, `cluster` and the commands that talk to a deployment work here."
         )
 
@@ -89,7 +91,7 @@ def backup(
     store_url: StoreUrl = None,
 ) -> None:
     """Back up a deployment, while it runs or while it is stopped."""
-    require_unix("backup")
+    check_platform("backup")
     from centroshare_service.supervisor import open_stores
     from centroshare_storage.errors import SetupError
     from centroshare_storage.maintenance import back_up
@@ -110,7 +112,7 @@ def restore(
     store_url: StoreUrl = None,
 ) -> None:
     """Restore a backup into an empty deployment."""
-    require_unix("restore")
+    check_platform("restore")
     from centroshare_service.supervisor import open_stores
     from centroshare_storage import maintenance
 
@@ -123,7 +125,7 @@ def rotate_store_key(
     data_dir: DataDir = None, redis_url: RedisUrl = None, store_url: StoreUrl = None
 ) -> None:
     """Encrypt the stored files with the new store key."""
-    require_unix("rotate-store-key")
+    check_platform("rotate-store-key")
     from centroshare_service.supervisor import open_stores
     from centroshare_storage import maintenance
     from centroshare_storage.errors import SetupError
