@@ -59,7 +59,7 @@ class Assignment:
             "borderline": self.borderline,
             "outlier": self.outliers,
             # The name comes second, so that no spreadsheet takes a heading for a formula.
-            **{f"membership ({n})": u for n, u in zip(self.cluster_names, shares.T, strict=True)},
+            **{f"belongs to ({n})": u for n, u in zip(self.cluster_names, shares.T, strict=True)},
         }
 
     def row_lists(self, rough: bool = False, first_row: int = 0) -> dict[str, Any]:

@@ -59,8 +59,8 @@ def test_memberships_are_given_by_name_too_and_a_later_run_passes_over_them():
     rows, knowledge = two_groups(12, 0.5, 40, ["=1+1", "b"])
     result = cluster(pd.DataFrame(rows, columns=list("xyz")), knowledge, seed=0)
     frame = result.to_frame()
-    assert frame["membership (=1+1)"].equals(frame["membership_0"])
-    assert frame["membership (b)"].equals(frame["membership_1"])
+    assert frame["belongs to (=1+1)"].equals(frame["membership_0"])
+    assert frame["belongs to (b)"].equals(frame["membership_1"])
     assert cluster(frame, n_clusters=2).features == list("xyz")
     low, high = result.clusters[0].share_low, result.clusters[0].share_high
     assert f"{low:.0%} to {high:.0%}" in result.report()

@@ -39,7 +39,7 @@ DATE_PARTS = frozenset({"day", "month", "year"})
 # What pandas writes for an index with no name.
 EXPORTED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 # What an earlier run joined to the table.
-RESULT = re.compile(r"membership[_ ].+|values_used|borderline|outlier")
+RESULT = re.compile(r"membership[_ ].+|belongs to \(.+\)|values_used|borderline|outlier")
 # A shorter run of whole numbers could be a measurement by chance.
 SHORTEST_COUNT_FROM_ONE = 10
 SHORTEST_COUNT = 30
