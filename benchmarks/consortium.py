@@ -204,10 +204,12 @@ def score_sites(folder: Path, seed: int) -> None:
 
 
 def score_examples(folder: Path) -> None:
-    def by_site(name: str) -> tuple[pd.DataFrame, dict[str, Knowledge]]:
+    def by_site(name: str, **options: object) -> tuple[pd.DataFrame, dict[str, Knowledge]]:
         frame = read_frame(folder, name)
         sites = frame.groupby("site")
-        return frame, {site: extract_knowledge(rows, labels="label") for site, rows in sites}
+        return frame, {
+            site: extract_knowledge(rows, labels="label", **options) for site, rows in sites
+        }
 
     def is_right(frame: pd.DataFrame, sources: list[Knowledge]) -> pd.Series:
         given = cluster(frame, sources, seed=0).to_frame()["cluster_name"]
@@ -217,7 +219,7 @@ def score_examples(folder: Path) -> None:
     right = is_right(birds, [k for site, k in islands.items() if site.lower() != "torgersen"])
     show("Penguins, with Biscoe and Dream", right.groupby(birds["label"]).mean().to_frame("right"))
 
-    patients, hospitals = by_site("heart_hospitals")
+    patients, hospitals = by_site("heart_hospitals", missing={"chol": [0], "trestbps": [0]})
     scores = {
         site: is_right(rows, [k for other, k in hospitals.items() if other != site]).mean()
         for site, rows in patients.groupby("site")

@@ -23,6 +23,25 @@ def test_the_example(run):
         assert share_named_right(f"{island}-groups.csv") > 0.8
 
 
+def test_the_consortium_recipe(run):
+    for line in "".join(code_blocks("examples/penguins/consortium.md")).splitlines():
+        run(line.removeprefix("centroshare "))
+    shown = pd.read_csv("islands.csv").query("not suppressed")
+    assert set(shown.query("share > 0.2")["group"]) == {"Adelie", "Chinstrap", "Gentoo"}
+    for line in shown.itertuples():
+        truth = (pd.read_csv(f"{line.site}.csv")["species"] == line.group).mean()
+        assert line.share_low <= truth <= line.share_high
+
+
+def test_the_monitoring_recipe(run):
+    page = "examples/penguins/monitoring.md"
+    exec(*code_blocks(page, language="python"), made := {})
+    same, island, caliper = made["verdicts"].values()
+    assert (same.kind, island.kind) == ("unchanged", "changed_shares")
+    assert caliper.columns == ["bill_depth_mm"]
+    run(code_blocks(page)[0].removeprefix("centroshare "), code=9)
+
+
 def test_the_readme(run):
     for line in code_blocks("README.md")[0].splitlines()[1:]:
         run(line.removeprefix("centroshare "))

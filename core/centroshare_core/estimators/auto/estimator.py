@@ -155,10 +155,10 @@ class TransferClustering(Clusterer):
     @one_blas_thread()
     def _solve(self, problem: Problem) -> Solution:
         features, (rows, measured, notes) = problem.features, _draw_rows(problem)
-        views, log_factors = [], np.full(len(problem.sources), -np.inf)
+        views, doubts, log_factors = [], [], np.full(len(problem.sources), -np.inf)
         for number, source in enumerate(problem.sources):
-            misfits, doubts = find_misfits(features, source)
-            notes += doubts
+            misfits, reasons = find_misfits(features, source)
+            doubts.append(reasons)
             view = None
             if (columns := measured & ~misfits).any():
                 view = View.of(rows, source, columns, problem.scaling)
@@ -166,11 +166,17 @@ class TransferClustering(Clusterer):
             views.append(view)
             problem.progress((number + 1) / (len(problem.sources) + 1))
 
-        if (log_factors > 0).any() and (view := views[int(log_factors.argmax())]):
+        # Of those that fit, the merge of the most sources, which is what `merge_knowledge` gives.
+        sizes = [len(each.members) for each in problem.merges] or [1]
+        fitting = np.flatnonzero(log_factors > 0).tolist()
+        lead = max(fitting, key=lambda at: (sizes[at], log_factors[at]), default=None)
+        if lead is not None and (view := views[lead]):
+            notes += doubts[lead]
             solution = _with_source(view, problem.n_clusters)
             if problem.merges:
-                solution = _credited(solution, problem.merges, int(log_factors.argmax()))
+                solution = _credited(solution, problem.merges, lead)
         else:
+            notes += [reason for reasons in doubts for reason in reasons]
             view = View.of(rows, None, measured, problem.scaling)
             n_clusters = problem.n_clusters
             if self.n_clusters is None and problem.sources:
@@ -305,7 +311,7 @@ def _credited(solution: Solution, merges: Sequence["Merge"], lead: int) -> Solut
     names = [member.name for member in used.members.values()]
     transfer = replace(solution.transfer, source_weights=weights, lead=lead, source_names=names)
     left_out = [
-        f"Left out {member.name}: it does not fit {in_words(names)}, which these rows fit better."
+        f"Left out {member.name}: its groups do not fit those of {in_words(names)}."
         for each in merges
         if each is not used
         for member in each.members.values()
