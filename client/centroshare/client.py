@@ -15,8 +15,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import tenacity
-
 from centroshare.errors import JobFailed, Unreachable, WaitTimeout
 from centroshare.profiles import find_login
 from centroshare.transport import Transport, segment
@@ -429,6 +427,8 @@ class Client:
             _job_path(job),
             time.monotonic() + (math.inf if timeout is None else timeout),
         )
+
+        import tenacity
 
         @tenacity.retry(
             retry=tenacity.retry_if_exception(

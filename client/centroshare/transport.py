@@ -1,5 +1,7 @@
 """Requests to a deployment: where a key may be sent, and when to try again."""
 
+from __future__ import annotations
+
 import functools
 import ipaddress
 import math
@@ -8,12 +10,11 @@ import ssl
 import time
 import uuid
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
 import httpx
 import socksio
-import tenacity
 from pydantic import BaseModel, ValidationError
 
 from centroshare.errors import BY_STATUS, ApiError, Unreachable
@@ -22,12 +23,14 @@ from centroshare_core.errors import InputError
 from centroshare_schemas.base import Page
 from centroshare_schemas.problems import Code, ProblemDocument
 
+if TYPE_CHECKING:
+    import tenacity
+
 Answer = TypeVar("Answer", bound=BaseModel)
 
 CONNECT_SECONDS = 5
 # A deployment that has never answered is more likely mistyped than restarting.
 FIRST_CONTACT_SECONDS = 2
-BACKOFF = tenacity.wait_exponential(multiplier=0.1, max=2) + tenacity.wait_random(0, 0.05)
 UNAVAILABLE_STATUSES = (502, 503, 504)
 PAGE_SIZE = 200
 
@@ -96,6 +99,8 @@ class Transport:
         `keyed`, which gives it an idempotency key. The deployment may hold its reply for `wait`
         seconds. `time_left` shortens both the timeout and the retries.
         """
+        import tenacity  # It loads Tornado and asyncio, where Tornado is installed.
+
         headers = dict(headers or {})
         if keyed:
             headers["Idempotency-Key"] = str(uuid.uuid4())
@@ -152,12 +157,15 @@ class Transport:
 
 def _pause(state: tenacity.RetryCallState) -> float:
     """As long as the deployment advises, with jitter so that clients do not return together."""
+    import tenacity
+
+    backoff = tenacity.wait_exponential(multiplier=0.1, max=2) + tenacity.wait_random(0, 0.05)
     error = state.outcome and state.outcome.exception()
     headers = (
         error.response.headers if isinstance(error, httpx.HTTPStatusError) else httpx.Headers()
     )
     advised = headers.get("Retry-After", "")
-    return int(advised) * random.uniform(1, 1.2) if advised.isdecimal() else BACKOFF(state)
+    return int(advised) * random.uniform(1, 1.2) if advised.isdecimal() else backoff(state)
 
 
 def _checked_url(url: str, allow_http: bool) -> httpx.URL:
