@@ -42,6 +42,28 @@ def test_a_plain_change_of_unit_is_a_doubt_but_opposite_ones_are_not_converted(k
     assert not cluster(kilograms * [1000, 1, 1, 1], knowledge).knowledge_used
 
 
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("factor", [10, 0.1, 4, 2.54, 1 / 2.54, 1 / 25.4, 1 / 453.6])
+def test_a_column_in_another_unit_is_a_doubt_and_costs_few_wrong_names(
+    knowledge, birds, column, factor
+):
+    result = cluster(birds.assign(**{column: birds[column] * factor}), knowledge)
+    names = result.to_frame()["cluster_name"]
+    assert (names.isin(knowledge.cluster_names) & (names != birds["species"])).mean() < 0.05
+    assert repr(column) in result.doubts[0]
+    assert ("Converted" in result.doubts[0]) == (factor in (10, 0.1))
+
+
+def test_groups_that_only_a_lacking_column_tells_apart_get_neither_name(knowledge):
+    birds = pd.concat(pd.read_csv(PENGUINS / f"{name}.csv") for name in ("dream", "biscoe"))
+    birds = birds.dropna(subset=COLUMNS)
+    result = cluster(birds[COLUMNS[1:]], knowledge)
+    is_gentoo = birds["species"] == "Gentoo"
+    assert result.labels.tolist() == [2 if gentoo else -1 for gentoo in is_gentoo]
+    assert "'Adelie', 'Chinstrap' apart" in result.doubts[0]
+    assert [each.status for each in result.clusters] == ["present"] * 3
+
+
 def test_rows_that_were_standardised_get_no_name(knowledge, birds):
     scaler = StandardScaler().set_output(transform="pandas")
     pipeline = make_pipeline(scaler, TransferClustering(knowledge)).fit(birds[COLUMNS])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from centroshare_core.assignment import NO_CLUSTER, Assignment
+from centroshare_core.assignment import BORDERLINE_RATIO, NO_CLUSTER, Assignment
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.shares import Share
 from centroshare_core.solvers.matching import UNMATCHED
@@ -51,12 +51,15 @@ def describe_clusters(
     assignment: Assignment, shares: Sequence[Share], centres: Floats, transfer: Transfer | None
 ) -> list[dict[str, Any]]:
     sizes = np.bincount(assignment.labels - NO_CLUSTER, minlength=1 + len(centres))[1:]
+    # A group is not absent while a row with no name may well belong to it.
+    unnamed = assignment.memberships[assignment.borderline & (assignment.labels == NO_CLUSTER)]
+    is_possible = (unnamed >= BORDERLINE_RATIO * unnamed.max(axis=1, keepdims=True)).any(axis=0)
     clusters = []
     for c, (name, size) in enumerate(zip(assignment.cluster_names, sizes.tolist(), strict=True)):
         tie = {"status": "new", "source_cluster": None, "weight": 0.0, "drift": None}
         if transfer is not None and (match := int(transfer.matches[c])) != UNMATCHED:
             tie = {
-                "status": "present" if size else "absent",
+                "status": "present" if size or is_possible[c] else "absent",
                 "source_cluster": match,
                 "weight": float(transfer.weights[c]),
                 "drift": float(

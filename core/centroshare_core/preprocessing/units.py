@@ -20,10 +20,11 @@ SAMPLE_ROWS = 1000
 GAP = 5.0
 # Asked for where less is known: a source with no scale, few different values, or values near 0.
 WIDE_GAP = 15.0
-# Enough between two sources, in a column whose groups are all far from zero: pounds for kilograms.
-SOLID_GAP = 1.8
+# Enough in a column whose groups all lie this many spreads from zero: pounds for kilograms.
+SOLID_GAP, SOLID = 1.8, 2.0
 FEW = 3
-LEEWAY = 1.6
+# How far a site's typical value may lie outside the range of the source's groups, as a factor.
+LEEWAY = 1.3
 # In units of the source's scale.
 FAR = 2.0
 # A target with a single group can be this narrow, as a share of the source's scale.
@@ -58,13 +59,13 @@ def unit_factors(values: Floats, knowledge: Knowledge) -> Floats:
             np.median(theirs, axis=0) >= np.maximum(scale, cofactors) / 2
         )
         gap = np.where(solid & varied, GAP, WIDE_GAP)
-    # The spread must change with the size, or the column is only offset.
+    # The spread must be nearer to changing with the size than not, or the column is only offset.
     offset = ours.width < scale * np.maximum(
         2, NARROWEST * ours.middle / np.median(typical, axis=0)
     )
     larger = (np.minimum(ours.middle, ours.median) > gap * typical.max(axis=0)) & ~offset
     smaller = np.maximum(ours.middle, ours.median) < theirs.min(axis=0) / gap
-    smaller &= ~(ours.width > scale / GAP)
+    smaller &= ~(ours.width > scale * np.sqrt(ours.middle / np.median(typical, axis=0)))
     factors = np.ones(len(scale))
     for column in np.flatnonzero(comparable & (scale > 0) & (larger | smaller)):
         factors[column] = _likeliest_factor(ours.middle[column] / typical[:, column])
@@ -130,10 +131,24 @@ def find_misfits(rows: Features, knowledge: Knowledge) -> tuple[Flags, list[Doub
         ]
         return everything, [Doubt(f"Columns seem to be swapped: {', and '.join(pairs)}.")]
     factors = unit_factors(rows.values, knowledge)
+    factors = np.where(factors == 1, _nearby_factors(rows.values, knowledge), factors)
     misfits, reasons = factors != 1, _mismatches(rows, factors)[:NAMES_IN_A_MESSAGE]
     if misfits.mean() >= 0.5:
         return everything, [Doubt(f"{reason} Convert it.") for reason in reasons]
     return misfits, [Doubt(f"{reason} Did not use it. Convert it.") for reason in reasons]
+
+
+def _nearby_factors(values: Floats, knowledge: Knowledge) -> Floats:
+    """Such as pounds for kilograms, which a fit would take for an offset that allows any name."""
+    sample, theirs = even_sample(values, SAMPLE_ROWS), np.abs(knowledge.centroids)
+    ours, scale = _sizes(sample), _scale_in_own_units(knowledge)
+    ratios = ours.median / or_one(ours.median.clip(theirs.min(axis=0), theirs.max(axis=0)))
+    gaps = np.maximum(ratios, 1 / or_one(ratios))
+    is_solid = (theirs.min(axis=0) > SOLID * scale) & (ours.distinct >= FEW)
+    # A site with few groups is narrow in any unit, so only a wide one can show a mere offset.
+    is_offset = (ratios < 1) & (column_std(sample) > scale * np.sqrt(ratios))
+    is_nearby = is_solid & ~is_offset & (gaps > SOLID_GAP) & (gaps <= GAP)
+    return np.where(is_nearby, ours.median / or_one(theirs.mean(axis=0)), 1.0)
 
 
 def _swapped_columns(rows: Features, knowledge: Knowledge) -> list[tuple[int, int]]:
@@ -162,7 +177,7 @@ def relative_units(
         scale, levels = _scale_in_own_units(source), np.abs(source.centroids)
         spread[at] = np.where(scale > 0, scale, np.nan)
         size[at] = np.hypot(levels.mean(axis=0), spread[at])
-        is_solid[at] &= levels.min(axis=0) > 2 * scale
+        is_solid[at] &= levels.min(axis=0) > SOLID * scale
     middle = np.maximum((~np.isnan(sizes)).sum(axis=0) - 1, 0) // 2
     median = np.argsort(sizes, axis=0, kind="stable")[middle, np.arange(n_features)][None]
     by_size, by_spread = (np.take_along_axis(each, median, 0) / each for each in (sizes, spreads))

@@ -31,11 +31,11 @@ from centroshare_core.preprocessing.scaling import (
 from centroshare_core.preprocessing.units import adapt_units, find_misfits
 from centroshare_core.solvers.alternating import Descent
 from centroshare_core.solvers.matching import UNMATCHED
-from centroshare_core.tables.features import Features, FeatureSpec
+from centroshare_core.tables.features import Features, FeatureSpec, positions_in
 from centroshare_core.utils.sampling import sample_indices
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed
-from centroshare_core.utils.wording import Doubt, in_words
+from centroshare_core.utils.wording import Doubt, in_words, list_names
 
 if TYPE_CHECKING:
     from centroshare_core.merging import Merge
@@ -55,8 +55,8 @@ FARTHEST = 1e4
 TEMPERING = 4.0
 # Other hypotheses have a vote on the names, which halves with about this many nats of evidence.
 RIVAL_NATS = 4.0
-# A name is given only if it is likelier than not.
-LEAST_MEMBERSHIP = 0.5
+# A name is given only if it is likelier than not, by more than a rounding error.
+LEAST_MEMBERSHIP = 0.5 + 1e-9
 # A row this many standard deviations further out than is usual for a group is in none.
 FAR = 5.0
 # In a reported centre, the source's centroid counts as at most this many rows.
@@ -171,8 +171,11 @@ class TransferClustering(Clusterer):
         fitting = np.flatnonzero(log_factors > 0).tolist()
         lead = max(fitting, key=lambda at: (sizes[at], log_factors[at]), default=None)
         if lead is not None and (view := views[lead]):
-            notes += doubts[lead]
-            solution = _with_source(view, problem.n_clusters)
+            whole = problem.merges[lead].knowledge if problem.merges else self._sources()[lead]
+            used = np.isin(positions_in(features.spec, whole), np.flatnonzero(view.columns))
+            alike, remarks = _confounded(whole, used)
+            notes += doubts[lead] + remarks
+            solution = _with_source(view, problem.n_clusters, alike)
             if problem.merges:
                 solution = _credited(solution, problem.merges, lead)
         else:
@@ -290,7 +293,18 @@ def _recording_steps(points: Floats, present: Flags) -> Floats:
     return np.where(repeats, steps.min(axis=0, where=rises, initial=np.inf), 0.0)
 
 
-def _with_source(view: View, most_clusters: int) -> Solution:
+def _confounded(source: Knowledge, used: Flags) -> tuple[Flags, list[Doubt]]:
+    """K×K: the groups that differ mostly in columns which the rows lack, and little in the rest."""
+    points = arcsinh_transform(source.centroids, source.log_knees)
+    points = points / or_one(column_std(points) if source.scale is None else source.scale)
+    kept, lost = (cdist(part, part, "sqeuclidean") for part in (points * used, points * ~used))
+    alike = (kept < 1) & (lost > np.maximum(kept, 1))
+    names = [source.cluster_names[group] for group in np.flatnonzero(alike.any(axis=0))]
+    doubt = f"The columns that could be used do not tell {list_names(names)} apart, so no row gets"
+    return alike, [Doubt(f"{doubt} those names.")] * bool(names)
+
+
+def _with_source(view: View, most_clusters: int, alike: Flags) -> Solution:
     selector, groups = view.selector, np.arange(len(view.centroids))
     fit = selector.fit_source(view.prior, most_clusters)
     if most_clusters < len(groups):
@@ -298,7 +312,7 @@ def _with_source(view: View, most_clusters: int) -> Solution:
         groups = np.sort(np.argsort(-sizes, kind="stable")[:most_clusters])
         fit = selector.fit_source(view.prior.select(groups), most_clusters)
     temperature = np.sqrt(1 + TEMPERING * selector.adaptation(fit))
-    solution = _solution(view, fit, groups, float(temperature))
+    solution = _solution(view, fit, groups, float(temperature), alike[np.ix_(groups, groups)])
     has_drifted = fit.mixture.squared_drift(fit.prior)[0] > selector.sample.axes.shape[1]
     return replace(solution, notes=[Doubt(LARGE_DRIFT)] * bool(has_drifted))
 
@@ -320,7 +334,11 @@ def _credited(solution: Solution, merges: Sequence["Merge"], lead: int) -> Solut
 
 
 def _solution(
-    view: View, fit: Fit, groups: Integers | None = None, temperature: float = 1.0
+    view: View,
+    fit: Fit,
+    groups: Integers | None = None,
+    temperature: float = 1.0,
+    alike: Flags | None = None,
 ) -> Solution:
     """`groups` are those of the source that the fit has. Free groups with no rows are left out."""
     prior, mixture, columns = fit.prior, fit.mixture, view.columns
@@ -346,6 +364,10 @@ def _solution(
         source_rows[:n_tied] = min(1 / mixture.drift_variance[0], SOURCE_ROWS)
     centres = (sums + source_rows[:, None] * expected) / (sizes + source_rows)[:, None]
 
+    sharing = np.eye(len(kept))
+    if alike is not None:
+        sharing[:n_tied, :n_tied] += alike
+    confusion = _confusion(fit, RIVAL_NATS * temperature) @ (sharing / sharing.sum(axis=1)[:, None])
     components = kept[prior.groups]
     means = (mixture.means[0] @ mixture.whitening[0])[components]
     predictor = StudentPredictor(
@@ -353,7 +375,7 @@ def _solution(
         means=means,
         groups=(kept.cumsum() - 1)[prior.groups[components]],
         log_shares=mixture.log_shares[0][kept],
-        confusion=_confusion(fit, RIVAL_NATS * temperature)[np.ix_(kept, kept)],
+        confusion=confusion[np.ix_(kept, kept)],
         temperature=temperature,
         least_membership=0.0 if groups is None else LEAST_MEMBERSHIP,
         far=_far(view.selector.sample.rows @ mixture.whitening[0], means),
