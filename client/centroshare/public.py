@@ -34,7 +34,7 @@ from centroshare_core.estimators.auto.estimator import model_of as model_of
 from centroshare_core.estimators.ktcm import source_memberships as source_memberships
 from centroshare_core.knowledge import Knowledge as Knowledge
 from centroshare_core.merging import merge_knowledge as merge_knowledge
-from centroshare_core.model import Model as Model
+from centroshare_core.prediction.model import Model as Model
 from centroshare_core.report.comparison import compare_sites as compare_sites
 from centroshare_core.result import Result as Result
 from centroshare_core.source import extract_knowledge as extract_knowledge

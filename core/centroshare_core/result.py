@@ -20,7 +20,7 @@ from centroshare_schemas.options import ClusterOptions
 from centroshare_schemas.results import ResultFacts
 
 if TYPE_CHECKING:
-    from centroshare_core.model import Model
+    from centroshare_core.prediction.model import Model
 
 SOFTWARE_VERSION = version("centroshare")
 
@@ -121,7 +121,7 @@ class Result(ResultFacts):
 
     @property
     def model(self) -> "Model":
-        from centroshare_core.model import Model
+        from centroshare_core.prediction.model import Model
 
         return Model.from_dict(self._model)
 

@@ -7,9 +7,9 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.stats import multivariate_t
 
-from centroshare_core import predictors
 from centroshare_core.estimators.auto import mixture as em
-from centroshare_core.predictors import DEGREES_OF_FREEDOM, StudentPredictor
+from centroshare_core.prediction import predictors
+from centroshare_core.prediction.predictors import DEGREES_OF_FREEDOM, StudentPredictor
 
 WIDTH, GROUPS, N_EFFECTIVE = 3, np.array([0, 0, 1, 2, 2, 2]), 20.0
 

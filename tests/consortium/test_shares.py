@@ -4,7 +4,7 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 from centroshare import FCM, Knowledge, TransferClustering, cluster
-from centroshare_core.shares import PRIOR_ROWS, effective_rows, maximise_likelihood
+from centroshare_core.prediction.shares import PRIOR_ROWS, effective_rows, maximise_likelihood
 
 
 def two_groups(gap, share, n_rows=2000, names=("rare", "usual")):

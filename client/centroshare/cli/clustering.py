@@ -152,7 +152,7 @@ def assign(
     import numpy as np
 
     from centroshare_core.assignment import NO_CLUSTER
-    from centroshare_core.model import Model
+    from centroshare_core.prediction.model import Model
     from centroshare_core.tables import join, write_table
 
     if model:

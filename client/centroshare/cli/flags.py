@@ -17,7 +17,7 @@ from centroshare_core.errors import InputError
 
 if TYPE_CHECKING:
     from centroshare_core.knowledge import Knowledge
-    from centroshare_core.model import Model
+    from centroshare_core.prediction.model import Model
     from centroshare_core.result import Result
     from centroshare_core.tables import Table
     from centroshare_schemas.options import ClusterOptions

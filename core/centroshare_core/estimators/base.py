@@ -22,8 +22,10 @@ from centroshare_core.estimators.transfer import (
 )
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.metrics import davies_bouldin, own_distances, simplified_silhouette
-from centroshare_core.model import Model
-from centroshare_core.predictors import Predictor, RulePredictor
+from centroshare_core.prediction.model import Model
+from centroshare_core.prediction.predictors import Predictor, RulePredictor
+from centroshare_core.prediction.shares import estimate_shares
+from centroshare_core.prediction.verdict import Baseline, Sample
 from centroshare_core.preprocessing.missing import (
     count_observed,
     has_missing,
@@ -33,7 +35,6 @@ from centroshare_core.preprocessing.missing import (
 from centroshare_core.preprocessing.outliers import outlier_distance
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import check_same_units, far_columns
-from centroshare_core.shares import estimate_shares
 from centroshare_core.solvers.alternating import (
     Descent,
     Progress,
@@ -49,7 +50,6 @@ from centroshare_core.tables.labels import categories_among
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.validation import N_CLUSTERS, Seed, as_generator, as_list, as_matrix
 from centroshare_core.utils.wording import Doubt
-from centroshare_core.verdict import Baseline, Sample
 
 if TYPE_CHECKING:
     from centroshare_core.merging import Merge

@@ -8,7 +8,7 @@ from centroshare_core.estimators.parameters import default_fuzzifier
 from centroshare_core.estimators.rough import TransferTerm
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.predictors import RulePredictor
+from centroshare_core.prediction.predictors import RulePredictor
 from centroshare_core.utils.typing import Floats
 
 # A source centre counts as this many rows, as it does in TRC at λ = 0.9.

@@ -20,7 +20,7 @@ from centroshare_core.estimators.parameters import (
 )
 from centroshare_core.kernels.rules import SHARE, SIMPLEX, SOFTMAX
 from centroshare_core.kernels.sweep import Rule
-from centroshare_core.predictors import RulePredictor
+from centroshare_core.prediction.predictors import RulePredictor
 from centroshare_core.solvers.alternating import averaging_step, iterations_apart
 from centroshare_core.utils.typing import Floats
 

@@ -27,7 +27,7 @@ from centroshare_core.estimators.transfer import Transfer
 from centroshare_core.kernels.rules import SHARE, SOFTMAX
 from centroshare_core.kernels.sweep import Rule, Sums, memberships, sweep
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.predictors import RulePredictor
+from centroshare_core.prediction.predictors import RulePredictor
 from centroshare_core.preprocessing.missing import count_observed, impute
 from centroshare_core.preprocessing.scaling import Scaler, column_std
 from centroshare_core.solvers.alternating import Step

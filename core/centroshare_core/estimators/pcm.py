@@ -15,7 +15,7 @@ from centroshare_core.estimators.base import (
 from centroshare_core.estimators.parameters import default_fuzzifier
 from centroshare_core.kernels.rules import SHARE, TYPICAL
 from centroshare_core.kernels.sweep import Rule, memberships
-from centroshare_core.predictors import RulePredictor
+from centroshare_core.prediction.predictors import RulePredictor
 from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.solvers.alternating import Step, averaging_step, descend, iterations_apart
 from centroshare_core.utils.typing import Floats

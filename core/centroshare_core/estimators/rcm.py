@@ -8,7 +8,7 @@ from centroshare_core.estimators.parameters import n_varying
 from centroshare_core.estimators.rough import RoughClusterer
 from centroshare_core.kernels.rules import BOUNDARY, LOWER, UPPER
 from centroshare_core.kernels.sweep import Rule, sweep
-from centroshare_core.predictors import RulePredictor
+from centroshare_core.prediction.predictors import RulePredictor
 from centroshare_core.solvers.alternating import Step
 from centroshare_core.utils.typing import Floats
 

@@ -34,7 +34,7 @@ from centroshare_core.kernels.population import nearest_costs, nearest_sums
 from centroshare_core.kernels.rules import SHARE
 from centroshare_core.kernels.seeding import seed_centres
 from centroshare_core.kernels.sweep import Rule, Sums, memberships, nearest, sweep
-from centroshare_core.predictors import RulePredictor
+from centroshare_core.prediction.predictors import RulePredictor
 from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.solvers.alternating import Descent, ignore_progress
 from centroshare_core.solvers.evolution import evolve

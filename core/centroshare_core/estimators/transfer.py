@@ -9,7 +9,7 @@ import numpy as np
 
 from centroshare_core.assignment import BORDERLINE_RATIO, NO_CLUSTER, Assignment
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.shares import Share
+from centroshare_core.prediction.shares import Share
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.wording import counted, in_words, list_names

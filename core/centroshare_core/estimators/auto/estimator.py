@@ -14,8 +14,8 @@ from centroshare_core.estimators.base import Clusterer, Problem, Solution, estim
 from centroshare_core.estimators.transfer import Transfer
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.model import Model
-from centroshare_core.predictors import StudentPredictor
+from centroshare_core.prediction.model import Model
+from centroshare_core.prediction.predictors import StudentPredictor
 from centroshare_core.preprocessing.cofactors import choose_cofactors
 from centroshare_core.preprocessing.missing import impute, without_codes
 from centroshare_core.preprocessing.outliers import OutlierRule, a_few, winsorise

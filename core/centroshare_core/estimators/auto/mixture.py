@@ -21,7 +21,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import gammaln, multigammaln
 
-from centroshare_core.predictors import DEGREES_OF_FREEDOM
+from centroshare_core.prediction.predictors import DEGREES_OF_FREEDOM
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 # Of the Dirichlet prior on the shares: each group counts as this many rows to begin with.

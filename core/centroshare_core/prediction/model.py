@@ -10,16 +10,16 @@ import numpy as np
 from centroshare_core.assignment import Assignment
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.predictors import PREDICTORS, Predictor, StudentPredictor
+from centroshare_core.prediction.predictors import PREDICTORS, Predictor, StudentPredictor
+from centroshare_core.prediction.shares import Share, estimate_shares
+from centroshare_core.prediction.verdict import Baseline, Sample, Verdict
 from centroshare_core.preprocessing.missing import blanked, count_observed
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import unit_mismatches
-from centroshare_core.shares import Share, estimate_shares
 from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
 from centroshare_core.tables.columns import position_name
 from centroshare_core.utils.serialization import read_document, write_document
 from centroshare_core.utils.typing import Floats, Integers
-from centroshare_core.verdict import Baseline, Sample, Verdict
 
 FORMAT_VERSION = 2
 

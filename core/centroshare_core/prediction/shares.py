@@ -18,7 +18,7 @@ from scipy.special import softmax
 
 from centroshare_core.assignment import NO_CLUSTER, Assignment
 from centroshare_core.kernels.runtime import one_blas_thread
-from centroshare_core.predictors import DEGREES_OF_FREEDOM, Predictor, StudentPredictor
+from centroshare_core.prediction.predictors import DEGREES_OF_FREEDOM, Predictor, StudentPredictor
 from centroshare_core.preprocessing.missing import impute
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
