@@ -21,8 +21,8 @@ from centroshare_storage.jobs import JobRecord, result_file
 
 RESULT_VERSION = 2
 ROWS = "rows"
-# A centroid's value stands as text in both the facts and the model.
-BYTES_PER_CENTROID_VALUE = 42
+# A centroid's value stands as text in the facts and the model, with four more for the verdict.
+BYTES_PER_CENTROID_VALUE = 96
 
 
 def expected_size(n_rows: int, n_features: int, n_clusters: int) -> int:

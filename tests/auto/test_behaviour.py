@@ -104,8 +104,8 @@ def test_columns_that_are_nearly_all_filled_in_have_no_say():
     rows, knowledge = draw(groups, centres=centres), source(centres)
     rows[10:, 4:] = np.nan
     model = fit(rows, knowledge)
-    without = fit(rows[:, :4], knowledge.select(np.arange(4)))
-    assert model.memberships_ == pytest.approx(without.memberships_, abs=0.02)
+    rows[:10, 4:] = np.roll(rows[:10, 4:], 1, axis=0)
+    assert model.memberships_ == pytest.approx(fit(rows, knowledge).memberships_, abs=1e-9)
     assert sum("values in only 10 of 200 rows" in note for note in model.notes_) == 2
 
 

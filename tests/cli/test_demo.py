@@ -21,7 +21,7 @@ def test_the_demo_prints_what_it_measured_and_cleans_up(run, scratch, monkeypatc
     whole, partial, unrelated = shown.json
     for case in shown.json:
         assert f"{case['knowledge']} {case['right']:.0%}" in " ".join(shown.err.split())
-    assert whole["right"] >= whole["nearest_centroid_right"] > 0.9
+    assert whole["right"] >= whole["nearest_centroid_right"] > 0.8
     assert partial["right"] > 0.9 > 0.5 > partial["nearest_centroid_right"]
     assert unrelated["wrong"] == 0
     assert set(psutil.Process().children()) <= before

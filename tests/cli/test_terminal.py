@@ -147,7 +147,7 @@ def test_a_closed_pipe_ends_quietly(iris):
     ("line", "fault"),
     [
         ("cluster absent.csv --clusters 2", "absent.csv"),
-        ("cluster . --clusters 2", "cannot open"),
+        ("cluster . --clusters 2", "is a folder"),
         ("assign target.csv --model absent.json", "absent.json: No such file"),
         ("cluster target.csv --knowledge target.csv", "not a centroshare knowledge file"),
         ("cluster target.csv --knowledge lab/iris", "--api-key: is needed"),

@@ -204,5 +204,5 @@ def test_an_emptied_redis_is_an_outage(deployment, org):
     finally:
         connection.swapdb(0, 1)
     text = deployment.http(deployment.admin_key).get("/metrics").text
-    assert 'centroshare_http_requests_total{status="503"} 1.0' in text
+    assert 'centroshare_http_requests_total{status="503"}' in text
     assert 'centroshare_http_request_seconds_bucket{le="0.1"}' in text

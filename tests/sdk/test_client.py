@@ -45,7 +45,7 @@ def test_only_features_leave_the_machine_and_the_result_joins_the_whole_table(de
     assert (local.notes, local.summary) == (result.notes, result.summary)
     assert np.array_equal(local.memberships, result.memberships)
     assert org.client.result(result.job_id).to_frame(table).equals(joined)
-    assert result.summary in result._repr_html_()
+    assert "30 rows in 3 groups" in result._repr_html_()
 
 
 def test_categories_and_codes_reach_the_jobs_model(org):

@@ -1,5 +1,6 @@
 """A source and a target in two organisations, by curl, by the SDK and by the CLI."""
 
+import csv
 import json
 import re
 
@@ -81,7 +82,13 @@ def test_the_curl_walk_through(deployment, tmp_path):
         script, tmp_path, url=deployment.url, admin_key=deployment.admin_key
     ).splitlines()
     assert (lines[0], lines[2]) == ("botany/iris@1", "[0,1,2,0,1,2]")
-    assert [line.split(",")[1] for line in lines[4:]] == ["setosa", "versicolor", "virginica"]
+    species = ["setosa", "versicolor", "virginica"]
+    assert [line.split(",")[1] for line in lines[4:7]] == species
+    assert lines[7] == "null"  # The preview found no problem.
+    joined = list(csv.DictReader(lines[-4:]))
+    assert [(row["Bed"], row["cluster_name"]) for row in joined] == list(
+        zip(["north", "east", "south"], species, strict=True)
+    )
 
 
 def test_the_python_page(deployment, new_org, monkeypatch, tmp_path):

@@ -48,7 +48,11 @@ def test_knowledge_and_model_files(stored):
         assert assigned.labels.tolist() == result["labels"]
 
 
-@pytest.mark.parametrize("rotated", [False, True], ids=["as stored", "rotated"])
+@pytest.mark.parametrize(
+    ("stored", "rotated"),
+    [*((folder, False) for folder in VERSIONS), (VERSIONS[0], True)],
+    ids=[*(folder.name for folder in VERSIONS), "the oldest, rotated"],
+)
 def test_a_deployment(stored, tmp_path, rotated):
     expected = json.loads((stored / "expected.json").read_text())
     shutil.copytree(stored / "files", tmp_path / "data" / "files")

@@ -153,6 +153,9 @@ class JobWorker(Worker):
             super().maintain_heartbeats(job, execution)
 
     def heartbeat(self, timeout: int | None = None, pipeline: object = None) -> None:
+        if self.stopping and self._attempt is None:
+            # Python drops what a signal's handler raises inside a fork hook or a finaliser.
+            raise StopRequested
         super().heartbeat(ALIVE_SECONDS, pipeline)  # type: ignore[arg-type]
         if pipeline is None and not self.connection.hexists(self.key, "birth"):
             # Its key ran out while it was cut off, and RQ would not list it again.
