@@ -18,7 +18,9 @@ test: $(VENV)/.development
 	@scripts/install-programs postgresql || echo "No PostgreSQL: its test will be skipped."
 	@scripts/install-programs r-cran-httr2 r-cran-jsonlite || echo "No R: its test will be skipped."
 	$(VENV)/bin/python -c "from centroshare_worker.warming import warm_up; warm_up()"
-	$(VENV)/bin/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	@# The tests' processes outnumber the cores, so idle threads must sleep and not spin.
+	OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive \
+		$(VENV)/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.development
 	$(VENV)/bin/ruff check

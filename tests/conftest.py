@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -11,6 +12,11 @@ from tests.programs import unavailable
 def pytest_collection_modifyitems(items):
     """The tests that wait on processes go first, so that none of them runs alone at the end."""
     items.sort(key=lambda item: item.path.parent.name not in ("operations", "sdk", "stored", "cli"))
+
+
+def pytest_collection_finish():
+    """Or each full garbage collection would walk every imported library again."""
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):
