@@ -29,6 +29,7 @@ from centroshare_core.preprocessing.scaling import (
     column_std,
     inverse_arcsinh,
     or_one,
+    quartiles,
 )
 from centroshare_core.preprocessing.units import convert_units, relative_units
 from centroshare_core.solvers.matching import UNMATCHED
@@ -114,7 +115,7 @@ class Consortium:
         own_cofactors = np.full((len(order), spec.n_features), np.nan)
         for row, source, at in zip(own_cofactors, converted, columns, strict=True):
             row[at] = 0.0 if source.log_knees is None else source.log_knees
-        cofactors = _lower_median(own_cofactors)
+        cofactors = quartiles(own_cofactors)[1]
 
         sites = []
         for position, source, at, own in zip(order, converted, columns, factors, strict=True):
@@ -310,7 +311,7 @@ def on_features(knowledge: Knowledge, features: Features) -> Knowledge:
         wide[..., places[own]] = values[..., own]
         return wide
 
-    usual, cofactors = np.nan_to_num(_lower_median(features.values)), knowledge.log_knees
+    usual, cofactors = np.nan_to_num(quartiles(features.values)[1]), knowledge.log_knees
     return knowledge.mapped(
         lambda centroids: widened(centroids, usual),
         features=features.names,
@@ -396,7 +397,7 @@ def _by_position(own: Floats, theirs: Floats, fixed: Integers | None = None) -> 
     _, _, shift = min((pair(start, least) for start in starts), key=lambda found: found[0])
     # Where the sites agree closely on most groups, a group that fits badly is another group.
     costs = cdist(own - shift, theirs, "sqeuclidean")
-    usual = _lower_median(costs[linear_sum_assignment(costs)][:, None])[0]
+    usual = quartiles(costs[linear_sum_assignment(costs)][:, None])[1, 0]
     reach = float(np.clip(USUAL_REACH * usual, least, most))
     return min((pair(start, reach) for start in [shift, *starts[:2]]), key=lambda f: f[0])[1]
 
@@ -571,11 +572,6 @@ def _mean(values: Floats | Sequence[Floats]) -> Floats:
     """Over the first axis, of the values that are not NaN; NaN if there is none."""
     counts = (~np.isnan(values)).sum(axis=0)
     return np.where(counts > 0, np.nansum(values, axis=0) / np.maximum(counts, 1), np.nan)
-
-
-def _lower_median(values: Floats) -> Floats:
-    middle = ((~np.isnan(values)).sum(axis=0) - 1) // 2
-    return np.asarray(np.take_along_axis(np.sort(values, axis=0), middle[None], axis=0)[0])
 
 
 def _tidy(values: Floats) -> Floats:

@@ -154,3 +154,10 @@ def standardise(rows: Floats) -> Floats:
     rows = rows - np.fmax.reduce(rows, axis=0)
     points: Floats = (rows - np.nanmean(rows, axis=0)) / or_one(column_std(rows))
     return points.round(DECIMALS)
+
+
+def quartiles(values: Floats) -> Floats:
+    """NumPy's `nanquantile` goes column by column, which is slow on a wide table."""
+    last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+    places = np.array([last // 4, last // 2, last - last // 4])
+    return np.take_along_axis(np.sort(values, axis=0), places, axis=0)

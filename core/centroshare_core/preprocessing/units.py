@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.scaling import arcsinh_transform, column_std, or_one
+from centroshare_core.preprocessing.scaling import arcsinh_transform, column_std, or_one, quartiles
 from centroshare_core.tables.features import Features
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Flags, Floats, Integers
@@ -84,7 +84,7 @@ def far_columns(rows: Features, knowledge: Knowledge) -> list[str]:
     """Notes on columns that may be in a nearby unit, such as pounds, or may just be offset."""
     if knowledge.scale is None:
         return []
-    low, _, high = _quartiles(
+    low, _, high = quartiles(
         arcsinh_transform(even_sample(rows.values, SAMPLE_ROWS), knowledge.log_knees)
     )
     centres = arcsinh_transform(knowledge.centroids, knowledge.log_knees)
@@ -153,7 +153,7 @@ def _nearby_factors(values: Floats, knowledge: Knowledge) -> Floats:
 
 def _swapped_columns(rows: Features, knowledge: Knowledge) -> list[tuple[int, int]]:
     """Pairs of ours and theirs, if all the columns that are far off would fit in another order."""
-    low, _, high = _quartiles(even_sample(rows.values, SAMPLE_ROWS))
+    low, _, high = quartiles(even_sample(rows.values, SAMPLE_ROWS))
     margin = FAR * _scale_in_own_units(knowledge)
     least, most = knowledge.centroids.min(axis=0) - margin, knowledge.centroids.max(axis=0) + margin
     far = np.flatnonzero(((high < least) | (low > most)) & (margin > 0))
@@ -222,15 +222,8 @@ def _sizes(sample: Floats) -> Sizes:
     ordered[1:][ordered[1:] == ordered[:-1]] = np.nan
     if len(sample) > 1:  # A value that all rows share is more likely a code.
         ordered[:, (~np.isnan(ordered)).sum(axis=0) == 1] = np.nan
-    low, _, high = _quartiles(ordered)
+    low, _, high = quartiles(ordered)
     sizes = np.where(ordered == 0, np.nan, np.abs(ordered))
     width = np.where(high > low, high - low, np.nan)
     distinct = (~np.isnan(sizes)).sum(axis=0)
-    return Sizes(_quartiles(np.abs(sample))[1], distinct, _quartiles(sizes)[1], width)
-
-
-def _quartiles(values: Floats) -> Floats:
-    """NumPy's `nanquantile` goes column by column, which is slow on a wide table."""
-    last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
-    places = np.array([last // 4, last // 2, last - last // 4])
-    return np.take_along_axis(np.sort(values, axis=0), places, axis=0)
+    return Sizes(quartiles(np.abs(sample))[1], distinct, quartiles(sizes)[1], width)
