@@ -253,7 +253,7 @@ def test_a_coordinator_compares_the_sites(visitor, new_org):
     visitor.sign_in(owner.key)
     visitor.follow("shapes")
     visitor.follow("Compare sites")
-    visitor.sees("No site has sent a summary yet.")
+    visitor.inspects("comparison-empty", "No site has sent a summary yet.")
     summary = samples.summary(published, site=MARKUP, period="2026-03")
     site.http.post(f"/knowledge/{published['id']}/summaries", json=summary).raise_for_status()
     visitor.page.reload()
