@@ -8,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -63,8 +64,14 @@ class Process:
     def start(self):
         with self.log.open("ab") as output:
             self._log_start = output.tell()
+            # In a session of its own, as a service is: its jobs then give way only to its API.
             self.process = subprocess.Popen(
-                self.command, stdout=output, stderr=output, env=self.env, cwd=self.cwd
+                self.command,
+                stdout=output,
+                stderr=output,
+                env=self.env,
+                cwd=self.cwd,
+                start_new_session=True,
             )
 
     @property
@@ -125,8 +132,9 @@ class Server(Process):
     """`centroshare serve`, with its data under `folder`. Keyword arguments are its settings."""
 
     def __init__(self, folder, *flags, prefix=(), wait=True, **settings):
-        self.temporary = folder / "tmp"
-        self.temporary.mkdir(parents=True, exist_ok=True)
+        # Not under `folder`, whose path may be too long for a socket.
+        self._temporary = tempfile.TemporaryDirectory()
+        self.temporary = Path(self._temporary.name)
         defaults = {"data_dir": folder / "data", "admin_key": ADMIN_KEY, "port": free_port()}
         self.settings = defaults | {"TMPDIR": self.temporary} | settings
         self.data_dir, self.admin_key = self.settings["data_dir"], self.settings["admin_key"]
@@ -194,7 +202,8 @@ class Server(Process):
     def __exit__(self, *error):
         for client in self._clients:
             client.close()
-        super().__exit__(*error)
+        with self._temporary:
+            super().__exit__(*error)
 
 
 def _has_job(horse):

@@ -8,7 +8,6 @@ from typing import Any
 
 import mimeparse
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fastapi import Depends, Request
@@ -146,7 +145,8 @@ def _as_parquet(stored: StoredResult) -> Iterator[bytes]:
 
 
 def _arrow(block: Assignment) -> pa.Table:
-    return pa.Table.from_pandas(pd.DataFrame(block.columns()), preserve_index=False, nthreads=1)
+    """Not through a data frame, whose cost for each column would hold up other callers."""
+    return pa.table({name: pa.array(v, from_pandas=True) for name, v in block.columns().items()})
 
 
 FORMATS: dict[str, Callable[[StoredResult], Iterator[bytes]]] = {

@@ -68,7 +68,9 @@ class Flight:
         self.leave()
         share = self._replica.shares[owner]
         if len(share.flights) >= self._limits.open_requests:
-            raise Busy(f"{self._limits.open_requests:,} requests under way")
+            refusal = Busy(f"{self._limits.open_requests:,} requests under way")
+            refusal.headers["Connection"] = "close"  # Or the flood would keep its sockets.
+            raise refusal
         self._owner, self.share = owner, share
         share.flights.add(self)
         await self._take_turn()

@@ -6,7 +6,6 @@ A helper is killed when its work passes the time limit, or its caller hangs up.
 
 import asyncio
 import multiprocessing
-import os
 import signal
 from collections import defaultdict
 from collections.abc import Callable
@@ -26,12 +25,17 @@ from centroshare_storage.accounts import authorise
 from centroshare_storage.errors import Refusal
 from centroshare_storage.settings import Settings
 from centroshare_storage.stores import Stores
-from centroshare_worker.runtime import cap_memory, configure_logging, exit_with_parent, request_id
+from centroshare_worker.runtime import (
+    cap_memory,
+    configure_logging,
+    exit_unless,
+    give_way,
+    request_id,
+)
 
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
 
-NICENESS = 10
 LIGHT_BYTES = 256 << 10
 LIGHT_CELLS = 4_000_000
 LIGHT_TEXT_CELLS = 40_000  # Numbers in a JSON reply, which are slow to write.
@@ -39,10 +43,13 @@ LIGHT_COLUMNS = 200
 
 
 class Helper:
+    """A fork of a server that has done the imports, so that a killed one is cheap to replace."""
+
     def __init__(self) -> None:
-        context = multiprocessing.get_context("spawn")
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["centroshare_service.routes"])
         self._pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, os.getpid()), daemon=True)
+        self.process = context.Process(target=_serve, args=(theirs,), daemon=True)
         with theirs:
             self.process.start()
 
@@ -88,7 +95,7 @@ class HelperPool:
         seconds = self._stores.limits.read_seconds
         async with self._turns[member.org.id], self._places:  # An organisation has one at a time.
             self._idle = [helper for helper in self._idle if helper.process.is_alive()]
-            helper = self._idle.pop() if self._idle else Helper()
+            helper = self._idle.pop() if self._idle else await asyncio.to_thread(Helper)
             call = asyncio.to_thread(helper.call, request_id.get(), work, member, *args)
             try:
                 outcome = await asyncio.wait_for(call, seconds)
@@ -111,11 +118,13 @@ def _do(stores: Stores, work: Callable[..., Result], member: Member, *args: Any)
     return work(stores, member, *args)
 
 
-def _serve(pipe: Connection, parent: int) -> None:
-    exit_with_parent(parent)
+def _serve(pipe: Connection) -> None:
+    api = multiprocessing.parent_process()
+    assert api is not None
+    exit_unless(api.is_alive)
+    give_way()
     configure_logging()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.nice(NICENESS)
     with suppress(EOFError):
         while True:
             pipe.send(_outcome(*pipe.recv()))

@@ -69,9 +69,10 @@ class Child:
 
     def _start(self) -> None:
         self._started = time.monotonic()
-        # In a session of its own, so that Ctrl-C reaches only us and we choose the order.
+        # In a group of its own, so that Ctrl-C reaches only us and we choose the order. Not in a
+        # session: Linux shares the processor evenly between those, whatever their priorities.
         self._process = subprocess.Popen(
-            self._command, stdin=subprocess.DEVNULL, start_new_session=True, **self._options
+            self._command, stdin=subprocess.DEVNULL, process_group=0, **self._options
         )
         event("process started", process=self.name, process_id=self._process.pid)
 

@@ -1,13 +1,18 @@
 """Races and faults that are too narrow to hit with kills, played step by step on a real Redis."""
 
 import os
+import signal
 import time
+from contextlib import suppress
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
 import redis
 from redis.client import Pipeline
+from rq.exceptions import StopRequested
 from rq.worker_registration import clean_worker_registry
 
 from centroshare import Knowledge, cluster
@@ -413,6 +418,60 @@ def test_a_refused_deletion_is_reported_and_tried_again(stores, monkeypatch, cap
     lapse(stores, job_id)
     reconcile(stores)
     assert files(stores) == []
+
+
+class BucketThatKeepsEverything(BaseHTTPRequestHandler):
+    """As much of S3 as a start uses, under a policy that allows no deletion."""
+
+    objects = {"/bucket?list-type=2": b"<ListBucketResult/>"}
+
+    def do_PUT(self):
+        self.objects[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
+        self.reply(200)
+
+    def do_GET(self):
+        self.reply(200 if self.path in self.objects else 404, self.objects.get(self.path, b""))
+
+    def do_DELETE(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.reply(403)
+
+    do_POST = do_DELETE
+
+    def reply(self, status, body=b""):
+        self.send_response(status)
+        self.send_header("Content-Length", len(body))
+        self.send_header("ETag", '"0"')
+        self.send_header("Last-Modified", self.date_time_string())
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def test_a_bucket_that_refuses_deletions_stops_a_start(stores, monkeypatch):
+    stores.redis.flushall()
+    with ThreadingHTTPServer(("127.0.0.1", 0), BucketThatKeepsEverything) as bucket:
+        Thread(target=bucket.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("AWS_ENDPOINT", f"http://127.0.0.1:{bucket.server_port}")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            monkeypatch.setenv(name, "test")
+        try:
+            with pytest.raises(SetupError, match="must allow deleting"):
+                reopened(
+                    stores, store_url="s3://bucket", store_key="a-store-key-for-a-bucket"
+                ).check_start()
+        finally:
+            bucket.shutdown()
+    assert read_statistics(stores.redis)["deletion failed"] == 1
+
+
+def test_an_idle_worker_stops_even_if_its_signal_handler_was_cut_short(stores):
+    worker = JobWorker(stores.jobs)
+    worker.register_birth()
+    worker.heartbeat()
+    with suppress(StopRequested):  # As Python does inside a fork hook.
+        worker.request_stop(signal.SIGTERM, None)
+    with pytest.raises(StopRequested):
+        worker.heartbeat()
 
 
 def test_a_backup_keeps_the_rows_of_a_job_that_ends_meanwhile(stores, tmp_path, monkeypatch):

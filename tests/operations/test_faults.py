@@ -94,6 +94,7 @@ def test_a_spare_horse_that_dies_costs_no_job_an_attempt(deployment, org):
         return not deployment.parts("horse") and deployment.part("worker").children()
 
     (spare,) = eventually(only_spare)
+    eventually(lambda: spare.nice() > deployment.part("api").nice())
     spare.kill()
     eventually(lambda: not is_alive(spare))
     job = samples.ended(org, samples.submit(org))

@@ -131,32 +131,34 @@ def test_long_polls_are_counted_and_end_when_their_callers_hang_up(org, new_org,
     line = f"GET /jobs/{samples.submit(org)}"
     polls = [begin(org.key, line, more="Prefer: wait=60\r\n") for _ in range(12)]
     assert answered(polls, 4) == [429] * 4
-    assert problem(org.http.get("/whoami")) == (429, "rate_limited", None)
+    refusal = org.http.get("/whoami")
+    assert problem(refusal) == (429, "rate_limited", None)
+    assert refusal.headers["Connection"] == "close"
     assert new_org().http.get("/whoami").is_success
     for connection in polls:
         connection.close()
     eventually(lambda: org.http.get("/whoami").is_success, 4)
 
 
-def is_helper(process):
-    return is_alive(process) and "spawn_main" in str(process.cmdline())
-
-
-def helpers(server):
-    return [each for each in server.part("api").children() if is_helper(each)]
+def stalled_helper(server, org):
+    """The helper that gets the next heavy request. It stands for a file that is slow to read."""
+    org.http.post("/previews", files={"file": gzip.compress(b"a\n1\n")})
+    (helper,) = [fork for child in server.part("api").children() for fork in child.children()]
+    assert helper.nice() > server.part("api").nice()
+    helper.suspend()
+    return helper
 
 
 def test_reading_stops_with_its_request_or_at_the_time_limit(deployment, org, begin):
     body = PART + gzip.compress(b"\n" * 10 * MIB) + os.urandom(MIB) + b"\r\n--b--\r\n"
     before = deployment.files("job")
-    with begin(org.key, "POST /jobs", body, kind=FORM):
-        (helper,) = eventually(lambda: helpers(deployment), pause=0.01)
-        helper.suspend()  # It stands for a file that is slow to read.
+    helper = stalled_helper(deployment, org)
+    with begin(org.key, "POST /jobs", body, kind=FORM) as impatient:
+        assert select([impatient], [], [], 0.5)[0] == []
     eventually(lambda: not is_alive(helper), 2)
 
+    helper = stalled_helper(deployment, org)
     with begin(org.key, "POST /jobs", body, kind=FORM) as patient:
-        (helper,) = eventually(lambda: helpers(deployment), pause=0.01)
-        helper.suspend()
         assert status(patient) == 413
     eventually(lambda: not is_alive(helper) and deployment.files("job") == before, 10)
 

@@ -24,6 +24,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 PAUSE_SECONDS = 0.5
 PAUSES_BETWEEN_WARNINGS = 20
 POLL_SECONDS = 0.2
+NICENESS = 10
 SETUP_FAILED = 78
 """The exit status that tells the supervisor that a restart will not help."""
 
@@ -77,9 +78,12 @@ retry_outages = Retrying(
 
 def exit_with_parent(parent: int) -> None:
     """A parent killed with -9 cannot stop its children, so they must notice."""
+    exit_unless(lambda: os.getppid() == parent)
 
+
+def exit_unless(is_needed: Callable[[], bool]) -> None:
     def watch() -> None:
-        while os.getppid() == parent:
+        while is_needed():
             time.sleep(POLL_SECONDS)
         os._exit(1)
 
@@ -104,6 +108,11 @@ def finish_starting() -> None:
     """
     gc.freeze()
     gc.enable()
+
+
+def give_way() -> None:
+    """On a busy machine, a process that does heavy work waits for the API and for Redis."""
+    os.nice(NICENESS)
 
 
 def cap_memory(cap: int) -> None:

@@ -36,6 +36,7 @@ from centroshare_worker.runtime import (
     event,
     exit_with_parent,
     finish_starting,
+    give_way,
     retry_outages,
 )
 from centroshare_worker.task import current_attempt
@@ -101,6 +102,7 @@ class JobWorker(Worker):
 
     def _be_spare(self, pipe: Connection) -> NoReturn:
         try:
+            give_way()
             self.setup_work_horse_signals()  # type: ignore[no-untyped-call]
             # A stop is the worker's to handle: it may let the job finish.
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
