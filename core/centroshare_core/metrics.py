@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from scipy.special import comb, entr
 
 from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.kernels.runtime import map_blocks
@@ -70,13 +71,18 @@ def simplified_silhouette(rows: Floats, labels: Integers) -> float | None:
 
 def agreement(truth: Integers, labels: Integers) -> dict[str, float]:
     """NMI (geometric mean), Rand index, adjusted Rand index, and accuracy of the best pairing."""
-    from sklearn import metrics  # Slow to import, and few jobs have true labels.
-
-    table = metrics.cluster.contingency_matrix(truth, labels)
-    nmi = metrics.normalized_mutual_info_score(truth, labels, average_method="geometric")
+    classes, clusters = (np.unique(each, return_inverse=True)[1] for each in (truth, labels))
+    table = np.zeros((classes.max() + 1, clusters.max() + 1))
+    np.add.at(table, (classes, clusters), 1)
+    counts = table.sum(axis=1), table.sum(axis=0), table
+    theirs, ours, joint = (entr(each / len(labels)).sum() for each in counts)
+    their_pairs, our_pairs, shared = (comb(each, 2).sum() for each in counts)
+    pairs, split = comb(len(labels), 2), their_pairs + our_pairs - 2 * shared
+    by_chance = their_pairs + our_pairs - 2 * their_pairs * our_pairs / max(pairs, 1)
+    information = max(theirs + ours - joint, 0) / or_one(np.sqrt(theirs * ours))
     return {
-        "nmi": float(nmi),
-        "ri": float(metrics.rand_score(truth, labels)),
-        "ari": float(metrics.adjusted_rand_score(truth, labels)),
+        "nmi": float(information) if split else 1.0,
+        "ri": float(1 - split / pairs) if split else 1.0,
+        "ari": float(1 - split / by_chance) if split else 1.0,
         "acc": float(table[linear_sum_assignment(table, maximize=True)].sum() / len(labels)),
     }

@@ -60,7 +60,7 @@ def test_the_default_path_needs_neither_the_compiler_nor_scikit_learn(iris):
         [
             "extract source.csv --labels species -o extracted.json",
             "cluster gaps.csv --knowledge extracted.json -o out.csv --save-model model.json",
-            "cluster target.csv -o alone.csv --report report.html",
+            "cluster target.csv --truth species -o alone.csv --report report.html",
             "assign target.csv --model model.json -o assigned.csv",
         ]
     )

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn import metrics
 
 from centroshare import FCM, TIKTCM
 from centroshare_core.metrics import agreement, davies_bouldin, simplified_silhouette
@@ -19,6 +20,15 @@ def test_agreement_follows_the_formulas(n_classes, n_clusters):
         "acc": literal.accuracy(truth, labels),
     }
     assert agreement(truth, labels) == pytest.approx(expected, abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("truth", [[0, 0, 0, 0], [0, 1, 2, 3], [5, 5, 9, 9]])
+@pytest.mark.parametrize("labels", [[0, 0, 0, 0], [0, 1, 2, 3], [-1, -1, 0, 0], [0, 1, 0, 1]])
+def test_agreement_is_scikit_learns_where_the_formulas_divide_by_zero(truth, labels):
+    found = agreement(np.array(truth), np.array(labels))
+    nmi = metrics.normalized_mutual_info_score(truth, labels, average_method="geometric")
+    expected = nmi, metrics.rand_score(truth, labels), metrics.adjusted_rand_score(truth, labels)
+    assert (found["nmi"], found["ri"], found["ari"]) == pytest.approx(expected, abs=TOLERANCE)
 
 
 def test_davies_bouldin_is_measured_around_the_models_centres():

@@ -60,10 +60,11 @@ def estimate_shares(
         densities = _densities(impute(points[sample], centres), rows.labels[sample], centres)
         doubtful = posteriors = maximise_likelihood(densities)
 
-    def counts(chosen: Integers) -> Floats:
-        return np.bincount(rows.labels[chosen] + 1, minlength=n_clusters + 1)[1:] / len(chosen)
+    def counts(labels: Integers) -> Integers:
+        return np.bincount(labels - NO_CLUSTER, minlength=n_clusters + 1)[1:]
 
-    shares = (posteriors.mean(axis=0) + counts(counted) - counts(sample)).clip(0)
+    correction = posteriors.mean(axis=0) - counts(rows.labels[sample]) / len(sample)
+    shares = (counts(rows.labels) / len(counted) + correction).clip(0)
     shares /= shares.sum()
     low, high = wilson_interval(shares, effective_rows(posteriors) * len(counted) / len(sample))
     error = Z_95 * MODEL_ERROR * (doubtful * (1 - doubtful)).mean(axis=0)
