@@ -136,9 +136,31 @@ def test_groups_that_the_source_lacks_are_new_without_being_asked_for(n_clusters
     assert (model.cluster_names_, statuses(model)[4:]) == ([*NAMES, "new 1", "new 2"], ["new"] * 2)
 
 
+def test_groups_that_differ_only_across_a_strong_correlation_are_told_apart():
+    def animals(n_rows, seed):
+        """Size sets every measure, and the two kinds differ a little in shape."""
+        rng, kinds = np.random.default_rng(seed), np.arange(n_rows) % 2
+        shape = np.outer(kinds, [1, -1, 1, -1, 0]) + rng.normal(0, 0.25, (n_rows, 5))
+        return 40 + rng.normal(0, 2, (n_rows, 1)) + shape, kinds
+
+    rows, kinds = animals(400, 0)
+    knowledge = extract_knowledge(rows, labels=kinds, subcentroids=False)
+    rows, kinds = animals(150, 1)
+    assert (fit(rows + np.array([1, 0, 2, 1, 1]), knowledge).labels_ == kinds).mean() > 0.95
+
+
 def test_no_group_is_new_merely_because_more_were_allowed():
     for seed in range(5):
         assert fit(draw(GROUPS, seed), n_clusters=6).cluster_names_ == NAMES
+
+
+@pytest.mark.parametrize("n_rows", [40, 400])
+def test_groups_that_drifted_far_but_kept_their_arrangement_keep_their_names(n_rows):
+    rng, groups = np.random.default_rng(0), np.arange(n_rows) % 4
+    centres, others = rng.normal(20, 2, (2, 4, 20))
+    rows = draw(groups, centres=2 * centres - 20 + rng.normal(0, 3, centres.shape))
+    assert fit(rows, source(centres)).labels_.tolist() == groups.tolist()
+    assert not fit(rows, source(others)).knowledge_used_
 
 
 def test_fewer_clusters_take_the_names_of_the_groups_that_are_there():

@@ -54,6 +54,18 @@ def test_a_column_in_another_unit_is_a_doubt_and_costs_few_wrong_names(
     assert ("Converted" in result.doubts[0]) == (factor in (10, 0.1))
 
 
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("factor", [2.2, 2.54, 1 / 2.2])
+def test_a_site_with_one_group_in_a_nearby_unit_gets_no_wrong_name_in_silence(
+    knowledge, column, factor
+):
+    adelies = pd.read_csv(PENGUINS / "torgersen.csv")
+    result = cluster(adelies.assign(**{column: adelies[column] * factor}), knowledge)
+    assert (
+        result.doubts or not result.to_frame()["cluster_name"].isin(["Chinstrap", "Gentoo"]).any()
+    )
+
+
 def test_groups_that_only_a_lacking_column_tells_apart_get_neither_name(knowledge):
     birds = pd.concat(pd.read_csv(PENGUINS / f"{name}.csv") for name in ("dream", "biscoe"))
     birds = birds.dropna(subset=COLUMNS)

@@ -201,7 +201,7 @@ class StudentPredictor:
         # Relative to the nearest component, so that no row's densities all underflow.
         distances += DEGREES_OF_FREEDOM
         ratios = np.divide(DEGREES_OF_FREEDOM + least, distances, out=distances)
-        return pooling @ _power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2), least
+        return pooling @ power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2), least
 
     def _distances(self, points: Floats, centres: Floats) -> tuple[Floats, Floats | float]:
         """J×N and squared; and the number of axes on which each row is observed."""
@@ -229,7 +229,7 @@ class StudentPredictor:
         return cls(**arrays, groups=np.array(fields["groups"], dtype=np.int64))
 
 
-def _power(bases: Floats, exponent: Floats | float) -> Floats:
+def power(bases: Floats, exponent: Floats | float) -> Floats:
     """Overwrites `bases`. Squaring is several times as fast as `pow`, for a whole or half power."""
     if isinstance(exponent, np.ndarray) or exponent % 0.5:
         return np.power(bases, exponent, out=bases)

@@ -50,11 +50,11 @@ MOST_CLUSTERS, MOST_NEW_GROUPS = 40, 5
 SPARSE = 0.5
 # In standard deviations. Further values would drown the others in a sum of squares.
 FARTHEST = 1e4
-# The memberships' temperature is the root of 1 plus this many times the nats a row by which the
-# fit beats the knowledge as published: the more a site had to be adapted to, the less sure it is.
-TEMPERING = 4.0
+# Three things make names less sure than the mixture has them: the groups' drift, the source's
+# shortfall, and few rows for each value of the means. Their weights in the squared temperature:
+TEMPERING = (4.0, 2.0, 1.0)
 # Other hypotheses have a vote on the names, which halves with about this many nats of evidence.
-RIVAL_NATS = 4.0
+RIVAL_NATS = 3.0
 # A name is given only if it is likelier than not, by more than a rounding error.
 LEAST_MEMBERSHIP = 0.5 + 1e-9
 # A row this many standard deviations further out than is usual for a group is in none.
@@ -155,14 +155,15 @@ class TransferClustering(Clusterer):
     @one_blas_thread()
     def _solve(self, problem: Problem) -> Solution:
         features, (rows, measured, notes) = problem.features, _draw_rows(problem)
-        views, doubts, log_factors = [], [], np.full(len(problem.sources), -np.inf)
+        views, doubts = [], []
+        log_factors, shortfalls = np.full((2, len(problem.sources)), -np.inf)
         for number, source in enumerate(problem.sources):
             misfits, reasons = find_misfits(features, source)
             doubts.append(reasons)
             view = None
             if (columns := measured & ~misfits).any():
                 view = View.of(rows, source, columns, problem.scaling)
-                log_factors[number] = view.selector.log_bayes_factor(view.prior)
+                log_factors[number], shortfalls[number] = view.selector.assess(view.prior)
             views.append(view)
             problem.progress((number + 1) / (len(problem.sources) + 1))
 
@@ -175,7 +176,7 @@ class TransferClustering(Clusterer):
             used = np.isin(positions_in(features.spec, whole), np.flatnonzero(view.columns))
             alike, remarks = _confounded(whole, used)
             notes += doubts[lead] + remarks
-            solution = _with_source(view, problem.n_clusters, alike)
+            solution = _with_source(view, problem.n_clusters, alike, shortfalls[lead])
             if problem.merges:
                 solution = _credited(solution, problem.merges, lead)
         else:
@@ -304,17 +305,19 @@ def _confounded(source: Knowledge, used: Flags) -> tuple[Flags, list[Doubt]]:
     return alike, [Doubt(f"{doubt} those names.")] * bool(names)
 
 
-def _with_source(view: View, most_clusters: int, alike: Flags) -> Solution:
+def _with_source(view: View, most_clusters: int, alike: Flags, shortfall: float) -> Solution:
     selector, groups = view.selector, np.arange(len(view.centroids))
     fit = selector.fit_source(view.prior, most_clusters)
     if most_clusters < len(groups):
         sizes = fit.mixture.memberships[0].sum(axis=1)
         groups = np.sort(np.argsort(-sizes, kind="stable")[:most_clusters])
         fit = selector.fit_source(view.prior.select(groups), most_clusters)
-    temperature = np.sqrt(1 + TEMPERING * selector.adaptation(fit))
+    n_rows, n_axes = selector.sample.rows.shape
+    drift = fit.mixture.squared_drift(fit.prior)[0] / n_axes
+    scarcity = len(groups) * n_axes / n_rows
+    temperature = np.sqrt(1 + np.dot(TEMPERING, [drift, shortfall, scarcity]))
     solution = _solution(view, fit, groups, float(temperature), alike[np.ix_(groups, groups)])
-    has_drifted = fit.mixture.squared_drift(fit.prior)[0] > selector.sample.axes.shape[1]
-    return replace(solution, notes=[Doubt(LARGE_DRIFT)] * bool(has_drifted))
+    return replace(solution, notes=[Doubt(LARGE_DRIFT)] * bool(drift > 1))
 
 
 def _credited(solution: Solution, merges: Sequence["Merge"], lead: int) -> Solution:

@@ -21,7 +21,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import gammaln, multigammaln
 
-from centroshare_core.prediction.predictors import DEGREES_OF_FREEDOM
+from centroshare_core.prediction.predictors import DEGREES_OF_FREEDOM, power
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 # Of the Dirichlet prior on the shares: each group counts as this many rows to begin with.
@@ -29,7 +29,7 @@ CONCENTRATION = 2.0
 # τ² is the likeliest of these: from no drift to as far as a free group lies.
 DRIFT_VARIANCES = np.array([0.001, 0.1, 0.5, 3.0])
 # The guess at ω², and how many axes' worth of offset it counts as.
-OFFSET_VARIANCE, OFFSET_PRIOR_AXES = 0.25, 8
+OFFSET_VARIANCE, OFFSET_PRIOR_AXES = 0.25, 20
 # The prior that every gain is 1 counts as this many rows.
 GAIN_PRIOR_ROWS = 20
 # "The total variance less that between the centroids" is a guess, so it never reaches zero.
@@ -156,7 +156,7 @@ class Mixture:
     log_shares: Floats
     drift_variance: Floats
     penalty: Floats
-    """What the parameters cost in evidence: their divergence from their priors."""
+    """What the parameters but Σ cost in evidence: their divergence from their priors."""
     evidence: Floats
     """A variational approximation of log p(rows), up to a constant that the sample fixes."""
     memberships: Floats
@@ -173,6 +173,11 @@ class Mixture:
     def whitening(self) -> Floats:
         """H×r×r, such that `rows @ whitening` has unit Σ."""
         return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariance)).mT, dtype=np.float64)
+
+    @cached_property
+    def log_determinant(self) -> Floats:
+        """Of Σ."""
+        return np.asarray(-2 * np.log(self.whitening.diagonal(axis1=1, axis2=2)).sum(axis=1))
 
     @cached_property
     def labels(self) -> Integers:
@@ -208,7 +213,7 @@ def guess_mixture(sample: Sample, prior: Prior) -> Mixture:
     """The mixture as the knowledge has it, with nothing fitted."""
     n_features, n_axes = sample.axes.shape
     drifts = np.zeros((len(prior.free), n_axes))
-    start = Start(Shift.NONE, np.ones(n_features), drifts[0], drifts, ~prior.free, np.inf)
+    start = Start(Shift.NONE, np.ones(n_features), drifts[0], drifts, ~prior.free, 1.0)
     mixture = _initialise(sample, prior, [start])
     return scored(sample, prior, mixture, e_step(sample, prior, mixture))
 
@@ -225,17 +230,20 @@ def _initialise(sample: Sample, prior: Prior, starts: Sequence[Start]) -> Mixtur
 
 def e_step(sample: Sample, prior: Prior, mixture: Mixture) -> Expectations:
     rows, means = sample.rows @ mixture.whitening, mixture.means @ mixture.whitening
-    distances = np.square(means).sum(axis=2)[:, :, None] - 2 * means @ rows.mT
-    distances += np.square(rows).sum(axis=2)[:, None]
+    # In place, since these H×J×N arrays are most of a fit's time.
+    distances = -2 * means @ rows.mT
+    distances += np.square(means).sum(axis=2)[:, :, None]
+    distances += np.square(rows).sum(axis=2)[:, None] + DEGREES_OF_FREEDOM
     degrees = DEGREES_OF_FREEDOM + rows.shape[2]
-    precisions = degrees / (DEGREES_OF_FREEDOM + distances.clip(0))
-    log_weights = (mixture.log_shares - np.log(np.bincount(prior.groups)))[:, prior.groups]
-    log_joint = log_weights[:, :, None] + degrees / 2 * np.log(precisions)
-    largest = log_joint.max(axis=1, keepdims=True)
-    joint = np.exp(log_joint - largest)
+    precisions = np.divide(degrees, distances, out=distances)
+    # Relative to the nearest component, so that no row's densities all underflow.
+    largest = precisions.max(axis=1, keepdims=True)
+    joint = power(precisions / largest, degrees / 2)
+    joint *= (np.exp(mixture.log_shares) / np.bincount(prior.groups))[:, prior.groups, None]
     totals = joint.sum(axis=1, keepdims=True)
-    log_likelihood = (largest + np.log(totals)).mean(axis=(1, 2)) - _log_det(mixture.covariance) / 2
-    return Expectations(joint / totals, precisions, log_likelihood)
+    joint /= totals
+    log_likelihood = (degrees / 2 * np.log(largest) + np.log(totals)).mean(axis=(1, 2))
+    return Expectations(joint, precisions, log_likelihood - mixture.log_determinant / 2)
 
 
 def m_step(
@@ -243,9 +251,9 @@ def m_step(
 ) -> Mixture:
     """Update π, a, b, δ and Σ in turn, each to its posterior mean."""
     rows, n_effective = sample.rows, sample.n_effective
-    responsibilities = expected.responsibilities * (n_effective / len(rows))
-    weights = responsibilities * expected.precisions
-    sizes = responsibilities.sum(axis=2) @ prior.pooling.T
+    weights = expected.responsibilities * expected.precisions
+    weights *= n_effective / len(rows)
+    sizes = n_effective * expected.responsibilities.mean(axis=2) @ prior.pooling.T
     log_shares, share_penalty = _shares(sizes, mixture.in_use)
     gains, gain_penalty = _gains(sample, prior, mixture.shift == Shift.GAIN, weights, sizes)
 
@@ -254,15 +262,14 @@ def m_step(
     group_totals = totals @ prior.pooling.T
     residuals = prior.pooling @ (sums - totals[:, :, None] * means)
     drift_variance = _drift_variance(mixture, prior, group_totals, residuals, may_drift)
-    variances = np.where(prior.free, DRIFT_VARIANCES[-1], drift_variance[:, None])
+    variances = _by_group(prior, drift_variance)
     shrinkage = 1 / (1 + group_totals * variances)
     offset, offset_penalty = _offset(mixture, shrinkage * group_totals, shrinkage, residuals)
     residuals -= group_totals[:, :, None] * offset[:, None]
     drifts = (variances * shrinkage)[:, :, None] * residuals
     means = means + offset[:, None] + drifts[:, prior.groups]
 
-    # Expected as well as observed: the drifts' and the rounding's own scatter count too.
-    unseen = drifts.mT @ (drifts / variances[:, :, None]) + n_effective * sample.rounding
+    unseen = _unseen_scatter(sample, drifts, variances)
     cross = sums.mT @ means
     scatter = (weights.sum(axis=1)[:, None] * rows.T) @ rows - cross - cross.mT
     scatter += means.mT @ (totals[:, :, None] * means)
@@ -270,7 +277,6 @@ def m_step(
     covariance = (prior_rows * guess + scatter + unseen) / (prior_rows + n_effective)
 
     penalty = share_penalty + gain_penalty + offset_penalty
-    penalty += _covariance_penalty(covariance, guess, unseen, mixture.prior_rows, n_effective)
     penalty -= rows.shape[1] / 2 * np.log(shrinkage).sum(axis=1)
     return replace(
         mixture,
@@ -287,6 +293,7 @@ def m_step(
 
 def scored(sample: Sample, prior: Prior, mixture: Mixture, expected: Expectations) -> Mixture:
     evidence = sample.n_effective * expected.log_likelihood - mixture.penalty
+    evidence -= _covariance_penalty(sample, prior, mixture)
     memberships = prior.pooling @ expected.responsibilities
     return replace(mixture, evidence=evidence, memberships=memberships)
 
@@ -335,6 +342,15 @@ def _drift_variance(
     return np.asarray(DRIFT_VARIANCES[likeliest * may_drift])
 
 
+def _by_group(prior: Prior, drift_variance: Floats) -> Floats:
+    return np.where(prior.free, DRIFT_VARIANCES[-1], drift_variance[:, None])
+
+
+def _unseen_scatter(sample: Sample, drifts: Floats, variances: Floats) -> Floats:
+    """Besides the rows' residuals, the drifts and the rounding also count towards Σ."""
+    return drifts.mT @ (drifts / variances[:, :, None]) + sample.n_effective * sample.rounding
+
+
 def _offset(
     mixture: Mixture, weights: Floats, shrinkage: Floats, residuals: Floats
 ) -> tuple[Floats, Floats]:
@@ -349,16 +365,18 @@ def _offset(
     marginal = noise + variance[:, None, None] * np.eye(mean.shape[1])
     solved = np.linalg.solve(marginal, mean[:, :, None])[:, :, 0]
     offset = variance[:, None] * solved
-    penalty = (offset * solved).sum(axis=1) + _log_det(marginal) - _log_det(noise)
+    penalty = (offset * solved).sum(axis=1) + _log_det(marginal) - mixture.log_determinant
+    penalty += mean.shape[1] * np.log(total)
     return offset, (penalty + OFFSET_PRIOR_AXES * (1 / ratio - 1 + np.log(ratio))) / 2
 
 
-def _covariance_penalty(
-    covariance: Floats, guess: Floats, unseen: Floats, prior_rows: Floats, n_rows: float
-) -> Floats:
-    n_axes, precision = covariance.shape[1], np.linalg.inv(covariance)
+def _covariance_penalty(sample: Sample, prior: Prior, mixture: Mixture) -> Floats:
+    n_rows, n_axes, prior_rows = sample.n_effective, sample.axes.shape[1], mixture.prior_rows
+    _, guess = prior.on(sample.axes, mixture.gains)
+    unseen = _unseen_scatter(sample, mixture.drifts, _by_group(prior, mixture.drift_variance))
+    precision = mixture.whitening @ mixture.whitening.mT
     divergence = (precision * guess).sum(axis=(1, 2)) - n_axes
-    divergence += _log_det(covariance) - _log_det(guess)
+    divergence += mixture.log_determinant - _log_det(guess)
 
     def normaliser(rows: Floats) -> Floats:
         """Of an inverse Wishart, relative to its height at the mean."""

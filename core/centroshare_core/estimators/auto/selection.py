@@ -1,5 +1,6 @@
 """Model selection: whether a source fits, how the site is shifted, and which groups are new."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from centroshare_core.preprocessing.scaling import or_one
 from centroshare_core.solvers.matching import UNMATCHED, in_source_order
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
-RIGID_ROUNDS, DRIFTING_ROUNDS, MOST_ROUNDS = 4, 6, 50
+RIGID_ROUNDS, DRIFTING_ROUNDS, MOST_ROUNDS = 3, 4, 50
 # EM has converged once fewer than this share of the rows change group in a round.
 SETTLED = 0.005
 # The guess at Σ counts as this many rows, and two more for each axis.
@@ -32,15 +33,21 @@ PRIOR_ROWS = 20
 FIXED, VAGUE = 1e4, 2.0
 # On this many axes, an unrelated table has an even chance of sharing the rows' correlations.
 CHANCE_AXES = 5
-# What such a table can gain by chance when its groups may drift.
-LUCKY_NATS = 50.0
 # Real sites differ in more than a shift, so a related source may lose this many nats for each
 # further axis, up to a limit, and less with few rows.
 TOLERANCE, TOLERATED_AXES, TOLERATED_ROWS = 3.0, 7, 50
-LEAST_NEW_ROWS = 3
+# Fewer rows neither make a new group nor show where a known one lies.
+LEAST_GROUP_ROWS = 3
 # A new group's squared distance from every centroid, in units of Σ, is at least this, and this
 # many times the squared drift of the source's groups.
 NEW_DISTANCE, NEW_DRIFTS = 9.0, 5.0
+
+
+class Assessment(NamedTuple):
+    log_bayes_factor: float
+    """How much better the source explains the rows than an unrelated table would."""
+    shortfall: float
+    """The nats a row by which one shapeless cloud predicts them better than its groups do."""
 
 
 class Fit(NamedTuple):
@@ -60,55 +67,70 @@ class Selector:
     dendrogram_points: Floats
     """The same rows, in the units in which Ward's method groups them for a start."""
 
-    def log_bayes_factor(self, source: Prior) -> float:
-        """How much better the source explains the rows than an unrelated table would.
+    def assess(self, source: Prior) -> Assessment:
+        """Compare the source with an unrelated table that has the same means and deviations.
 
-        First it must predict them with only the site's shift fitted. An unrelated table with the
-        same means and standard deviations predicts one cloud: on many axes it would be lucky to
-        know any correlation, but on few it may well know them all.
+        First the source must predict the rows with only the site's shift fitted. An unrelated table
+        predicts one cloud: on many axes it would be lucky to know any correlation, but on few it
+        may well know them all.
 
-        Failing that, its groups may drift. Any centroids fit with that freedom, so they must then
-        do clearly better than both one cloud and the rows' own clusters.
+        Failing that, its groups may drift. Any centroids fit with that freedom, so the rows must
+        then have groups, and these must still lie as the source's do.
         """
-        n_axes, origin = self.sample.axes.shape[1], np.zeros_like(source.means[:1])
-        cloud = Prior.of_centroids(origin, np.zeros(1, dtype=np.int64))
-        independent, correlated = (self.rigid_evidence(cloud, rows) for rows in (FIXED, VAGUE))
+        n_axes, n_rows = self.sample.axes.shape[1], self.sample.n_effective
+        cloud = Prior.of_centroids(np.zeros_like(source.means[:1]), np.zeros(1, dtype=np.int64))
+        independent, correlated = self.rigid_evidence(cloud, [FIXED, VAGUE])
+        (published,) = self.rigid_evidence(source, [FIXED])
         best_cloud, luck = max(independent, correlated), 1 / (1 + (n_axes / CHANCE_AXES) ** 2)
         tolerance = TOLERANCE * float(np.clip(n_axes - CHANCE_AXES + 1, 0, TOLERATED_AXES))
-        tolerance *= min(self.sample.n_effective / TOLERATED_ROWS, 1) ** 0.5
-        unrelated = independent + luck * (best_cloud - independent)
-        if (rigid := self.rigid_evidence(source) - unrelated + tolerance) > 0:
-            return float(rigid)
-        n_groups = len(source.free)
-        own, adapted_cloud = self.fit_alone(n_groups).history[-1], self.rigid_evidence(cloud, None)
-        rival = max(own, best_cloud, adapted_cloud)
-        drifting = self.fit_source(source, n_groups + 1).history[-1] - rival
-        return float(max(rigid, drifting - luck * LUCKY_NATS))
+        tolerance *= min(n_rows / TOLERATED_ROWS, 1) ** 0.5
+        log_factor = published - independent - luck * (best_cloud - independent) + tolerance
+        if log_factor <= 0:
+            fit = self.fit_source(source, len(source.free) + 1)
+            log_factor = max(log_factor, min(fit.history[-1] - best_cloud, self.resemblance(fit)))
+        return Assessment(log_factor, max(best_cloud - published, 0) / n_rows)
 
-    def rigid_evidence(self, prior: Prior, prior_rows: float | None = FIXED) -> float:
-        """The evidence if the groups may move only as one."""
+    def resemblance(self, fit: Fit) -> float:
+        """The log Bayes factor that the fitted groups lie about each other as the source's do.
+
+        It regresses their means on the source's, in units of Σ, against no relation at all. The fit
+        was free to choose the pairing and a gain for each axis, and pays for both.
+        """
+        prior, memberships = fit.prior, fit.mixture.memberships[0]
+        sizes = memberships.sum(axis=1)
+        seen = ~prior.free & (sizes >= LEAST_GROUP_ROWS)
+        n_seen, n_axes = int(seen.sum()), self.sample.axes.shape[1]
+        if n_seen < 2:
+            return -np.inf
+        fitted = memberships[seen] @ self.sample.rows / sizes[seen, None]
+        ours, theirs = (
+            (means - means.mean(axis=0)) @ fit.mixture.whitening[0]
+            for means in (fitted, prior.centres[seen] @ self.sample.axes)
+        )
+        lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
+        correlation = np.clip(np.vdot(ours, theirs) / (lengths + 1e-12), 0, 1 - 1e-9)
+        explained = -(n_seen - 1) * n_axes / 2 * np.log1p(-(correlation**2))
+        pairings = math.perm(int((~prior.free).sum()), n_seen)
+        return float(explained - math.log(pairings) - n_axes / 2)
+
+    def rigid_evidence(self, prior: Prior, prior_rows: list[float]) -> list[float]:
+        """The evidence if the groups may move only as one, for each weight of the guess at Σ."""
         shifts = ((Shift.NONE, False), (Shift.OFFSET, False), (Shift.GAIN, True))
-        starts = [self._start(prior, *shift, prior_rows) for shift in shifts]
-        return float(fit_mixtures(self.sample, prior, starts, RIGID_ROUNDS + 1, 0).evidence.max())
-
-    def adaptation(self, fit: Fit) -> float:
-        """The nats a row that the fit gained by letting the source's groups drift and reshape."""
-        start = _as_start(fit.mixture)
-        rigid = start._replace(drifts=start.drifts * fit.prior.free[:, None], prior_rows=FIXED)
-        (evidence,) = fit_mixtures(self.sample, fit.prior, [rigid], RIGID_ROUNDS, 0).evidence
-        return max(fit.history[-1] - float(evidence), 0) / self.sample.n_effective
+        starts = [self._start(prior, *shift, rows) for rows in prior_rows for shift in shifts]
+        evidence = fit_mixtures(self.sample, prior, starts, RIGID_ROUNDS + 1, 0).evidence
+        return list(evidence.reshape(-1, len(shifts)).max(axis=1).tolist())
 
     def fit_source(self, source: Prior, most_groups: int) -> Fit:
         """The best account of the site, with as many new groups as the rows support."""
-        shifts = [(shift, False) for shift in Shift] + [(Shift.OFFSET, True), (Shift.GAIN, True)]
+        shifts = [(shift, False) for shift in Shift] + [(Shift.OFFSET, True)]
         starts = [self._start(source, *shift) for shift in shifts]
-        if len(source.free) >= most_groups:
-            return self._choose(source, [*starts, self._paired_start(source)])
         prior, fit, starts = source, None, [*starts, self._paired_start(source)]
+        if len(source.free) >= most_groups:
+            return self._choose(source, starts)
         while len(prior.free) < most_groups:
             wider = prior.with_free_group()
             without = [_padded(start, np.zeros_like(start.offset), False) for start in starts]
-            added = [self._with_new_group(prior, start) for start in starts[:4]]
+            added = self._widened(prior, starts[: len(shifts)])
             candidate = self._choose(wider, without + added)
             if not candidate.mixture.in_use[0, -1]:
                 return fit or candidate
@@ -151,6 +173,10 @@ class Selector:
         labels = fcluster(self._dendrogram, n_clusters, "maxclust")
         return np.unique(labels, return_inverse=True)[1]
 
+    @property
+    def _guided_rows(self) -> float:
+        return float(PRIOR_ROWS + 2 * self.sample.axes.shape[1])
+
     @cached_property
     def _dendrogram(self) -> Floats:
         return np.asarray(linkage(self.dendrogram_points, "ward"), dtype=np.float64)
@@ -164,9 +190,7 @@ class Selector:
         if from_moments and shift == Shift.GAIN:
             gains = points.std(axis=0).clip(0.2, 5)
         drifts, in_use = np.zeros((len(prior.free), len(offset))), np.ones_like(prior.free)
-        return Start(
-            shift, gains, offset, drifts, in_use, prior_rows or PRIOR_ROWS + 2 * len(offset)
-        )
+        return Start(shift, gains, offset, drifts, in_use, prior_rows or self._guided_rows)
 
     def _paired_start(self, prior: Prior) -> Start:
         """From the rows' own groups, for a site at which each group has drifted its own way."""
@@ -180,22 +204,32 @@ class Selector:
         drifts[paired] = own[order] - prior.centres[paired]
         return start._replace(drifts=drifts @ self.sample.axes)
 
-    def _with_new_group(self, prior: Prior, start: Start) -> Start:
-        """A new group begins on the rows that this start explains worst."""
+    def _widened(self, prior: Prior, starts: list[Start]) -> list[Start]:
+        """A new group begins on the rows that each start explains worst."""
         sample, labels = self.sample, self.partition(2 * (len(prior.free) + 1))
         own, sizes = _group_means(sample.rows, labels), np.bincount(labels)
-        (means,), (guess,) = prior.on(sample.axes, start.gains[None])
-        means = means + start.offset + start.drifts[prior.groups]
-        distances = cdist(own, means, "sqeuclidean", w=1 / guess.diagonal()).min(axis=1)
-        misfit = np.log1p(distances / len(guess)) * np.sqrt(sizes) * (sizes >= LEAST_NEW_ROWS)
-        return _padded(start, own[misfit.argmax()] - start.offset, True)
+
+        def widened(start: Start) -> Start:
+            (means,), (guess,) = prior.on(sample.axes, start.gains[None])
+            means = means + start.offset + start.drifts[prior.groups]
+            distances = cdist(own, means, "sqeuclidean", w=1 / guess.diagonal()).min(axis=1)
+            misfit = np.log1p(distances / len(guess)) * np.sqrt(sizes) * (sizes >= LEAST_GROUP_ROWS)
+            return _padded(start, own[misfit.argmax()] - start.offset, True)
+
+        return list(map(widened, starts))
 
     def _choose(self, prior: Prior, starts: list[Start]) -> Fit:
         sample = self.sample
+        # Centroids say little of the columns' correlations, so the guess at Σ may be far out.
+        weights = self._guided_rows, VAGUE
+        starts = [start._replace(prior_rows=rows) for rows in weights for start in starts]
         rivals = fit_mixtures(sample, prior, starts, RIGID_ROUNDS, DRIFTING_ROUNDS)
         rivals = rivals[np.flatnonzero(_has_plausible_new_group(prior, rivals))]
-        # Rounded, so that the first of two equal hypotheses wins in any unit.
-        mixture = rivals[np.array([rivals.evidence.round(6).argmax()])]
+        # But a vague Σ could stretch over a new group, or shrink until any rows seem apart.
+        is_guided = rivals.prior_rows > VAGUE
+        has_last = _best(rivals[np.flatnonzero(is_guided)]).in_use[0, -1]
+        rivals = rivals[np.flatnonzero(is_guided | (rivals.in_use[:, -1] == has_last))]
+        mixture = _best(rivals)
         history, converged = [float(mixture.evidence[0])], False
         expected = e_step(sample, prior, mixture)
         while not converged and len(history) <= MOST_ROUNDS:
@@ -208,6 +242,11 @@ class Selector:
         return Fit(prior, mixture, rivals, history, converged)
 
 
+def _best(rivals: Mixture) -> Mixture:
+    # Rounded, so that the first of two equal hypotheses wins in any unit.
+    return rivals[np.array([rivals.evidence.round(6).argmax()])]
+
+
 def _has_plausible_new_group(prior: Prior, mixture: Mixture) -> Flags:
     """Whether the last group is unused, or is several rows that lie apart from all the others.
 
@@ -218,7 +257,7 @@ def _has_plausible_new_group(prior: Prior, mixture: Mixture) -> Flags:
     means = mixture.means @ mixture.whitening
     distance = np.square(means[:, :-1] - means[:, -1:]).sum(axis=2).min(axis=1)
     is_apart = distance > NEW_DISTANCE + NEW_DRIFTS * mixture.squared_drift(prior)
-    is_several = (mixture.labels == len(prior.free) - 1).sum(axis=1) >= LEAST_NEW_ROWS
+    is_several = (mixture.labels == len(prior.free) - 1).sum(axis=1) >= LEAST_GROUP_ROWS
     return np.asarray(~mixture.in_use[:, -1] | (is_apart & is_several))
 
 
