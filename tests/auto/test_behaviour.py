@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV
 
 from centroshare import Knowledge, TransferClustering, extract_knowledge, model_of
 from centroshare_core.estimators.auto import selection
+from centroshare_core.estimators.auto.estimator import View
 
 WIDTH = 6
 CENTRES = np.random.default_rng(1).normal(20, 4, size=(4, WIDTH))
@@ -161,6 +162,29 @@ def test_groups_that_drifted_far_but_kept_their_arrangement_keep_their_names(n_r
     rows = draw(groups, centres=2 * centres - 20 + rng.normal(0, 3, centres.shape))
     assert fit(rows, source(centres)).labels_.tolist() == groups.tolist()
     assert not fit(rows, source(others)).knowledge_used_
+
+    def resemblance(knowledge):
+        view = View.of(rows, knowledge, np.ones(20, dtype=bool), "auto")
+        return view.selector.resemblance(view.selector.fit_source(view.prior, 4))
+
+    assert resemblance(source(centres)) > 0 > resemblance(source(others))
+
+
+def test_a_source_with_one_group_names_only_that_group():
+    groups, only_a = np.arange(60) % 2, source(CENTRES[:1])
+    model = fit(draw(groups), only_a)
+    assert (model.labels_.tolist(), model.cluster_names_) == (groups.tolist(), ["a", "new 1"])
+    assert not fit(draw([1] * 60), only_a).knowledge_used_
+
+
+def test_a_yes_no_answer_that_is_commoner_here_makes_no_new_group():
+    def with_answers(groups, seed, share):
+        return np.c_[draw(groups, seed), np.random.default_rng(seed).random(len(groups)) < share]
+
+    groups = np.arange(400) % 4
+    knowledge = extract_knowledge(with_answers(groups, 1, 0.06), labels=groups, subcentroids=False)
+    model = fit(with_answers([0] * 200, 2, 0.4), knowledge)
+    assert set(model.labels_) == {0}
 
 
 def test_fewer_clusters_take_the_names_of_the_groups_that_are_there():

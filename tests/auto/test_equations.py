@@ -20,7 +20,7 @@ def case(request):
     prior = em.Prior.of_centroids(0.8 * rng.normal(size=(len(GROUPS), WIDTH)), GROUPS)
     moved = 1.3 * prior.means + 0.4 + 0.5 * rng.normal(size=(3, WIDTH))[GROUPS]
     rows = moved[rng.integers(len(GROUPS), size=40)] + 0.4 * rng.normal(size=(40, WIDTH))
-    sample = em.Sample(rows, np.eye(WIDTH), N_EFFECTIVE, np.diag([0.01, 0, 0]))
+    sample = em.Sample(rows, np.eye(WIDTH), N_EFFECTIVE, np.diag([0.12, 0, 0]))
     start = em.Start(
         request.param, np.ones(WIDTH), np.zeros(WIDTH), np.zeros((3, WIDTH)), ~prior.free, 26
     )
@@ -75,7 +75,9 @@ def test_the_offset_drifts_and_covariance_are_posterior_means(case):
     assert after.drifts[0] == pytest.approx(np.array(drifts), abs=1e-8)
 
     guess = np.outer(gains, gains) * (np.diag(prior.variances) + prior.scatter.T @ prior.scatter)
-    scatter = 26 * guess + N_EFFECTIVE * sample.rounding + sum(np.outer(d, d) / tau for d in drifts)
+    scatter = (
+        26 * guess + N_EFFECTIVE * np.diag([0.01, 0, 0]) + sum(np.outer(d, d) / tau for d in drifts)
+    )
     for (j, i), weight in np.ndenumerate(weights):
         residual = sample.rows[i] - gains * prior.means[j] - offset - drifts[GROUPS[j]]
         scatter += weight * np.outer(residual, residual)

@@ -231,7 +231,7 @@ class View:
         steps = _recording_steps(used, present[inliers])
         most = max(EFFECTIVE_ROWS, ROWS_PER_CLUSTER * len(centroids)) if source else np.inf
         # Without its rounding error, a yes/no column could be split into groups of no variance.
-        sample = Sample(used, axes, n_rows / (1 + n_rows / most), (axes.T * steps**2 / 12) @ axes)
+        sample = Sample(used, axes, n_rows / (1 + n_rows / most), (axes.T * steps**2) @ axes)
         weights = 1.0 if scaling == "none" else column_weights(used) / or_one(column_std(used))
         return cls(scaler, columns, points, centroids, prior, Selector(sample, used * weights))
 

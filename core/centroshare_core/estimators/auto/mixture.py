@@ -57,8 +57,8 @@ class Sample:
     """d×r and orthonormal. Only the gains are estimated off these axes."""
     n_effective: float
     """How many independent rows they count as."""
-    rounding: Floats
-    """r×r: the covariance that a row lost by being recorded in steps."""
+    squared_steps: Floats
+    """r×r: from the steps in which the columns are recorded. Rounding hides a twelfth of it."""
 
     @cached_property
     def rows(self) -> Floats:
@@ -348,7 +348,10 @@ def _by_group(prior: Prior, drift_variance: Floats) -> Floats:
 
 def _unseen_scatter(sample: Sample, drifts: Floats, variances: Floats) -> Floats:
     """Besides the rows' residuals, the drifts and the rounding also count towards Σ."""
-    return drifts.mT @ (drifts / variances[:, :, None]) + sample.n_effective * sample.rounding
+    return (
+        drifts.mT @ (drifts / variances[:, :, None])
+        + sample.n_effective * sample.squared_steps / 12
+    )
 
 
 def _offset(

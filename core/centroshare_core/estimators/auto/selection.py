@@ -97,20 +97,23 @@ class Selector:
         was free to choose the pairing and a gain for each axis, and pays for both.
         """
         prior, memberships = fit.prior, fit.mixture.memberships[0]
-        sizes = memberships.sum(axis=1)
+        sizes, n_groups = memberships.sum(axis=1), int((~prior.free).sum())
         seen = ~prior.free & (sizes >= LEAST_GROUP_ROWS)
         n_seen, n_axes = int(seen.sum()), self.sample.axes.shape[1]
-        if n_seen < 2:
+        if n_seen < min(n_groups, 2):
             return -np.inf
-        fitted = memberships[seen] @ self.sample.rows / sizes[seen, None]
-        ours, theirs = (
-            (means - means.mean(axis=0)) @ fit.mixture.whitening[0]
-            for means in (fitted, prior.centres[seen] @ self.sample.axes)
-        )
+        rows = self.sample.rows @ fit.mixture.whitening[0]
+        ours = memberships[seen] @ rows / sizes[seen, None]
+        theirs = prior.centres[seen] @ self.sample.axes @ fit.mixture.whitening[0]
+        if n_groups == 1:  # No arrangement, so its rows must be nearer to it than the rest are.
+            in_all = np.square(rows - theirs).sum(axis=1).mean()
+            own = np.square(ours - theirs).sum() + n_axes
+            return float(n_axes / 2 * np.log(in_all / own + 1e-12))
+        ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
         lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
         correlation = np.clip(np.vdot(ours, theirs) / (lengths + 1e-12), 0, 1 - 1e-9)
         explained = -(n_seen - 1) * n_axes / 2 * np.log1p(-(correlation**2))
-        pairings = math.perm(int((~prior.free).sum()), n_seen)
+        pairings = math.perm(n_groups, n_seen)
         return float(explained - math.log(pairings) - n_axes / 2)
 
     def rigid_evidence(self, prior: Prior, prior_rows: list[float]) -> list[float]:
@@ -224,7 +227,7 @@ class Selector:
         weights = self._guided_rows, VAGUE
         starts = [start._replace(prior_rows=rows) for rows in weights for start in starts]
         rivals = fit_mixtures(sample, prior, starts, RIGID_ROUNDS, DRIFTING_ROUNDS)
-        rivals = rivals[np.flatnonzero(_has_plausible_new_group(prior, rivals))]
+        rivals = rivals[np.flatnonzero(_has_plausible_new_group(sample, prior, rivals))]
         # But a vague Σ could stretch over a new group, or shrink until any rows seem apart.
         is_guided = rivals.prior_rows > VAGUE
         has_last = _best(rivals[np.flatnonzero(is_guided)]).in_use[0, -1]
@@ -247,15 +250,17 @@ def _best(rivals: Mixture) -> Mixture:
     return rivals[np.array([rivals.evidence.round(6).argmax()])]
 
 
-def _has_plausible_new_group(prior: Prior, mixture: Mixture) -> Flags:
+def _has_plausible_new_group(sample: Sample, prior: Prior, mixture: Mixture) -> Flags:
     """Whether the last group is unused, or is several rows that lie apart from all the others.
 
     The evidence alone would give a free group to any skewed or lumpy part of a known one.
     """
     if prior.free.all() or not prior.free.any():
         return np.ones(len(mixture.evidence), dtype=bool)
-    means = mixture.means @ mixture.whitening
-    distance = np.square(means[:, :-1] - means[:, -1:]).sum(axis=2).min(axis=1)
+    # A step counts as a standard deviation at most, or one yes/no column could make a group.
+    gaps = (mixture.means[:, :-1] - mixture.means[:, -1:]).mT
+    solved = np.linalg.solve(mixture.covariance + sample.squared_steps, gaps)
+    distance = (gaps * solved).sum(axis=1).min(axis=1)
     is_apart = distance > NEW_DISTANCE + NEW_DRIFTS * mixture.squared_drift(prior)
     is_several = (mixture.labels == len(prior.free) - 1).sum(axis=1) >= LEAST_GROUP_ROWS
     return np.asarray(~mixture.in_use[:, -1] | (is_apart & is_several))
