@@ -65,6 +65,15 @@ def test_labels_that_differ_in_case_or_spacing_are_one_group(frame):
     assert named.centroids[:, 0].tolist() == [40, 20, 30]
 
 
+def test_labels_that_differ_only_in_case_are_not_joined_if_their_rows_differ(frame):
+    genotypes = frame.assign(kind=frame.kind.map({"low": "aa", "mid": "Aa", "top": "AA"}))
+    for labels in ("kind", list(genotypes.kind)):
+        with pytest.raises(InputError, match=r"'AA' and 'Aa' differ only in case.*Rename one"):
+            extract_knowledge(genotypes, labels=labels)
+    with pytest.raises(InputError, match="differ only in case"):
+        extract_knowledge(genotypes, labels="kind", names=["AA", "Aa"], epsilon=1, bounds=(0, 50))
+
+
 def test_names_name_clusters_and_reorder_or_rename_groups(frame):
     assert extract_knowledge(frame, 3, names=["x", "y", "z"]).cluster_names == ("x", "y", "z")
     for names, first in ((["top", "low", "mid"], 40), (["x", "y", "z"], 20)):

@@ -385,7 +385,9 @@ def show_written(terminal: Terminal, *written: Path | None) -> None:
 
 
 def _share_cells(share: float | None, low: float | None, high: float | None) -> list[str | None]:
-    return [None, None] if share is None else [f"{share:.1%}", f"{low:.1%} to {high:.1%}"]
+    if share is None or (low, high) == (0, 1):  # No row was in any group.
+        return [None, None]
+    return [f"{share:.1%}", f"{low:.1%} to {high:.1%}"]
 
 
 def _score_name(field: str) -> str:

@@ -13,7 +13,7 @@ from centroshare_core.solvers.alternating import progress_between
 from centroshare_core.source.disclosure import Disclosure, check_disclosure
 from centroshare_core.source.dp.release import noisy_release, read_bounded
 from centroshare_core.source.guards import guarded_release
-from centroshare_core.source.naming import Profile, arrange, describe
+from centroshare_core.source.naming import Profile, arrange, describe, refuse_joining_unlike_groups
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.source.records import open_records
 from centroshare_core.source.release import Withheld
@@ -71,6 +71,7 @@ def extract(data: Any, n_clusters: int | str | None = None, **options: Any) -> E
             reading = open_records(data, asked, rng, progress_between(progress, 0, READ))
             records = stack.enter_context(reading)
             refuse_codes(records.sample)
+            refuse_joining_unlike_groups(records.sample)
             progress(READ)
             averaging = progress_between(progress, READ, AVERAGED)
             release = guarded_release(records, asked, rng, averaging)

@@ -1,11 +1,13 @@
 """Order and name the clusters from what is published, and profile them to help choose names."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, combinations, count, islice
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 from centroshare_core.errors import InputError
@@ -15,14 +17,39 @@ from centroshare_core.solvers.matching import UNMATCHED, in_source_order
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.source.release import Release
 from centroshare_core.tables.columns import match_names
+from centroshare_core.tables.features import Features
 from centroshare_core.tables.labels import Labels, label_key
 from centroshare_core.utils.typing import Floats
+from centroshare_core.utils.validation import MIN_GROUP_SIZE
 from centroshare_core.utils.wording import list_names
 
 Direction = Literal["higher", "lower"]
 MOST_TRAITS = 3
 # In units of `scale`.
 LEAST_GAP = 0.25
+# In standard errors: too far for chance, even among thousands of columns.
+UNLIKE_SCORE = 5.0
+
+
+def refuse_joining_unlike_groups(sample: Features) -> None:
+    """Labels that differ only in case are one group, but genotypes such as AA and Aa are not."""
+    if sample.labels is None or (typed := sample.labels.as_typed) is None:
+        return
+    spellings = defaultdict(list)
+    for code in np.flatnonzero(typed.sizes >= MIN_GROUP_SIZE).tolist():
+        spellings[label_key(typed.names[code])].append(code)
+    for one, other in chain.from_iterable(combinations(each, 2) for each in spellings.values()):
+        if typed.names[one].split() == typed.names[other].split():
+            continue
+        ours, theirs = (pd.DataFrame(sample.values[typed.codes == code]) for code in (one, other))
+        gaps, variance = (ours.mean() - theirs.mean()).abs(), (ours.var() + theirs.var()) / 2
+        error = np.sqrt(variance * (1 / ours.count() + 1 / theirs.count()))
+        if ((gaps > np.sqrt(variance)) & (gaps > UNLIKE_SCORE * error)).any():
+            raise InputError(
+                "labels",
+                f"{typed.names[one]!r} and {typed.names[other]!r} differ only in case, but their "
+                "rows differ. Rename one to keep them apart, or spell them alike to join them.",
+            )
 
 
 def arrange(release: Release, labels: Labels | None, options: ExtractOptions) -> Release:

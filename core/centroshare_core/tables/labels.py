@@ -30,6 +30,8 @@ class Labels(NamedTuple):
     codes: Integers
     names: list[str]
     """In sorted order."""
+    as_typed: "Labels | None" = None
+    """With each spelling apart, if any were joined."""
 
     @classmethod
     def of(cls, values: Any) -> Self:
@@ -42,7 +44,8 @@ class Labels(NamedTuple):
             variants[label_key(spelling)][spelling] += size
         commonest = {counts.most_common(1)[0][0] for key, counts in variants.items() if key}
         names = [name for name in dict.fromkeys(spellings) if name in commonest]
-        return cls(cls(codes, spellings).codes_in(names), names)
+        typed = cls(codes, spellings)
+        return cls(typed.codes_in(names), names, typed if len(names) < len(spellings) else None)
 
     @property
     def sizes(self) -> Integers:

@@ -21,7 +21,7 @@ from centroshare_core.source.release import Exposure, Release, Totals, Withheld,
 from centroshare_core.tables import ColumnOptions, Features, open_table
 from centroshare_core.tables.columns import match_names, reasons_by_name
 from centroshare_core.tables.features import Columns, select
-from centroshare_core.tables.labels import UNLABELLED, Labels, as_labels
+from centroshare_core.tables.labels import UNLABELLED, Labels, as_labels, label_key
 from centroshare_core.tables.layout import RowByRow
 from centroshare_core.utils.typing import Flags, Floats
 from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE, Number
@@ -157,6 +157,9 @@ def _check_private(options: ExtractOptions) -> None:
         raise InputError("method", "must be 'kmeans' with epsilon.")
     if options.min_group_size != MIN_GROUP_SIZE:
         raise InputError("min_group_size", "cannot go with epsilon: the groups' sizes are private.")
+    names = options.names if options.labels is not None and options.names else ()
+    if len(set(map(label_key, names))) < len(names):
+        raise InputError("names", "has two that differ only in case or spacing. Rename one group.")
 
 
 def read_bounded(data: Any, options: ExtractOptions) -> tuple[Records, Floats]:
@@ -208,7 +211,7 @@ def _bounds_by_position(columns: Columns, bounds: Any, options: ColumnOptions) -
 
 def noisy_release(rows: Features, bounds: Floats, options: ExtractOptions) -> Release:
     assert options.epsilon is not None
-    groups, listed = rows.labels or (None, [])
+    groups, listed = (rows.labels.codes, rows.labels.names) if rows.labels else (None, [])
     noisy = private_release(
         rows.values,
         bounds,
