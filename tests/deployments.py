@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -132,9 +131,8 @@ class Server(Process):
     """`centroshare serve`, with its data under `folder`. Keyword arguments are its settings."""
 
     def __init__(self, folder, *flags, prefix=(), wait=True, **settings):
-        # Not under `folder`, whose path may be too long for a socket.
-        self._temporary = tempfile.TemporaryDirectory()
-        self.temporary = Path(self._temporary.name)
+        self.temporary = folder / "tmp"
+        self.temporary.mkdir(parents=True, exist_ok=True)
         defaults = {"data_dir": folder / "data", "admin_key": ADMIN_KEY, "port": free_port()}
         self.settings = defaults | {"TMPDIR": self.temporary} | settings
         self.data_dir, self.admin_key = self.settings["data_dir"], self.settings["admin_key"]
@@ -202,8 +200,7 @@ class Server(Process):
     def __exit__(self, *error):
         for client in self._clients:
             client.close()
-        with self._temporary:
-            super().__exit__(*error)
+        super().__exit__(*error)
 
 
 def _has_job(horse):

@@ -8,6 +8,7 @@ from typing import Any
 
 import mimeparse
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from fastapi import Depends, Request
@@ -132,11 +133,14 @@ def _as_csv(stored: StoredResult) -> Iterator[bytes]:
 
 def _as_parquet(stored: StoredResult) -> Iterator[bytes]:
     written = io.BytesIO()
-    parts = map(_arrow, _blocks(stored, BINARY_BLOCK_BYTES, FEWEST_PARQUET_ROWS))
-    first = next(parts)
+    blocks = _blocks(stored, BINARY_BLOCK_BYTES, FEWEST_PARQUET_ROWS)
+    # With pandas' metadata, by which it reads whole numbers with gaps as whole numbers.
+    first = pa.Table.from_pandas(
+        pd.DataFrame(next(blocks).columns()), preserve_index=False, nthreads=1
+    )
     with pq.ParquetWriter(written, first.schema) as writer:
         writer.write_table(first)
-        for part in parts:
+        for part in map(_arrow, blocks):
             yield written.getvalue()
             written.seek(0)  # Arrow counts the bytes itself, so the footer's offsets stay right.
             written.truncate()

@@ -32,7 +32,8 @@ STOP_SECONDS = 8
 BACKLOG = 2048
 # The API of a `serve` that was just killed needs a moment to notice and let go of the port.
 BIND_SECONDS = 1.5
-LONGEST_SOCKET_PATH = 100
+# A socket's path may have about 100 bytes, of which the helpers' socket takes 32.
+LONGEST_SOCKET_FOLDER = 68
 REDIS_OPTIONS = {
     "port": "0",
     "unixsocket": "socket",
@@ -169,12 +170,19 @@ def private_redis(folder: Path) -> Iterator[tuple[Child, str]]:
 
 @contextmanager
 def _socket_url(folder: Path) -> Iterator[str]:
-    with ExitStack() as stack:
-        if len(bytes(folder / "socket")) > LONGEST_SOCKET_PATH:
-            link = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))) / "redis"
-            link.symlink_to(folder)
-            folder = link
-        yield f"unix://{quote(str(folder / 'socket'))}"
+    with _short_path(folder) as path:
+        yield f"unix://{quote(str(path / 'socket'))}"
+
+
+@contextmanager
+def _short_path(folder: Path) -> Iterator[Path]:
+    """The folder, or a link to it if its own path is too long for a socket in it."""
+    if len(bytes(folder)) <= LONGEST_SOCKET_FOLDER:
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:
+        (link := Path(parent, "link")).symlink_to(folder)
+        yield link
 
 
 def _try_lock(file: IO[str]) -> bool:
@@ -224,6 +232,7 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
     """Run until Ctrl-C or SIGTERM."""
     configure_logging()
     stop = _StopRequest()
+    signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # Or a terminal may stop a child that logs.
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         storage: list[Child] = []
@@ -237,10 +246,15 @@ def serve(settings: Settings, announce: Callable[[Started], None]) -> None:
         if stop.made:
             return
 
+        # The API ends by a signal, and so cannot remove its own temporary files.
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="centroshare-")))
+        env = os.environ | {"TMPDIR": str(stack.enter_context(_short_path(scratch)))}
         children: list[Child] = []
         stack.callback(Child.stop_all, children)
         port = server.fileno()
-        children.append(Child("API", _python("centroshare_service", port), pass_fds=[port]))
+        children.append(
+            Child("API", _python("centroshare_service", port), pass_fds=[port], env=env)
+        )
         children += [
             Child("worker", _python("centroshare_worker")) for _ in range(settings.workers)
         ]

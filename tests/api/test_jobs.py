@@ -143,6 +143,7 @@ def test_a_large_result_is_the_same_in_every_format(org):
         assert table["cluster"].fillna(-1).tolist() == whole["labels"]
         assert table.filter(like="membership").fillna(0).to_numpy().tolist() == whole["memberships"]
         assert np.flatnonzero(table["outlier"]).tolist() == whole["outliers"]
+    assert parquet["cluster"].dtype == "Int64"
     assert csv["cluster_name"][:2].tolist() == ["'=1+1", "south, or not"]
     assert org.http.get(path, headers={"Accept": "image/png"}).status_code == 406
 

@@ -110,6 +110,15 @@ def test_columns_that_are_nearly_all_filled_in_have_no_say():
     assert sum("values in only 10 of 200 rows" in note for note in model.notes_) == 2
 
 
+def test_a_yes_no_column_does_not_split_a_table_that_is_clustered_alone():
+    groups, scores = np.arange(150) % 2, []
+    for rng in map(np.random.default_rng, range(8)):
+        measures = rng.normal(size=(150, 3)) + np.outer(groups, [2.2, 2, 0])
+        model = TransferClustering(n_clusters=2).fit(np.c_[measures, rng.random(150) < 0.5])
+        scores.append(adjusted_rand_score(groups, model.labels_))
+    assert np.mean(scores) > 0.6
+
+
 def test_a_yes_no_column_does_not_outweigh_the_groups():
     rng, groups = np.random.default_rng(0), np.arange(1400) % 2
     rows = np.column_stack([4 * groups + rng.normal(size=1400), rng.random(1400) < 0.5])
@@ -174,7 +183,22 @@ def test_a_source_with_one_group_names_only_that_group():
     groups, only_a = np.arange(60) % 2, source(CENTRES[:1])
     model = fit(draw(groups), only_a)
     assert (model.labels_.tolist(), model.cluster_names_) == (groups.tolist(), ["a", "new 1"])
-    assert not fit(draw([1] * 60), only_a).knowledge_used_
+    assert fit(draw([0] * 60), only_a).labels_.tolist() == [0] * 60
+    for other in (1, 2, 3):
+        assert not fit(draw([other] * 60), only_a).knowledge_used_
+
+
+@pytest.mark.parametrize("n_groups", [1, 3])
+def test_wide_knowledge_alone_names_a_near_row_and_not_a_far_one(n_groups):
+    centres = np.random.default_rng(0).normal(20, 2, (n_groups, 30))
+    model = model_of(Knowledge(centres, scale=np.hypot(centres.std(axis=0), 1)))
+    aside = np.linalg.svd(centres - centres[0])[2][-1]  # No two centres differ along it.
+    assert model.assign([centres[0] + aside, centres[0] + 100 * aside]).labels.tolist() == [0, -1]
+
+
+def test_one_wide_row_is_one_cluster_with_all_of_the_share():
+    (only,) = TransferClustering().fit(np.arange(30.0)[None]).clusters_
+    assert (only["size"], only["share_low"], only["share_high"]) == (1, 1, 1)
 
 
 def test_a_yes_no_answer_that_is_commoner_here_makes_no_new_group():

@@ -1,3 +1,4 @@
+import gzip
 import re
 import signal
 import subprocess
@@ -36,13 +37,16 @@ def test_a_deployment_from_its_first_start_through_a_backup_to_its_restoration(t
 
         done = samples.submit(org, samples.job(knowledge_id=samples.publish(org)["id"]))
         result = org.client.result(org.client.wait(done)).to_dict()
+        packed = {"file": gzip.compress(b"a,b\n1,2\n3,5\n")}  # It needs a helper process.
+        org.http.post("/previews", files=packed).raise_for_status()
         running, waiting = samples.submit(org, samples.endless_job()), samples.submit(org)
         eventually(lambda: samples.status(org, running) == "running")
         back_up, restore = code_blocks("docs/operations.md", "Backup and restore")
         run_shell(back_up, tmp_path, data_dir=server.data_dir)
         assert server.stop(signal.SIGINT) == 0
         assert server.events("job left")[-1]["status"] == "queued"
-        assert [process for process in server.left_behind if is_alive(process)] == []
+        eventually(lambda: not any(map(is_alive, server.left_behind)), 10)
+        assert list(server.temporary.iterdir()) == []
 
     run_shell(restore, tmp_path, data_dir=tmp_path / "restored")
 

@@ -52,7 +52,7 @@ SPARSE = 0.5
 FARTHEST = 1e4
 # Three things make names less sure than the mixture has them: the groups' drift, the source's
 # shortfall, and few rows for each value of the means. Their weights in the squared temperature:
-TEMPERING = (4.0, 2.0, 1.0)
+TEMPERING = (4.0, 2.0, 0.75)
 # Other hypotheses have a vote on the names, which halves with about this many nats of evidence.
 RIVAL_NATS = 3.0
 # A name is given only if it is likelier than not, by more than a rounding error.
@@ -283,7 +283,15 @@ def _axes(points: Floats, prior: Prior) -> Floats:
     if points.shape[1] <= most:
         return np.eye(points.shape[1])
     clouds = [(each - each.mean(axis=0)) / np.sqrt(len(each)) for each in (points, prior.means)]
-    return principal_axes(np.vstack(clouds), np.random.default_rng(0), most)
+    axes = principal_axes(np.vstack(clouds), np.random.default_rng(0), most)
+    return axes if axes.any() else _completed(axes[:, :0])
+
+
+def _completed(axes: Floats) -> Floats:
+    """With random directions added, so that a row which is far off the axes still seems far."""
+    n_more = max(min(LEAST_AXES, len(axes)) - axes.shape[1], 0)
+    more = np.random.default_rng(0).normal(size=(len(axes), n_more))
+    return np.asarray(np.linalg.qr(np.hstack([axes, more]))[0] if n_more else axes)
 
 
 def _recording_steps(points: Floats, present: Flags) -> Floats:
@@ -438,7 +446,10 @@ def model_of(knowledge: Knowledge) -> Model:
     """
     everything = np.ones(knowledge.n_features, dtype=bool)
     view = View.of(knowledge.centroids, knowledge, everything, "auto")
-    mixture = guess_mixture(view.selector.sample, view.prior)
+    axes = _completed(view.selector.sample.axes)
+    sample = replace(view.selector.sample, axes=axes, squared_steps=0 * axes.T @ axes)
+    view = replace(view, selector=replace(view.selector, sample=sample))
+    mixture = guess_mixture(sample, view.prior)
     fit = Fit(view.prior, mixture, mixture, [0.0], converged=True)
     solution = _solution(view, fit, np.arange(knowledge.n_clusters))
     assert solution.scaler is not None

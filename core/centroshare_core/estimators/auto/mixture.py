@@ -333,7 +333,8 @@ def _gains(
 def _drift_variance(
     mixture: Mixture, prior: Prior, totals: Floats, residuals: Floats, may_drift: Flags
 ) -> Floats:
-    """The τ² under which the groups' mean residuals are likeliest."""
+    """The τ² under which the groups' mean residuals are likeliest. One group cannot show it."""
+    may_drift = may_drift & ((~prior.free).sum() > 1)
     whitened = (residuals - totals[:, :, None] * mixture.offset[:, None]) @ mixture.whitening
     options = DRIFT_VARIANCES[:, None, None]
     explained = np.square(whitened).sum(axis=2) * options / (1 + totals * options)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist
 
 from centroshare_core.estimators.auto.mixture import (
     Mixture,
@@ -77,6 +77,9 @@ class Selector:
         Failing that, its groups may drift. Any centroids fit with that freedom, so the rows must
         then have groups, and these must still lie as the source's do.
         """
+        if len(source.free) == 1:  # It is one cloud itself, so it fits if it keeps any row.
+            kept = self.fit_source(source, 2).mixture.memberships[0, 0].sum()
+            return Assessment(float(kept - 0.5), 0)
         n_axes, n_rows = self.sample.axes.shape[1], self.sample.n_effective
         cloud = Prior.of_centroids(np.zeros_like(source.means[:1]), np.zeros(1, dtype=np.int64))
         independent, correlated = self.rigid_evidence(cloud, [FIXED, VAGUE])
@@ -100,15 +103,11 @@ class Selector:
         sizes, n_groups = memberships.sum(axis=1), int((~prior.free).sum())
         seen = ~prior.free & (sizes >= LEAST_GROUP_ROWS)
         n_seen, n_axes = int(seen.sum()), self.sample.axes.shape[1]
-        if n_seen < min(n_groups, 2):
+        if n_seen < 2:
             return -np.inf
         rows = self.sample.rows @ fit.mixture.whitening[0]
         ours = memberships[seen] @ rows / sizes[seen, None]
         theirs = prior.centres[seen] @ self.sample.axes @ fit.mixture.whitening[0]
-        if n_groups == 1:  # No arrangement, so its rows must be nearer to it than the rest are.
-            in_all = np.square(rows - theirs).sum(axis=1).mean()
-            own = np.square(ours - theirs).sum() + n_axes
-            return float(n_axes / 2 * np.log(in_all / own + 1e-12))
         ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
         lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
         correlation = np.clip(np.vdot(ours, theirs) / (lengths + 1e-12), 0, 1 - 1e-9)
@@ -128,6 +127,8 @@ class Selector:
         shifts = [(shift, False) for shift in Shift] + [(Shift.OFFSET, True)]
         starts = [self._start(source, *shift) for shift in shifts]
         prior, fit, starts = source, None, [*starts, self._paired_start(source)]
+        if len(source.free) == 1:  # A shift would put its only group on any rows at all.
+            starts = starts[:1]
         if len(source.free) >= most_groups:
             return self._choose(source, starts)
         while len(prior.free) < most_groups:
@@ -182,7 +183,7 @@ class Selector:
 
     @cached_property
     def _dendrogram(self) -> Floats:
-        return np.asarray(linkage(self.dendrogram_points, "ward"), dtype=np.float64)
+        return np.asarray(linkage(pdist(self.dendrogram_points), "ward"), dtype=np.float64)
 
     def _start(
         self, prior: Prior, shift: Shift, from_moments: bool, prior_rows: float | None = None
