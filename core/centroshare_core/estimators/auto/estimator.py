@@ -52,7 +52,7 @@ SPARSE = 0.5
 FARTHEST = 1e4
 # Three things make names less sure than the mixture has them: the groups' drift, the source's
 # shortfall, and few rows for each value of the means. Their weights in the squared temperature:
-TEMPERING = (4.0, 2.0, 0.75)
+TEMPERING = (3.0, 2.0, 0.6)
 # Other hypotheses have a vote on the names, which halves with about this many nats of evidence.
 RIVAL_NATS = 3.0
 # A name is given only if it is likelier than not, by more than a rounding error.

@@ -82,16 +82,16 @@ class Selector:
             return Assessment(float(kept - 0.5), 0)
         n_axes, n_rows = self.sample.axes.shape[1], self.sample.n_effective
         cloud = Prior.of_centroids(np.zeros_like(source.means[:1]), np.zeros(1, dtype=np.int64))
-        independent, correlated = self.rigid_evidence(cloud, [FIXED, VAGUE])
+        independent, guided, vague = self.rigid_evidence(cloud, [FIXED, self._guided_rows, VAGUE])
         (published,) = self.rigid_evidence(source, [FIXED])
-        best_cloud, luck = max(independent, correlated), 1 / (1 + (n_axes / CHANCE_AXES) ** 2)
+        best_cloud, luck = max(independent, vague), 1 / (1 + (n_axes / CHANCE_AXES) ** 2)
         tolerance = TOLERANCE * float(np.clip(n_axes - CHANCE_AXES + 1, 0, TOLERATED_AXES))
         tolerance *= min(n_rows / TOLERATED_ROWS, 1) ** 0.5
         log_factor = published - independent - luck * (best_cloud - independent) + tolerance
         if log_factor <= 0:
             fit = self.fit_source(source, len(source.free) + 1)
             log_factor = max(log_factor, min(fit.history[-1] - best_cloud, self.resemblance(fit)))
-        return Assessment(log_factor, max(best_cloud - published, 0) / n_rows)
+        return Assessment(log_factor, max(guided - published, 0) / n_rows)
 
     def resemblance(self, fit: Fit) -> float:
         """The log Bayes factor that the fitted groups lie about each other as the source's do.
