@@ -1,6 +1,7 @@
 """The time that a fit takes, as a multiple of scikit-learn's k-means with ten starts."""
 
 import timeit
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,13 @@ def cost() -> pd.DataFrame:
                 "offset": source + OFFSET,
                 "unrelated": _blobs(SOURCE_ROWS, width, count, 1),
             }
-            kmeans = _seconds(KMeans(count, n_init=10, random_state=0), target, repeats)
-            record = {"KMeans, ms": 1000 * kmeans}
-            for name, rows in sources.items():
-                auto = TransferClustering(extract_knowledge(rows, count, random_state=0))
-                record[name] = _seconds(auto.set_params(random_state=0), target, repeats) / kmeans
+            models = [KMeans(count, n_init=10, random_state=0)] + [
+                TransferClustering(extract_knowledge(rows, count, random_state=0), random_state=0)
+                for rows in sources.values()
+            ]
+            kmeans, *ours = _seconds(models, target, repeats)
+            record = {"KMeans, ms": 1000 * np.median(kmeans)}
+            record |= zip(sources, np.median(ours / kmeans, axis=1), strict=True)
             records[f"{total:,}×{width}, {count} clusters"] = record
     return pd.DataFrame(records).T.rename_axis("target")
 
@@ -42,6 +45,10 @@ def _blobs(total: int, width: int, count: int, seed: int) -> Floats:
     return make_blobs(total, width, centers=count, cluster_std=DEVIATION, random_state=seed)[0]
 
 
-def _seconds(model: Any, rows: Floats, repeats: int) -> float:
-    model.fit(rows)  # The first fit loads the compiled kernels.
-    return float(np.median(timeit.repeat(lambda: model.fit(rows), number=1, repeat=repeats)))
+def _seconds(models: list[Any], rows: Floats, repeats: int) -> Floats:
+    """In turns, so that a slow spell of the machine slows them all. The first round warms up."""
+    rounds = [
+        [timeit.timeit(partial(model.fit, rows), number=1) for model in models]
+        for _ in range(1 + repeats)
+    ]
+    return np.transpose(rounds[1:])

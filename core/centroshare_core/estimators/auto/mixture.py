@@ -334,7 +334,8 @@ def _drift_variance(
     mixture: Mixture, prior: Prior, totals: Floats, residuals: Floats, may_drift: Flags
 ) -> Floats:
     """The τ² under which the groups' mean residuals are likeliest. One group cannot show it."""
-    may_drift = may_drift & ((~prior.free).sum() > 1)
+    if not may_drift.any() or (~prior.free).sum() < 2:
+        return np.full(len(totals), DRIFT_VARIANCES[0])
     whitened = (residuals - totals[:, :, None] * mixture.offset[:, None]) @ mixture.whitening
     options = DRIFT_VARIANCES[:, None, None]
     explained = np.square(whitened).sum(axis=2) * options / (1 + totals * options)
@@ -349,10 +350,8 @@ def _by_group(prior: Prior, drift_variance: Floats) -> Floats:
 
 def _unseen_scatter(sample: Sample, drifts: Floats, variances: Floats) -> Floats:
     """Besides the rows' residuals, the drifts and the rounding also count towards Σ."""
-    return (
-        drifts.mT @ (drifts / variances[:, :, None])
-        + sample.n_effective * sample.squared_steps / 12
-    )
+    rounding = sample.n_effective * sample.squared_steps / 12
+    return drifts.mT @ (drifts / variances[:, :, None]) + rounding
 
 
 def _offset(

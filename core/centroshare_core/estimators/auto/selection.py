@@ -227,7 +227,8 @@ class Selector:
         # Centroids say little of the columns' correlations, so the guess at Σ may be far out.
         weights = self._guided_rows, VAGUE
         starts = [start._replace(prior_rows=rows) for rows in weights for start in starts]
-        rivals = fit_mixtures(sample, prior, starts, RIGID_ROUNDS, DRIFTING_ROUNDS)
+        n_rigid = 0 if prior.free.all() else RIGID_ROUNDS
+        rivals = fit_mixtures(sample, prior, starts, n_rigid, DRIFTING_ROUNDS)
         rivals = rivals[np.flatnonzero(_has_plausible_new_group(sample, prior, rivals))]
         # But a vague Σ could stretch over a new group, or shrink until any rows seem apart.
         is_guided = rivals.prior_rows > VAGUE
