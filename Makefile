@@ -20,7 +20,7 @@ test: $(VENV)/.development
 	$(VENV)/bin/python -c "from centroshare_worker.warming import warm_up; warm_up()"
 	@# The tests' processes outnumber the cores, so idle threads must sleep and not spin.
 	OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive \
-		$(VENV)/bin/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+		$(VENV)/bin/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.development
 	$(VENV)/bin/ruff check

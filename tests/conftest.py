@@ -55,7 +55,7 @@ def page(browser):
 @pytest.fixture(scope="session")
 def deployment(tmp_path_factory):
     """One real `centroshare serve`. Tests stay apart on it by having their own organisations."""
-    with Server(tmp_path_factory.mktemp("deployment")) as server:
+    with Server(tmp_path_factory.mktemp("deployment"), workers=2) as server:
         yield server
 
 

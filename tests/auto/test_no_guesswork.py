@@ -66,6 +66,13 @@ def test_a_site_with_one_group_in_a_nearby_unit_gets_no_wrong_name_in_silence(
     )
 
 
+def test_one_known_species_keeps_its_name_beside_one_that_the_source_lacks(birds):
+    survey = pd.read_csv(PENGUINS / "survey.csv").query("species != 'Chinstrap'")
+    lacking = extract_knowledge(survey, labels="species", columns=COLUMNS)
+    names = cluster(birds, lacking).to_frame()["cluster_name"]
+    assert (names == birds["species"].replace("Chinstrap", "new 1")).mean() > 0.9
+
+
 def test_groups_that_only_a_lacking_column_tells_apart_get_neither_name(knowledge):
     birds = pd.concat(pd.read_csv(PENGUINS / f"{name}.csv") for name in ("dream", "biscoe"))
     birds = birds.dropna(subset=COLUMNS)

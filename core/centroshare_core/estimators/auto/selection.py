@@ -103,15 +103,19 @@ class Selector:
         sizes, n_groups = memberships.sum(axis=1), int((~prior.free).sum())
         seen = ~prior.free & (sizes >= LEAST_GROUP_ROWS)
         n_seen, n_axes = int(seen.sum()), self.sample.axes.shape[1]
-        if n_seen < 2:
+        if n_seen < (1 if fit.mixture.shift[0] == Shift.NONE else 2):  # A shift can place any one.
             return -np.inf
         rows = self.sample.rows @ fit.mixture.whitening[0]
         ours = memberships[seen] @ rows / sizes[seen, None]
         theirs = prior.centres[seen] @ self.sample.axes @ fit.mixture.whitening[0]
-        ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
-        lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
-        correlation = np.clip(np.vdot(ours, theirs) / (lengths + 1e-12), 0, 1 - 1e-9)
-        explained = -(n_seen - 1) * n_axes / 2 * np.log1p(-(correlation**2))
+        if n_seen == 1:  # No arrangement: it must lie on its centroid, as the other rows do not.
+            residual = np.square(ours - theirs).sum() + n_axes / sizes[seen].sum()
+            unexplained = residual / (np.square(rows - theirs).sum(axis=1).mean() + 1e-12)
+        else:
+            ours, theirs = ours - ours.mean(axis=0), theirs - theirs.mean(axis=0)
+            lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
+            unexplained = 1 - np.clip(np.vdot(ours, theirs) / (lengths + 1e-12), 0, 1 - 1e-9) ** 2
+        explained = -max(n_seen - 1, 1) * n_axes / 2 * np.log(unexplained)
         pairings = math.perm(n_groups, n_seen)
         return float(explained - math.log(pairings) - n_axes / 2)
 
