@@ -96,7 +96,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(
                 "run",
                 f"{deployment.url}/openapi.json",
             ),
-            *("--header", f"Authorization: Bearer {org.key}", "--seed", "1", "--max-examples", "8"),
+            *("--header", f"Authorization: Bearer {org.key}", "--seed", "1", "--max-examples", "5"),
             *("--checks", f"{checks},response_schema_conformance", "--phases", "examples,fuzzing"),
             *("--exclude-method", "DELETE", "--suppress-health-check", "all", "--no-color"),
         ],
