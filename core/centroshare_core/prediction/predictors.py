@@ -35,6 +35,11 @@ class Prediction(NamedTuple):
     distances: Floats
     """Squared, from each point to its own centre, in the predictor's own metric."""
 
+    @classmethod
+    def empty(cls, n_rows: int, n_clusters: int) -> Self:
+        """To be filled a block of rows at a time."""
+        return cls(np.empty(n_rows, np.int64), np.empty((n_rows, n_clusters)), np.empty(n_rows))
+
     def to_assignment(
         self,
         values_used: Integers,
@@ -114,9 +119,7 @@ class MixturePredictor:
     @one_blas_thread()
     def predict(self, points: Floats, centres: Floats) -> Prediction:
         n_rows, n_axes, far = len(points), self.projection.shape[1], self.far
-        found = Prediction(
-            np.empty(n_rows, dtype=np.int64), np.empty((n_rows, len(centres))), np.empty(n_rows)
-        )
+        found = Prediction.empty(n_rows, len(centres))
         points, centres = impute(points, centres), centres @ self.projection
         base = np.log(self.sizes + CONCENTRATION) - n_axes * np.log(self.stretch) / 2
 
@@ -171,9 +174,7 @@ class StudentPredictor:
     @one_blas_thread()
     def predict(self, points: Floats, centres: Floats) -> Prediction:
         n_rows, far = len(points), self.far
-        found = Prediction(
-            np.empty(n_rows, dtype=np.int64), np.empty((n_rows, len(centres))), np.empty(n_rows)
-        )
+        found = Prediction.empty(n_rows, len(centres))
 
         def predict_block(block: slice) -> None:
             densities, least = self.densities(points[block], centres)

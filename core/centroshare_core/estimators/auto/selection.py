@@ -128,17 +128,18 @@ class Selector:
 
     def fit_source(self, source: Prior, most_groups: int) -> Fit:
         """The best account of the site, with as many new groups as the rows support."""
-        shifts = [(shift, False) for shift in Shift] + [(Shift.OFFSET, True)]
-        starts = [self._start(source, *shift) for shift in shifts]
-        prior, fit, starts = source, None, [*starts, self._paired_start(source)]
-        if len(source.free) == 1:  # A shift would put its only group on any rows at all.
-            starts = starts[:1]
+        shifted, paired = [self._start(source, Shift.NONE, False)], []
+        if len(source.free) > 1:  # A shift would put a single group on any rows at all.
+            shifts = (Shift.OFFSET, False), (Shift.GAIN, False), (Shift.OFFSET, True)
+            shifted += [self._start(source, *shift) for shift in shifts]
+            paired = [self._paired_start(source)]
+        prior, fit, starts = source, None, shifted + paired
         if len(source.free) >= most_groups:
             return self._choose(source, starts)
         while len(prior.free) < most_groups:
             wider = prior.with_free_group()
             without = [_padded(start, np.zeros_like(start.offset), False) for start in starts]
-            added = self._widened(prior, starts[: len(shifts)])
+            added = self._widened(prior, starts[: len(shifted)])
             candidate = self._choose(wider, without + added)
             if not candidate.mixture.in_use[0, -1]:
                 return fit or candidate
