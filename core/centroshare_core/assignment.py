@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from centroshare_core.kernels.runtime import map_blocks
+from centroshare_core.moments import map_rows
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_schemas.notes import Note, sentences
 
@@ -61,7 +62,10 @@ class Assignment:
     def columns(self) -> dict[str, Any]:
         """As they stand beside the user's table, for people. A row with no cluster has no name."""
         unnamed = self.labels == NO_CLUSTER
-        shares = self.memberships.round(DECIMALS_SHOWN)
+        shares = np.empty(self.memberships.shape, order="F")  # Then no writer copies a column.
+        map_rows(
+            lambda at: np.copyto(shares[at], self.memberships[at].round(DECIMALS_SHOWN)), shares
+        )
         shares[self.values_used == 0] = np.nan
         own = shares[np.arange(len(shares)), self.labels]
         return {
@@ -172,6 +176,6 @@ def find_borderline(memberships: Floats, labels: Integers) -> Flags:
         borderline[block] = (strong.sum(axis=0, dtype=np.int32) > 1) & (own > 0)
 
     map_blocks(flag, len(labels), memberships.shape[1], most=BLOCK_ROWS)
-    unlabelled = np.flatnonzero(labels == NO_CLUSTER)
-    borderline[unlabelled] = memberships[unlabelled].any(axis=1)
+    if len(unlabelled := (labels == NO_CLUSTER).nonzero()[0]):
+        borderline[unlabelled] = memberships[unlabelled].any(axis=1)
     return borderline

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from centroshare_core.kernels.runtime import Result, map_blocks, map_items
+from centroshare_core.utils.ranges import column_range
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 LEAST_WITHIN = 0.1
-BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 17, 64
+BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 18, 64
 # In multiplications for each value.
 SORT_COST = 4
 
@@ -22,6 +22,8 @@ def within_variance(total: Floats | float, between: Floats) -> Floats:
 
 def group_sums(values: Floats, groups: Integers, n_groups: int) -> Floats:
     """K×d, added in the rows' order. A row whose group is negative is in none."""
+    from scipy.sparse import csc_array  # Reading a table needs this module, but not SciPy.
+
     is_member = groups >= 0
     members = np.ones(is_member.sum()), groups[is_member], np.append(0, is_member.cumsum())
     return np.asarray(csc_array(members, shape=(n_groups, len(groups))) @ values)
@@ -103,22 +105,36 @@ class Moments:
     @classmethod
     def of_rows(cls, values: Floats, origin: Floats | None = None) -> Self:
         """Of one group. By default about its highest values, so that a constant's mean is exact."""
-        highest = np.fmax.reduce(values, axis=0)
+        lowest, highest = column_range(values)
         moments = cls(1, highest if origin is None else origin)
         np.fmax(highest, moments.highest, out=moments.highest)
-        np.fmin(np.fmin.reduce(values, axis=0), moments.lowest, out=moments.lowest)
+        np.fmin(lowest, moments.lowest, out=moments.lowest)
         offsets = values - moments.origin
         moments.sizes[0] = moments.observed[0] = len(values)
-        moments._sums[0] = offsets.sum(axis=0)
+        moments._sums[0] = np.einsum("ij->j", offsets)
         if np.isnan(moments._sums).any():
             missing = np.isnan(offsets)
             np.copyto(offsets, 0.0, where=missing)
             moments.observed[0] -= missing.sum(axis=0)
-            moments._sums[0] = offsets.sum(axis=0)
+            moments._sums[0] = np.einsum("ij->j", offsets)
         moments._squares[0] = np.einsum("ij,ij->j", offsets, offsets)
         return moments
 
-    def merge(self, other: Self, groups: slice = slice(None)) -> None:
+    @classmethod
+    def of_table(cls, values: Floats, limits: tuple[Floats, Floats] | None = None) -> Self:
+        """As `of_rows`, but with no copy of them all. The values are clipped to any `limits`."""
+        origin = (values[0] if limits is None else limits[1]).copy()
+        origin[np.isnan(origin)] = column_range(values[:, np.isnan(origin)])[1]
+        whole = cls(1, origin)
+
+        def measure(at: slice) -> "Moments":
+            return cls.of_rows(values[at].clip(*limits) if limits else values[at], whole.origin)
+
+        for part in map_rows(measure, values):
+            whole.merge(part)
+        return whole
+
+    def merge(self, other: "Moments", groups: slice = slice(None)) -> None:
         """Take in the moments of other rows of these groups, about the same origin."""
         self.sizes[groups] += other.sizes
         self.observed[groups] += other.observed

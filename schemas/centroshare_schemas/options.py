@@ -130,7 +130,7 @@ class TableOptions(ColumnOptions, ReadOptions):
 class Preparation(Options):
     """How a client took a job's features out of a table, which the deployment never sees."""
 
-    options: TableOptions = TableOptions()
+    options: TableOptions = Field(default_factory=TableOptions)
     """What the job's model needs to read the next such table."""
     n_columns: Line | None = None
     categories: dict[Heading, Headings] = {}

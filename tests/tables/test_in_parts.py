@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from centroshare_core import moments
 from centroshare_core.tables import read_table, select, text_grid, write, write_table
 from centroshare_core.utils.ranges import column_range
 
@@ -34,3 +35,12 @@ def test_a_word_for_missing_is_read_in_whichever_block_has_it(monkeypatch):
     text = "mass,depth\n" + "".join(f"{cell},2.5\n" for cell in cells)
     values = select(read_table(io.BytesIO(text.encode()))).values
     assert np.argwhere(np.isnan(values)).tolist() == [[700, 0], [1_599, 0]]
+
+
+def test_the_moments_of_a_table_in_parts_are_those_of_the_whole(monkeypatch):
+    monkeypatch.setattr(moments, "BLOCK_CELLS", 1)
+    rows = np.random.default_rng(0).normal(1e9, 1, size=(300, 3))
+    rows[:100, 0], rows[:, 1] = np.nan, 0.1
+    found = moments.Moments.of_table(rows)
+    assert (found.means()[0, 1], found.column_std()[1]) == (0.1, 0)
+    np.testing.assert_allclose(found.column_std()[::2], np.nanstd(rows[:, ::2], axis=0), 1e-9)

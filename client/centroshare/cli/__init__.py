@@ -67,7 +67,7 @@ FAMILIES: dict[str, type[Family]] = {
     "trust": knowledge.TrustCommands,
     "org": accounts.OrgCommands,
 }
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
+OBJECTS_BETWEEN_COLLECTIONS = 1_000_000
 SETTINGS = {
     "help_option_names": ["-h", "--help"],
     "max_content_width": 100,

@@ -197,9 +197,11 @@ def assign(
             write_beside(table, rows.columns() | added, output)
 
     show_columns(terminal, fitted.features, fitted.n_features_in, rows.details)
-    marks = np.column_stack([np.ones_like(rows.outliers), rows.borderline, rows.outliers])
+    bins, n_bins = rows.labels - NO_CLUSTER, len(rows.cluster_names) + 1
+    marked_bins = bins, bins[rows.borderline], bins[rows.outliers]
+    sizes = np.column_stack([np.bincount(each, minlength=n_bins)[1:] for each in marked_bins])
     counts = [
-        [number, name, *marks[rows.labels == number].sum(axis=0).tolist(), *_share_cells(*share)]
+        [number, name, *sizes[number].tolist(), *_share_cells(*share)]
         for number, (name, share) in enumerate(rows.shares.items())
     ]
     unlabelled = {

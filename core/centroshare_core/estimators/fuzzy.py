@@ -19,7 +19,7 @@ from centroshare_core.estimators.parameters import (
     default_fuzzifier,
 )
 from centroshare_core.kernels.rules import SHARE, SIMPLEX, SOFTMAX
-from centroshare_core.kernels.sweep import Rule
+from centroshare_core.kernels.sweep import Rule, sweep
 from centroshare_core.prediction.predictors import RulePredictor
 from centroshare_core.solvers.alternating import averaging_step, iterations_apart
 from centroshare_core.utils.typing import Floats
@@ -191,7 +191,10 @@ class QWGSDFC(SoftClusterer):
     beta: float | None = None
 
     def _choose_rule(self, problem: Problem, start: Floats) -> Rule:
-        beta = self._param("beta", lambda: default_diversity_weight(problem.rows, start))
+        rows = problem.rows
+        beta = self._param(
+            "beta", lambda: default_diversity_weight(rows, sweep(rows, start, Rule()))
+        )
         rule = Rule(SHARE, 2, power=2, offsets=beta)
         if self.beta is None:
             self._param("max_iter", lambda: _iterations_apart(problem, start, rule))

@@ -11,6 +11,7 @@ TI-KT-CM is η = 1. U follows from the centres, so an iteration is one pass that
 """
 
 from dataclasses import KW_ONLY, dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ from centroshare_core.tables.features import aligned, as_features
 from centroshare_core.utils.typing import Floats
 
 DEFAULT_M = 2.0
+FUZZY = Rule(SHARE, DEFAULT_M, power=2)
 GAMMA_RANGE = (0.1, 10.0)
 
 
@@ -97,11 +99,16 @@ class TIKTCM(KnowledgeClusterer):
 
     def _transfer(self, problem: Problem, eta: float, reference: Rule) -> Solution:
         rows, source = problem.rows, problem.source
-        beta = self._param("beta", lambda: default_diversity_weight(rows, source))
-        gamma = self._param("gamma", lambda: default_gamma(rows, source))
+        # The defaults and Ũ often ask for the same sums, and each takes a pass over the rows.
+        at_source = cache(partial(sweep, rows, source))
+        beta = self._param("beta", lambda: default_diversity_weight(rows, at_source(Rule())))
+        gamma = self._param(
+            "gamma", lambda: default_gamma(source, at_source(Rule()), at_source(FUZZY))
+        )
+        fixed = at_source(reference) if eta < 1 else None
         objective = TransferObjective(source, beta, gamma, eta)
         # A random start could tie a cluster to the wrong source centre.
-        descent = self._descend(problem, objective.step(rows, reference), source)
+        descent = self._descend(problem, objective.step(rows, fixed), source)
         centres = descent.centres
         predictor = RulePredictor(objective.rule(centres), objective.penalties(centres))
         weights = np.full(len(source), gamma / (1 + gamma))
@@ -196,11 +203,9 @@ class TransferObjective:
         offsets = self.eta * self.penalties(centres) + self.beta
         return Rule(SHARE, 2, power=2, gain=self.eta, offsets=offsets)
 
-    def step(self, rows: Floats, reference: Rule) -> Step:
-        """The update of the centres. `reference` is the rule for Ũ."""
+    def step(self, rows: Floats, fixed: Sums | None) -> Step:
+        """The update of the centres. `fixed` has the sums under Ũ, unless η is 1."""
         source, gamma, eta = self.source, self.gamma, self.eta
-        # Ũ never changes, so its sums are taken once.
-        fixed = sweep(rows, source, reference) if eta < 1 else None
 
         def step(centres: Floats) -> tuple[float, Floats]:
             sums = sweep(rows, centres, self.rule(centres))
@@ -223,24 +228,25 @@ class TransferObjective:
         return float(fixed.cost - 2 * (moves * residuals).sum() + (1 + self.gamma) * moved)
 
 
-def default_gamma(rows: Floats, source: Floats) -> float:
+def default_gamma(source: Floats, hard: Sums, fuzzy: Sums) -> float:
     """The squared error of the target's own means over that of the source's centroids.
 
     That ratio makes the centre a precision-weighted mean of the two. The target's error is its
     sampling noise plus a bias: on wide data, squared memberships draw every mean towards the
     middle. γ is kept large enough to hold the centres apart against that.
+
+    `hard` and `fuzzy` are the rows' sums at the source's centroids, under those rules.
     """
-    hard = sweep(rows, source, Rule())
     present = hard.weights > 0
     means = hard.means(source)[present]
-    fuzzy_means = sweep(rows, source, Rule(SHARE, 2, power=2)).means(source)[present]
-    sizes = hard.weights[present]
+    fuzzy_means = fuzzy.means(source)[present]
+    sizes, n_rows = hard.weights[present], hard.weights.sum()
     displacement = (sizes * np.square(means - source[present]).sum(axis=1)).sum()
-    noise = len(sizes) * (hard.cost - displacement) / max(len(rows) - len(sizes), 1)
+    noise = len(sizes) * (hard.cost - displacement) / max(n_rows - len(sizes), 1)
     bias = (sizes * np.square(fuzzy_means - means).sum(axis=1)).sum()
     drift = displacement - noise
     weakest, strongest = GAMMA_RANGE
-    if drift <= 0 or len(sizes) == len(rows):
+    if drift <= 0 or len(sizes) == n_rows:
         return strongest
     if (fuzzy_variance := fuzzy_means.var(axis=0).sum()) > 0:
         weakest = max(weakest, np.sqrt(means.var(axis=0).sum() / fuzzy_variance) - 1)

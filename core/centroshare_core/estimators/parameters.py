@@ -6,7 +6,7 @@ mean. The defaults make memberships near a border fall off as a Gaussian mixture
 
 import numpy as np
 
-from centroshare_core.kernels.sweep import nearest
+from centroshare_core.kernels.sweep import Rule, Sums, sweep
 from centroshare_core.preprocessing.scaling import FIRST_ROWS
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.validation import Choice, Number
@@ -45,12 +45,12 @@ def default_fuzzifier(rows: Floats) -> float:
 
 def default_entropy_weight(rows: Floats, centres: Floats) -> float:
     """β of MEC."""
-    return 2 * _within_variance(rows, centres)
+    return 2 * _within_variance(rows, sweep(rows, centres, Rule()))
 
 
-def default_diversity_weight(rows: Floats, centres: Floats) -> float:
+def default_diversity_weight(rows: Floats, hard: Sums) -> float:
     """β of QWGSD-FC and KT-CM. Squared memberships are soft already, so it is kept small."""
-    return 0.1 * _within_variance(rows, centres)
+    return 0.1 * _within_variance(rows, hard)
 
 
 def n_varying(rows: Floats) -> int:
@@ -61,7 +61,6 @@ def n_varying(rows: Floats) -> int:
     return max(1, rows.shape[1] - int(n_constant))
 
 
-def _within_variance(rows: Floats, centres: Floats) -> float:
-    """The variance of one feature around the nearest centre."""
-    _, distances = nearest(rows, centres)
-    return max(float(distances.mean()) / n_varying(rows), LEAST_VARIANCE)
+def _within_variance(rows: Floats, hard: Sums) -> float:
+    """The variance of one feature around the nearest centre, from the sums under that rule."""
+    return max(hard.cost / len(rows) / n_varying(rows), LEAST_VARIANCE)

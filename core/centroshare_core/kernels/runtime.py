@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any, TypeVar, cast
 
@@ -73,8 +73,7 @@ def map_blocks(
     size = max(-(-count // MOST_BLOCKS), LEAST_BLOCK_WORK // cost, least)
     size = min(size, most or size)
     blocks = [slice(start, start + size) for start in range(0, count, size)]
-    threads = min(thread_count(), len(blocks))
-    if threads <= 1:
+    if len(blocks) < 2 or (threads := min(thread_count(), len(blocks))) < 2:
         return [work(block) for block in blocks]
     # The threads help themselves, this one too: a future for each block would cost more.
     waiting, results = iter(range(len(blocks))), {}
@@ -98,12 +97,14 @@ def map_items(work: Callable[[Item], Result], items: Sequence[Item], cost: int) 
     return [result for results in each for result in results]
 
 
-_lock, _limit, _users = threading.Lock(), ExitStack(), 0
+_lock, _users = threading.Lock(), 0
+_usual_threads: list[int] = []
 
 
 @cache
-def _controller() -> Any:
-    return ThreadpoolController()  # Finding the libraries takes milliseconds.
+def _blas_libraries() -> Any:
+    """Finding them takes milliseconds, and their controller's `limit` as long as a row's label."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -113,7 +114,9 @@ def one_blas_thread() -> Iterator[None]:
     # The limit is the whole process's, so only the last to leave may lift it.
     with _lock:
         if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _usual_threads[:] = [library.num_threads for library in _blas_libraries()]
+            for library in _blas_libraries():
+                library.set_num_threads(1)
         _users += 1
     try:
         yield
@@ -121,4 +124,5 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _users -= 1
             if not _users:
-                _limit.close()
+                for library, threads in zip(_blas_libraries(), _usual_threads, strict=True):
+                    library.set_num_threads(threads)

@@ -79,7 +79,7 @@ class FittedMixture:
         posteriors, least = self.densities(points, centres)
         posteriors *= self.shares[:, :, None]
         posteriors /= posteriors.sum(axis=1, keepdims=True) + 1e-300
-        average = np.tensordot(self.weights, posteriors, 1) + 1e-300
+        average = np.einsum("m,mgn->gn", self.weights, posteriors) + 1e-300
         average **= 1 / self.temperature
         joint = self.confusion.T @ average
         joint *= (1 - self.strays) / average.sum(axis=0)

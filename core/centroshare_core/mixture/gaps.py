@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from centroshare_core.moments import members
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
 UNKNOWN = 1e6
@@ -36,10 +37,11 @@ class Unseen(NamedTuple):
 
 
 def find_gaps(missing: Flags, axes: Floats, variance: Floats | float = UNKNOWN) -> list[Gaps]:
-    counts, gaps = missing.sum(axis=1), []
-    for count in np.unique(counts[counts > 0]):
-        rows = np.flatnonzero(counts == count)
-        directions = np.sqrt(variance) * axes[missing[rows].nonzero()[1].reshape(-1, count)]
+    axes, gaps = np.sqrt(variance) * axes, []
+    for fewer, rows in members(missing.sum(axis=1) - 1):
+        count = fewer + 1
+        columns = np.flatnonzero(missing[rows]).reshape(-1, count) % len(axes)
+        directions = axes.take(columns, axis=0)
         if count > axes.shape[1]:  # Then r directions say as much.
             directions = np.asarray(np.linalg.qr(directions, mode="r"))
         gaps.append(Gaps(rows, directions))
@@ -50,26 +52,27 @@ def squared_distances(
     rows: Floats, means: Floats, whitening: Floats, gaps: Sequence[Gaps]
 ) -> tuple[Floats, Floats | float, list[Unseen]]:
     """H×J×N, from N×r rows to H×J×r means; and the number of axes on which each row is seen."""
-    rows, means = rows @ whitening, means @ whitening
-    # In place, since these arrays are most of a fit's time.
-    distances = -2 * means @ rows.mT
-    distances += np.square(means).sum(axis=2)[:, :, None]
-    distances += np.einsum("hnr,hnr->hn", rows, rows)[:, None]
+    (n_rows, n_axes), n_readings, means = rows.shape, len(means), means @ whitening
+    # |m|² - 2 m·x + |x|² as one product, since passes over the result are most of a fit's time.
+    ours = np.empty((n_readings, n_axes + 2, n_rows))
+    white = np.matmul(whitening.mT, rows.T, out=ours[:, 2:])
+    ours[:, 0], ours[:, 1] = 1, np.einsum("hrn,hrn->hn", white, white)
+    lengths = np.square(means).sum(axis=2, keepdims=True)
+    distances = np.concatenate([lengths, np.ones_like(lengths), -2 * means], axis=2) @ ours
+    # Rounding may leave a distance of 0 just under it.
     if not gaps:
-        return np.maximum(distances, 0, out=distances), rows.shape[2], []
-    n_axes, unseen = np.full((len(rows), 1, rows.shape[1]), float(rows.shape[2])), []
+        return np.abs(distances, out=distances), n_axes, []
+    n_seen, unseen = np.full((n_readings, 1, n_rows), float(n_axes)), []
     for at, directions in gaps:
-        shape = (len(rows), *directions.shape[:2], -1)
-        noise = (directions.reshape(-1, rows.shape[2]) @ whitening).reshape(shape)
+        shape = (n_readings, *directions.shape[:2], -1)
+        noise = (directions.reshape(-1, n_axes) @ whitening).reshape(shape)
         basis, log_determinant = _orthonormalised(noise)
-        residuals = np.einsum("hnkr,hnr->hnk", basis, rows[:, at])[..., None]
-        residuals = residuals - (basis.reshape(len(rows), -1, rows.shape[2]) @ means.mT).reshape(
-            shape
-        )
-        distances[:, :, at] -= np.einsum("hnkj,hnkj->hjn", residuals, residuals)
-        n_axes[:, 0, at] -= np.einsum("hnkr,hnkr->hn", basis, basis)
+        residuals = (basis.reshape(n_readings, -1, n_axes) @ -means.mT).reshape(shape)
+        residuals += np.einsum("hnkr,hnr->hnk", basis, rows[at] @ whitening)[..., None]
+        distances[:, :, at] -= np.einsum("hnkj,hnkj->hnj", residuals, residuals).mT
+        n_seen[:, 0, at] -= np.einsum("hnkr,hnkr->hn", basis, basis)
         unseen.append(Unseen(at, basis, residuals, log_determinant))
-    return np.maximum(distances, 0, out=distances), n_axes, unseen
+    return np.abs(distances, out=distances), n_seen, unseen
 
 
 def _orthonormalised(noise: Floats) -> tuple[Floats, Floats]:
@@ -77,7 +80,8 @@ def _orthonormalised(noise: Floats) -> tuple[Floats, Floats]:
 
     By forward substitution over all the rows at once, since NumPy solves small systems one by one.
     """
-    factor = np.linalg.cholesky(noise @ noise.mT + np.eye(noise.shape[2]))
+    # A copy, or NumPy would choose a routine that is slow for small matrices.
+    factor = np.linalg.cholesky(noise @ noise.mT.copy() + np.eye(noise.shape[2]))
     for k in range(noise.shape[2]):
         noise[:, :, k] -= np.einsum("hnk,hnkr->hnr", factor[:, :, k, :k], noise[:, :, :k])
         noise[:, :, k] /= factor[:, :, k, k, None]

@@ -8,10 +8,10 @@ import numpy as np
 
 from centroshare_core.mixture.gaps import Gaps, find_gaps
 from centroshare_core.mixture.priors import EFFECTIVE_ROWS
-from centroshare_core.moments import sort_columns
-from centroshare_core.preprocessing.outliers import a_few, winsorise
+from centroshare_core.moments import Moments, sort_columns
+from centroshare_core.preprocessing.outliers import a_few, core_of_sorted
 from centroshare_core.preprocessing.pca import principal_axes
-from centroshare_core.preprocessing.scaling import DECIMALS, column_std, column_weights, or_one
+from centroshare_core.preprocessing.scaling import DECIMALS, column_weights, or_one
 from centroshare_core.solvers.hierarchy import Hierarchy
 from centroshare_core.utils.typing import Flags, Floats
 
@@ -43,9 +43,11 @@ class Sample:
     def of(cls, points: Floats, centroids: Floats, n_groups: int, is_raw: bool = False) -> Self:
         """`n_groups` is the source's count, or 0. Without a source, every row counts in full."""
         # Clipped so that no square overflows, and rounded so that ties break alike in any unit.
-        points = points.clip(-1e4, 1e4).round(DECIMALS)
-        missing, steps = np.isnan(points), _recording_steps(points)
-        core = winsorise(points, a_few(len(points)))
+        points = points.clip(-1e4, 1e4)
+        missing, ordered = np.isnan(points), sort_columns(points.round(DECIMALS, out=points))
+        steps, ends = _recording_steps(ordered), core_of_sorted(ordered, a_few(len(points)))
+        del ordered
+        core = points.clip(*ends)
         if missing.any():
             core = _filled(core, missing)
             points = np.where(missing, core, points)
@@ -87,7 +89,8 @@ class Sample:
 
     def on_axes(self, variances: Floats | Flags) -> Floats:
         """r×r, from a variance for each column; or H×r×r from H×d."""
-        return np.asarray((self.axes.T * variances[..., None, :]) @ self.axes)
+        used = np.atleast_2d(variances).any(axis=0)  # Of many columns, often hardly any.
+        return np.asarray((self.axes[used].T * variances[..., None, used]) @ self.axes[used])
 
     @cached_property
     def squares(self) -> Floats:
@@ -109,7 +112,7 @@ class Sample:
         low, high = self.core.min(axis=0), self.core.max(axis=0)
         core = self.points.clip(low - (high - low) / 2, high + (high - low) / 2)
         if not self.is_raw:
-            core = core * column_weights(core) / or_one(column_std(core))
+            core *= column_weights(core) / or_one(Moments.of_table(core).column_std())
         return Hierarchy(core @ self.axes)
 
 
@@ -117,9 +120,11 @@ def _axes(points: Floats, centroids: Floats, most: int) -> Floats:
     """The columns themselves, or the principal axes of the rows and the centroids together."""
     if points.shape[1] <= most:
         return np.eye(points.shape[1])
-    clouds = [(it - it.mean(axis=0)) / np.sqrt(len(it)) for it in (points, centroids) if len(it)]
-    rng = np.random.default_rng(0)
-    axes = principal_axes(np.vstack(clouds), rng, most)
+    both, rng = np.vstack([points, centroids]), np.random.default_rng(0)
+    for cloud in filter(len, np.split(both, [len(points)])):
+        cloud -= cloud.mean(axis=0)
+        cloud /= np.sqrt(len(cloud))
+    axes = principal_axes(both, rng, most)
     axes = axes[:, axes.any(axis=0)]
     # Few rows span few axes. With random ones added, a row that is far off those still seems far.
     more = rng.normal(size=(len(axes), max(AXES - axes.shape[1], 0)))
@@ -137,12 +142,13 @@ def _filled(points: Floats, missing: Flags) -> Floats:
     return np.where(missing, centred + mean, points)
 
 
-def _recording_steps(points: Floats) -> Floats:
-    """The least gap between values in each column whose values mostly repeat, and else 0.
+def _recording_steps(ordered: Floats) -> Floats:
+    """The least gap between values in each sorted column whose values mostly repeat, and else 0.
 
     Without its rounding error, a yes/no column could be split into groups of no variance.
     """
-    steps = np.diff(sort_columns(points), axis=0)
-    rises = steps > 0
-    repeats = rises.any(axis=0) & ((steps == 0).sum(axis=0) > rises.sum(axis=0))
-    return np.where(repeats, steps.min(axis=0, where=rises, initial=np.inf), 0.0)
+    rises = ordered[1:] > ordered[:-1]
+    repeats = rises.any(axis=0) & ((ordered[1:] == ordered[:-1]).sum(axis=0) > rises.sum(axis=0))
+    least, steps = np.zeros(len(repeats)), np.diff(ordered[:, repeats], axis=0)
+    least[repeats] = steps.min(axis=0, where=rises[:, repeats], initial=np.inf)
+    return least

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
-from centroshare_core.moments import group_sums
+from centroshare_core.moments import group_sums, map_rows
 from centroshare_core.preprocessing.scaling import DECIMALS
 from centroshare_core.solvers.kmeans import kmeans
 from centroshare_core.utils.typing import Floats, Integers
@@ -44,7 +44,13 @@ def impute(points: Floats, centres: Floats) -> Floats:
     """Take each missing value from the row's nearest centre. `points` is not changed."""
     if not has_missing(points):
         return points
-    return np.where(np.isnan(points), centres[nearest_observed(points, centres)], points)
+    filled, labels = np.empty(points.shape), nearest_observed(points, centres)
+
+    def fill(at: slice) -> None:
+        filled[at] = np.where(np.isnan(points[at]), centres.take(labels[at], axis=0), points[at])
+
+    map_rows(fill, points)
+    return filled
 
 
 def impute_for_fitting(

@@ -14,12 +14,12 @@ import numpy as np
 from centroshare_core.columns import EVERY_COLUMN, NO_CODE, position_name, says_no_code
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.moments import sort_columns
 from centroshare_core.preprocessing.missing import blanked
 from centroshare_core.tables.answers import is_no_answer
 from centroshare_core.tables.features import Features
 from centroshare_core.tables.roles import can_be_nil
 from centroshare_core.utils.arcsinh import arcsinh_transform
-from centroshare_core.utils.ranges import column_range
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE
 from centroshare_schemas.notes import Note, Remedy
@@ -44,7 +44,8 @@ CHANCE = 0.1
 
 def without_codes(rows: Features, sources: Sequence[Knowledge]) -> Features:
     """Blank the values that `find_codes` finds, and say so."""
-    codes = find_codes(rows, sources)
+    if not (codes := find_codes(rows, sources)):
+        return rows
     notes = [
         Note(
             "missing_code",
@@ -91,8 +92,7 @@ def find_codes(rows: Features, sources: Sequence[Knowledge] = ()) -> list[Code]:
     values, declared, names = rows.values, rows.spec.options.missing, _option_names(rows)
     if says_no_code(declared.get(EVERY_COLUMN, ())):
         return []
-    ends = np.array(column_range(values))
-    judged = np.flatnonzero(_could_be_typed(ends).any(axis=0))
+    judged = np.flatnonzero(_could_be_typed(np.array(rows.ends)).any(axis=0))
     apart: set[Code] = set()
     zeros: list[int] = []
     n_sparse = n_with_zeros = 0
@@ -153,8 +153,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Floats) -> Self:
-        ordered = np.array(matrix.T, order="C")
-        ordered.sort()
+        ordered = sort_columns(matrix).T
         is_first = np.ones(ordered.shape, np.bool_)
         is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
         starts = np.flatnonzero(is_first)

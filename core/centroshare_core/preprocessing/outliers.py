@@ -78,11 +78,7 @@ class OutlierRule(NamedTuple):
         ignored: Flags | bool = False,
     ) -> Self:
         """As `fit`, given the columns' `core_range`."""
-        clipped = Moments(1, core[1])
-        for part in map_rows(
-            lambda at: Moments.of_rows(rows[at].clip(*core), clipped.origin), rows
-        ):
-            clipped.merge(part)
+        clipped = Moments.of_table(rows, core)
         unit = np.maximum(clipped.column_std(), scale)
         unit[unit == 0] = or_one(column_std(rows[:, unit == 0]))
         rule = cls(clipped.means()[0], np.where(ignored, np.inf, unit))

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.moments import map_rows, sort_columns
+from centroshare_core.moments import Moments, map_rows, sort_columns
 from centroshare_core.utils.arcsinh import arcsinh_transform, inverse_arcsinh
-from centroshare_core.utils.ranges import column_range
+from centroshare_core.utils.ranges import column_range, largest_size
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.serialization import as_arrays
 from centroshare_core.utils.typing import Flags, Floats
@@ -38,17 +39,15 @@ class Scaler:
         least = np.where(knowledge.blank, LARGEST_VALUE, 0.0) if knowledge else 0.0
         if scaling == "none":
             return cls(_origin_if_far(rows), np.maximum(np.ones(rows.shape[1]), least))
-        cofactors = knowledge.log_knees if knowledge else None
-        rows, unit = arcsinh_transform(rows, cofactors), np.zeros(rows.shape[1])
-        if knowledge is not None and knowledge.scale is not None:
-            unit += knowledge.scale
-        unknown = unit == 0
-        points = rows if unknown.all() else rows[:, unknown]
-        if knowledge is not None:  # With the centroids among them, even one row has a spread.
-            points = np.vstack(
-                [points, arcsinh_transform(knowledge.centroids, cofactors)[:, unknown]]
-            )
-        unit[unknown] = column_std(points)
+        if knowledge is None:
+            return cls(_mean(rows), or_one(column_std(rows)))
+        cofactors = knowledge.log_knees
+        rows = arcsinh_transform(rows, cofactors)
+        unit = np.zeros(rows.shape[1]) if knowledge.scale is None else knowledge.scale
+        if not unit.all():  # With the centroids among them, even one row has a spread.
+            moments, centres = Moments.of_table(rows), knowledge.centroids
+            moments.merge(Moments.of_rows(arcsinh_transform(centres, cofactors), moments.origin))
+            unit = np.where(unit > 0, unit, moments.column_std())
         return cls(_mean(rows), np.maximum(or_one(unit), least), cofactors)
 
     @classmethod
@@ -63,19 +62,27 @@ class Scaler:
 
     def transform(self, rows: Floats) -> Floats:
         """NaN stays NaN. The result may be `rows` itself."""
-        if self.cofactors is None and not self.origin.any() and (self.unit == 1).all():
+        if self._changes_nothing:
             return np.ascontiguousarray(rows)
-        points, stretches = np.empty(rows.shape), self.unit.min() < 1
+        points = np.empty(rows.shape)
 
         @np.errstate(over="ignore")
         def scale(at: slice) -> bool:
             np.subtract(arcsinh_transform(rows[at], self.cofactors), self.origin, out=points[at])
             points[at] /= self.unit
-            return bool(stretches and _largest(points[at]) > 2 * LARGEST_VALUE)
+            return bool(self._stretches and largest_size(points[at]) > 2 * LARGEST_VALUE)
 
         if any(map_rows(scale, rows)):
             raise InputError("data", "is too far from the knowledge's scale. Check the units.")
         return points
+
+    @cached_property
+    def _changes_nothing(self) -> bool:
+        return bool(self.cofactors is None and not self.origin.any() and (self.unit == 1).all())
+
+    @cached_property
+    def _stretches(self) -> bool:
+        return bool(self.unit.min() < 1)
 
     def inverse_transform(self, points: Floats) -> Floats:
         return inverse_arcsinh(points * self.unit + self.origin, self.cofactors)
@@ -135,12 +142,6 @@ def _mean(rows: Floats) -> Floats:
     if (gaps := np.isnan(mean)).any():
         mean[gaps] = np.nanmean(rows[:, gaps], axis=0)
     return mean
-
-
-def _largest(points: Floats) -> float:
-    """Passes over NaN, and makes no copy."""
-    highest, lowest = (end.reduce(points, axis=None, initial=0) for end in (np.fmax, np.fmin))
-    return float(max(highest, -lowest))
 
 
 # Finer than any measurement, and coarser than the rounding errors that a change of unit brings.

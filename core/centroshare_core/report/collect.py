@@ -212,6 +212,8 @@ def best_directions(centres: Floats, points: Floats) -> Floats:
     if centres.shape[1] <= 2:
         return np.eye(centres.shape[1])
     cloud = np.vstack([_centred(centres), ROWS_SAY * _centred(even_sample(points, MOST_PCA_ROWS))])
+    if len(cloud) < cloud.shape[1]:  # The rows' own products give the plane far sooner.
+        cloud = np.linalg.eigh(cloud @ cloud.T)[1][:, -2:].T @ cloud
     axes = principal_components(cloud, 2)
     # An SVD may return either sign, which would mirror the map from one machine to the next.
     axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]

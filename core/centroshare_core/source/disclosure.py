@@ -136,16 +136,17 @@ def _least_squares(
     columns, scaler = columns[live], Scaler(scaler.origin[live], scaler.unit[live], cofactors)
 
     def search(values: Floats, at: slice) -> Floats:
-        points = _transform(np.asfortranarray(values[at].take(columns, axis=1)), scaler)
-        lengths, stretch = np.square(centres).sum(axis=1)[:, None], 1.0
+        points = _transform(values[at].T[columns].T, scaler)
+        lengths, present = np.square(centres).sum(axis=1, keepdims=True), np.ones((len(points), 1))
         if (missing := np.isnan(points)).any():
             has_values = ~missing.all(axis=1)
             points, present = np.nan_to_num(points[has_values]), ~missing[has_values]
-            lengths, stretch = np.square(centres) @ present.T, len(columns) / present.sum(axis=1)
-        squares = -2 * centres @ points.T
-        squares += lengths
-        squares += np.einsum("ij,ij->i", points, points)
-        squares *= stretch
+            lengths = np.square(centres)
+        # |c|² - 2 c·x + |x|² as one product.
+        terms = np.vstack([present.T, points.T, np.einsum("ij,ij->i", points, points)])
+        if missing.any():
+            terms *= len(columns) / present.sum(axis=1)
+        squares = np.column_stack([lengths, -2 * centres, np.ones(len(centres))]) @ terms
         return np.asarray(squares.min(axis=1, initial=np.inf))
 
     for batch in batches:

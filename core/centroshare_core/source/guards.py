@@ -179,16 +179,21 @@ def _with_parts(
     most = min(MOST_PARTS if are_labelled else TABLE_PARTS, Limits().clusters // len(groups))
     limit, minimum = min(MOST_AUC, aim_of(options.max_auc)), options.min_group_size
     fewest = max(LEAST_ROWS, minimum, 0 if are_labelled else len(values) // TABLE_PARTS)
-    least = [max(fewest, test.least_part(limit, len(test.rows))) for test in tests]
+    least = map_items(
+        lambda test: max(fewest, test.least_part(limit, len(test.rows))), tests, values.size
+    )
     if all(len(test.rows) < 2 * size for test, size in zip(tests, least, strict=True)):
         return groups
-    std = Moments.of_rows(values).column_std()
+    std = Moments.of_table(values).column_std()
     factors = column_weights(values, is_category) / np.where(std > 0, std, np.inf)
-    return [
-        guards._replace(parts=Parts.fit(own, _mean(own), factors, most, size, minimum))
-        for guards, own, size in zip(groups, np.split(values, ends), least, strict=True)
-    ]
+    rows = np.split(values, ends)
+
+    def with_parts(at: int) -> GroupGuards:
+        parts = Parts.fit(rows[at], _mean(rows[at]), factors, most, least[at], minimum)
+        return groups[at]._replace(parts=parts)
+
+    return map_items(with_parts, range(len(groups)), values.size)
 
 
 def _mean(values: Floats) -> Floats:
-    return np.asarray(Moments.of_rows(values).means()[0])
+    return np.asarray(Moments.of_table(values).means()[0])

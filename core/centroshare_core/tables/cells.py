@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from centroshare_core.errors import InputError
+from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.utils.typing import Flags, Floats
 
 Cells: TypeAlias = pa.ChunkedArray
@@ -111,8 +112,11 @@ def without_missing(text: Cells, spellings: Iterable[str]) -> Cells:
 
 def matches(text: Cells, pattern: str) -> Flags:
     """Whether each cell matches a regular expression. A null does not."""
-    found = pc.match_substring_regex(text, pattern).fill_null(False)
-    return np.asarray(found, dtype=np.bool_)
+
+    def match(at: slice) -> Flags:
+        return np.asarray(pc.match_substring_regex(text[at], pattern).fill_null(False), np.bool_)
+
+    return np.concatenate([np.zeros(0, np.bool_), *map_blocks(match, len(text), CELL_COST)])
 
 
 def holds_any(text: Cells, signs: bytes) -> bool:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from centroshare_core.columns import NO_CODE, FeatureSpec, align
 from centroshare_core.errors import InputError
+from centroshare_core.moments import map_rows
 from centroshare_core.tables.cells import MISSING_TEXT
 from centroshare_core.tables.choices import Columns
 from centroshare_core.tables.further import fitted_options
@@ -17,6 +18,7 @@ from centroshare_core.tables.matrix import gather
 from centroshare_core.tables.orientation import oriented
 from centroshare_core.tables.plan import Plan
 from centroshare_core.tables.table import Table, TableLimits, as_table
+from centroshare_core.utils.ranges import column_range
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import as_list
 from centroshare_core.utils.wording import list_names
@@ -48,9 +50,17 @@ class Features:
     def names(self) -> tuple[str, ...] | None:
         return self.spec.names
 
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """Each column's lowest and highest value, or NaN if it has none."""
+        lows, highs = zip(
+            *map_rows(lambda at: column_range(self.values[at]), self.values), strict=True
+        )
+        return np.fmin.reduce(lows), np.fmax.reduce(highs)
+
     def noting(self, *notes: Note) -> Self:
-        """A copy with further notes."""
-        return replace(self, notes=(*self.notes, *notes))
+        """With further notes."""
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def select(self, positions: Integers) -> Self:
         """A copy with some of the features, in that order."""

@@ -42,8 +42,11 @@ class Labels(NamedTuple):
     """Words such as "na", which were taken to mean that a row has no label."""
 
     @classmethod
-    def of(cls, values: Any) -> Self:
-        """From one value for each row. Missing and blank values are UNLABELLED."""
+    def of(cls, values: Any, rows: Integers | slice = slice(None)) -> Self:
+        """From one value for each row, or else each of `rows`' place among the values.
+
+        Missing and blank values are UNLABELLED.
+        """
         codes, found = pd.factorize(values, sort=True)
         spellings = [_spell(value) for value in found.tolist()]
         if all(map(PLAIN_NUMBER.fullmatch, filter(None, spellings))):  # So that 2 is before 10.
@@ -52,7 +55,8 @@ class Labels(NamedTuple):
                 np.append(order.argsort(), -1)[codes],
                 [spellings[at] for at in order],
             )
-        sizes = np.bincount(codes[codes >= 0], minlength=len(found)).tolist()
+        codes = codes[rows]
+        sizes = np.bincount(codes + 1, minlength=len(found) + 1)[1:].tolist()
         variants: dict[str, Counter[str]] = defaultdict(Counter)
         for spelling, size in zip(spellings, sizes, strict=True):
             variants[label_key(spelling)][spelling] += size
@@ -139,8 +143,9 @@ def read_labels(
         None if gone or label_key(name) in guessed else name
         for name, gone in zip(names, is_absent, strict=True)
     ]
-    rows = np.array([*kept, None], dtype=object)[encoded.indices.fill_null(-1).to_numpy()]
-    return Labels.of(rows)._replace(taken_for_missing=tuple(sorted(guessed)))
+    rows = encoded.indices.fill_null(-1).to_numpy()
+    labels = Labels.of(np.array([*kept, None], dtype=object), rows)
+    return labels._replace(taken_for_missing=tuple(sorted(guessed)))
 
 
 def _meaning_missing(names: Sequence[str], is_written: bool) -> set[str]:

@@ -9,6 +9,7 @@ from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.tables.choices import Columns
 from centroshare_core.tables.labels import one_hot
 from centroshare_core.tables.plan import Plan
+from centroshare_core.utils.ranges import largest_size
 from centroshare_core.utils.typing import Floats
 from centroshare_core.utils.validation import LARGEST_VALUE, MIN_GROUP_SIZE
 from centroshare_schemas.notes import Note, Remedy
@@ -80,9 +81,7 @@ def _checked(
         block = values[rows]
         for position, source in enumerate(sources):
             block[:, position] = source[rows]
-        # fmax and fmin pass over NaN.
-        highest, lowest = np.fmax.reduce(block, axis=None), np.fmin.reduce(block, axis=None)
-        return bool(highest > LARGEST_VALUE or lowest < -LARGEST_VALUE)
+        return largest_size(block) > LARGEST_VALUE
 
     if any(map_blocks(fill, len(values), values.shape[1], most=block_rows)):
         is_beyond = (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)

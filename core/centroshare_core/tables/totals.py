@@ -94,8 +94,8 @@ def _claims(table: Table) -> dict[int, str]:
     texts = (cells for at in range(len(table.headings)) if (cells := table.text(at)) is not None)
     for cells in islice(texts, LABEL_COLUMNS):
         rows = np.flatnonzero(matches(cells, CLAIM))
-        for row, cell in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
-            if found := re.match(CLAIM, cell):
+        for row in rows.tolist():
+            if found := re.match(CLAIM, cells[row].as_py()):
                 claims[row] = str(found.lastgroup)
                 for below in range(row + 1, table.n_rows):
                     if not (found := FURTHER_CLAIM.fullmatch(cells[below].as_py() or "")):

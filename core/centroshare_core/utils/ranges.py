@@ -19,3 +19,10 @@ def column_range(rows: Floats) -> tuple[Floats, Floats]:
         ends = (end.reduce(runs).reshape(together, width) for end in (np.fmin, np.fmax))
         rows = np.vstack([*ends, rows[whole:]])
     return np.fmin.reduce(rows), np.fmax.reduce(rows)
+
+
+def largest_size(values: Floats) -> float:
+    """The largest absolute value. It passes over NaN, and makes no copy."""
+    return float(
+        max(np.fmax.reduce(values, None, initial=0), -np.fmin.reduce(values, None, initial=0))
+    )
