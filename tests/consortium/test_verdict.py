@@ -1,10 +1,11 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from centroshare import FCM, Knowledge, Model, TransferClustering, model_of
+from centroshare import FCM, InputError, Knowledge, Model, TransferClustering, cluster, model_of
 from centroshare.cli import main
 
 CENTRES = np.random.default_rng(0).normal(0, 5, size=(4, 6))
@@ -67,3 +68,15 @@ def test_a_script_gets_the_verdict_from_a_saved_model(model, tmp_path, capsys):
         rows.to_csv(table, index=False)
         assert main(["assign", table, "--model", saved, "--check", "--json"]) == code
         assert json.loads(capsys.readouterr().out)["verdict"]["kind"] == kind
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": {"2": [7]}}, {"ignore": ["1"]}])
+def test_an_array_is_read_as_a_list_of_its_rows_is(options):
+    model = cluster(batch(0).to_numpy(), n_clusters=3, seed=0, **options).model
+    rows = batch(1, n_rows=4).to_numpy(copy=True)
+    rows[0, 1], rows[1, 2] = 7, np.nan
+    np.testing.assert_array_equal(model.read(rows).values, model.read(rows.tolist()).values)
+    assert pickle.loads(pickle.dumps(model.assign(rows))).shares == model.assign(rows).shares
+    rows[2, 3] = -np.inf
+    with pytest.raises(InputError, match="row 3, column 4 is infinite"):
+        model.assign(rows)

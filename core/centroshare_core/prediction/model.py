@@ -1,7 +1,8 @@
 """A fitted model: how new rows are read, scaled and labelled, and the file that keeps it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from centroshare_core.columns import align, position_name
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.mixture.fitted import FittedMixture
+from centroshare_core.mixture.sample import ROWS_PER_GROUP
 from centroshare_core.prediction.predictors import PREDICTORS, Predictor
 from centroshare_core.prediction.second_opinion import confirmed
 from centroshare_core.prediction.shares import Share, estimate_shares
@@ -21,7 +23,7 @@ from centroshare_core.preprocessing.missing import blanked, count_observed
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import EXPLAINED, Comparison
 from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
-from centroshare_core.tables.further import open_further, options_for
+from centroshare_core.tables.further import is_as_fitted, open_further, options_for
 from centroshare_core.utils.serialization import read_document, write_document
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_schemas.notes import Note
@@ -44,8 +46,26 @@ class Batch(Assignment):
         by 0.1.0.
     """
 
-    shares: dict[str, Share]
-    verdict: Verdict | None
+    # Both are worked out at first use, since they take far longer than the labels of a few rows.
+    _model: "Model" = field(repr=False)
+    _points: Floats = field(repr=False)
+    _distances: Floats = field(repr=False)
+    _unconfirmed: Assignment = field(repr=False)
+
+    @cached_property
+    def shares(self) -> dict[str, Share]:
+        shares = estimate_shares(self, self._points, self._model.centres, self._model.predictor)
+        return dict(zip(self.cluster_names, shares, strict=True))
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        model, rows = self._model, self._unconfirmed
+        if model.baseline is None:
+            return None
+        sample = Sample.of(rows, self._points, self._distances, model.centres)
+        doubts = (note for note in rows.details if note.severity == "doubt")
+        doubted = {name for note in doubts for name in note.columns}
+        return model.baseline.judge(sample, model._headings, self.cluster_names, doubted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,26 +124,20 @@ class Model:
         row's label depends on the other rows.
         """
         rows, points, distances = self._predict(data, options)
-        verdict = None
-        if self.baseline:
-            sample = Sample.of(rows, points, distances, self.centres)
-            doubted = {
-                name for note in rows.details if note.severity == "doubt" for name in note.columns
-            }
-            verdict = self.baseline.judge(sample, self._headings, self.cluster_names, doubted)
-        if self._gives_names and (verdict is None or verdict.kind == "shifted_columns"):
-            rows = confirmed(rows, points, self.scaler, self._reference)
-        shares = estimate_shares(rows, points, self.centres, self.predictor)
-        named = dict(zip(self.cluster_names, shares, strict=True))
-        return Batch(**vars(rows), shares=named, verdict=verdict)
+        batch = Batch(
+            **vars(rows), _model=self, _points=points, _distances=distances, _unconfirmed=rows
+        )
+        can_be_fitted = self._gives_names and len(points) >= 2 * ROWS_PER_GROUP
+        if can_be_fitted and (batch.verdict is None or batch.verdict.kind == "shifted_columns"):
+            return replace(batch, **vars(confirmed(rows, points, self.scaler, self._reference)))
+        return batch
 
     def label(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Assignment:
         """What `assign` says of each row, without the shares and the verdict."""
         return self._predict(data, options)[0]
 
     def _predict(self, data: Any, options: ColumnOptions) -> tuple[Assignment, Floats, Floats]:
-        features = self._read(open_further(self.spec, data, options), options)
-        points, notes = self._as_fitted(features)
+        points, notes = self._as_fitted(self.read(data, options))
         found = self.predictor.predict(points, self.centres)
         rows = found.to_assignment(
             count_observed(points), self.outlier_distance, self.cluster_names, notes
@@ -176,7 +190,12 @@ class Model:
 
     def read(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Features:
         """The rows' features, in the data's own units."""
-        return self._read(open_further(self.spec, data, options), options)
+        notes: tuple[Note, ...]
+        if is_as_fitted(self.spec, self.n_features_in, data, options):
+            values, notes = data.take(self.columns, axis=1), ()
+        else:
+            values, notes = self._select(open_further(self.spec, data, options), options)
+        return Features(blanked(values, self.spec.missing_codes), self.spec, notes)
 
     def correct(self, data: Any, options: ColumnOptions = ColumnOptions()) -> Floats:
         """The rows' `features` without this site's offset and scale, in the data's own units."""
@@ -193,7 +212,7 @@ class Model:
         names, values = self._headings, self.correct(data, options).T
         return {f"{name} (corrected)": column for name, column in zip(names, values, strict=True)}
 
-    def _read(self, table: Table, options: ColumnOptions) -> Features:
+    def _select(self, table: Table, options: ColumnOptions) -> tuple[Floats, tuple[Note, ...]]:
         options = options_for(self.spec, table, options)
         if self.spec.names and (table.named or options.rename):
             found = select(table, options, self.spec, owner="the model")
@@ -204,7 +223,7 @@ class Model:
         else:
             found = select(table, options, FeatureSpec(self.n_features_in), owner="the model")
             values = found.values.take(self.columns, axis=1)
-        return Features(blanked(values, self.spec.missing_codes), self.spec, found.notes)
+        return values, found.notes
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of the saved file."""

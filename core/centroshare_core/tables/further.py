@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from centroshare_core.columns import FeatureSpec, name_key
 from centroshare_core.tables.orientation import oriented
 from centroshare_core.tables.plan import Plan
 from centroshare_core.tables.read import open_table
 from centroshare_core.tables.table import Table, as_table
+from centroshare_core.utils.ranges import largest_size
+from centroshare_core.utils.validation import LARGEST_VALUE
 from centroshare_schemas.options import ColumnOptions, TableOptions
 
 
@@ -33,6 +37,21 @@ def fitted_options(plan: Plan, by_name: bool) -> TableOptions:
         "missing": {names[at]: codes for at, codes in columns.codes.items() if at in used},
     }
     return table.options.model_copy(update=changes)
+
+
+def is_as_fitted(spec: FeatureSpec, width: int, data: Any, given: ColumnOptions) -> bool:
+    """Whether it is an array of that many features, which reading would leave as it is."""
+    kept = spec.options
+    return (
+        type(data) is np.ndarray
+        and data.dtype == np.float64
+        and data.shape[1:] == (width,)
+        and spec.n_columns in (None, width)
+        and not (kept.features or kept.rename or kept.ignore or kept.missing or kept.transpose)
+        and not given.model_fields_set
+        and len(data) > 0
+        and largest_size(data) <= LARGEST_VALUE
+    )
 
 
 def open_further(spec: FeatureSpec, data: Any, given: ColumnOptions = ColumnOptions()) -> Table:
