@@ -6,6 +6,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from python_calamine import CalamineWorkbook
 
@@ -192,3 +193,19 @@ def test_the_name_comes_first_with_how_sure_it_is_and_why_there_is_none():
         ",,far from every group,,0.5,0.5",
         ",,no value,,,",
     ]
+
+
+def test_a_signed_word_among_a_files_numbers_is_no_formula():
+    stream = io.BytesIO()
+    table = read_table(io.BytesIO(b"mass,depth\n-1.5,-2.5\n-2.5,NA\n-nan,+3.5\n"))
+    write_beside(table, {}, stream, "csv")
+    assert stream.getvalue().split()[1:] == [b"-1.5,-2.5,2", b"-2.5,NA,3", b"'-nan,+3.5,4"]
+
+
+def test_parquet_packs_all_but_measurements():
+    measured = np.random.default_rng(0).normal(size=3000)
+    frame = pd.DataFrame({"mass": measured, "score": measured.round(1), "word": "a"})
+    write_table(frame, stream := io.BytesIO(), "parquet")
+    group = pq.read_metadata(stream).row_group(0)
+    assert [group.column(at).has_dictionary_page for at in range(3)] == [False, True, True]
+    pd.testing.assert_frame_equal(pd.read_parquet(stream), frame)

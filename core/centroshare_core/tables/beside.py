@@ -1,6 +1,7 @@
 """Put results beside the user's own table, in a frame or in a file as like theirs as can be."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,12 +23,12 @@ from centroshare_core.tables.cells import (
 from centroshare_core.tables.earlier import ANSWER, Earlier
 from centroshare_core.tables.keys import LINE
 from centroshare_core.tables.layout import HEAD_ROWS
-from centroshare_core.tables.own_workbook import add_columns
 from centroshare_core.tables.table import Table
 from centroshare_core.tables.write import (
     WRITERS,
     Target,
     format_of,
+    has_formula,
     write_delimited,
     write_table,
     write_whole,
@@ -61,7 +62,7 @@ def join(table: Table, columns: Mapping[str, Any]) -> pd.DataFrame:
     frame = table.to_frame().iloc[:, [*own]].set_axis([*own.values()], axis="columns")
     # By position: a Series would be aligned with the user's index.
     by_position = {name: getattr(values, "array", values) for name, values in columns.items()}
-    results = pd.DataFrame(by_position, index=frame.index)
+    results = pd.DataFrame(by_position, index=frame.index, copy=False)
     return pd.concat([frame, results], axis="columns")
 
 
@@ -78,19 +79,24 @@ def write_beside(
         return
     added = pa.table({name: plain(as_cells(v)) for name, v in _with_lines(table, columns).items()})
     if format == "xlsx" and table.workbook:
+        from centroshare_core.tables.own_workbook import add_columns
+
         write_whole(target, partial(add_columns, table, added), format)
         return
 
     carry: Callable[[Table, int], Cells]
     write, carry, results = WRITERS[format], Table.typed_cells, added.columns
+    kept = _own_names(table, added.column_names)
     if table.delimiter in DELIMITERS.get(format, ()):
-        write, carry = partial(write_delimited, delimiter=table.delimiter), Table.cells
+        table = replace(table, columns=dict(enumerate(table.columns.values())))
+        harmless = {place for place, at in enumerate(kept) if _is_harmless(table, at)}
+        write = partial(write_delimited, delimiter=table.delimiter, harmless=harmless)
+        carry = Table.cells
         results = [*map(_with_commas, results)] if _decimal_mark(table) == "," else results
     elif format in DELIMITERS:
         carry = _without_commas
     elif format == "xlsx":
         carry = _cell_by_cell
-    kept = _own_names(table, added.column_names)
     own, names = [carry(table, at) for at in kept], [*kept.values(), *added.column_names]
     write_whole(target, partial(write, pa.table([*own, *results], names=names)), format)
 
@@ -103,7 +109,7 @@ def _with_lines(table: Table, columns: Mapping[str, Any]) -> dict[str, Any]:
                 f"has {table.n_rows} rows, but the result's {name!r} has {len(values)}. "
                 "Give the table that was clustered.",
             )
-    return dict(columns) | ({} if table.lines is None else {LINE: table.lines})
+    return dict(columns) | ({} if table.lines is None else {LINE: table.lines.copy()})
 
 
 def _own_names(table: Table, added: Collection[str]) -> dict[int, str]:
@@ -115,6 +121,14 @@ def _own_names(table: Table, added: Collection[str]) -> dict[int, str]:
             name += " (original)"
         names[position] = name
     return names
+
+
+def _is_harmless(table: Table, position: int) -> bool:
+    """A number is no formula, so in a column of them only the other cells need a look."""
+    if position not in table.parsed:
+        return False
+    others = ~np.isfinite(table.parsed[position])
+    return not (others.any() and has_formula(table.cells(position).filter(others)))
 
 
 def _decimal_mark(table: Table) -> str:

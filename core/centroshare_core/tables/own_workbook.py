@@ -26,8 +26,8 @@ from centroshare_core.tables.cells import TEXT, Cells, is_text, to_text
 from centroshare_core.tables.earlier import ANSWER, Earlier
 from centroshare_core.tables.markup import ATTRIBUTE, column_number, related_parts, sheet_part
 from centroshare_core.tables.table import Table
+from centroshare_core.tables.write import SHEET_COLUMNS
 
-SHEET_COLUMNS = 16_384
 # In characters.
 USUAL_WIDTH, WIDEST = 9, 40
 # A column's width counts the margins of its cells.

@@ -43,7 +43,7 @@ def read_parquet(stream: BinaryIO, options: ReadOptions, limits: TableLimits) ->
         nested = [column.name for column in file.schema_arrow if pa.types.is_nested(column.type)]
         unread = nested if limits != TableLimits() else []
         wanted = [name for name in file.schema_arrow.names if name not in unread]
-        arrow = file.read(wanted if unread else None, use_threads=False)
+        arrow = file.read(wanted if unread else None)
         limits.check_bytes(sum(map(_decoded_size, arrow.columns)))
         arrow.validate(full=True)
         table = _as_table(arrow, options)

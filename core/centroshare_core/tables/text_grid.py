@@ -6,7 +6,7 @@ The bytes are kept: plain numbers go straight into a matrix, and become text onl
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, ValuesView
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
@@ -225,6 +225,10 @@ class TextColumns(Mapping[int, Cells]):
             self.load(range(self._width) if self._was_asked else [position])
             self._was_asked = True
         return self._texts[position]
+
+    def values(self) -> ValuesView[Cells]:
+        self.load(range(self._width))
+        return super().values()
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(self._width))

@@ -7,7 +7,7 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
@@ -19,7 +19,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
-import xlsxwriter
 
 from centroshare_core.errors import InputError
 from centroshare_core.kernels.runtime import map_items
@@ -36,9 +35,9 @@ from centroshare_core.tables.cells import (
     spell,
     to_text,
 )
-from centroshare_core.tables.own_workbook import SHEET_COLUMNS
 
 SHEET_ROWS = 1_048_575  # Below the header.
+SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
 SHEET_INTEGERS = 1_000_000_000_000_000  # Excel keeps 15 digits.
 TIME_FORMATS = {
@@ -50,8 +49,8 @@ TIME_FORMATS = {
 BATCH_ROWS = 10_000
 # Threads print text in parts of this size, and only a few parts are held at once.
 PRINTED_CELLS, LEAST_PRINTED_ROWS, PRINTED_TOGETHER = 1 << 18, 500, 16
-# A column with more distinct values than fit is a measurement, which a dictionary only slows.
-DICTIONARY_BYTES = 1 << 17
+# A column of measurements is one in which this share of the first values differ.
+DISTINCT_SHARE, LEAST_PEEKED_ROWS, MOST_PEEKED_ROWS = 0.9, 100, 4000
 FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 SIGNS_OR_SIGNED_NUMBER = r"^ *(?:[+-]+|[+-][$€£¥]?[0-9.,: ]+(?:[eE][+-]?[0-9]+)?[%€]?) *$"
 
@@ -143,16 +142,27 @@ def _opens_for_writing(file: Path) -> bool:
 def _to_arrow(frame: pd.DataFrame) -> pa.Table:
     if any(frame.index.names):  # An index with a name is the user's id column.
         frame = frame.reset_index(allow_duplicates=True)
-    columns = [plain(as_cells(column)) for _, column in frame.items()]
+    columns = map_items(lambda it: plain(as_cells(it[1])), [*frame.items()], len(frame))
     return pa.table(columns, names=[str(name) for name in frame.columns])
 
 
 def write_delimited(
-    table: pa.Table, stream: BinaryIO, delimiter: str = ",", header: bool = True
+    table: pa.Table,
+    stream: BinaryIO,
+    delimiter: str = ",",
+    header: bool = True,
+    harmless: Container[int] = (),
 ) -> None:
-    """Write UTF-8 text. With `header=False`, the rows continue an earlier part."""
+    """Write UTF-8 text. With `header=False`, the rows continue an earlier part.
+
+    The `harmless` columns are text that is known to have no formula.
+    """
     names = _escape_formulas(pa.chunked_array([table.column_names], pa.string()))
-    columns = map_items(_printable, table.columns, CELL_COST * len(table))
+    columns = map_items(
+        lambda at: table[at] if at in harmless else _printable(table[at]),
+        range(table.num_columns),
+        CELL_COST * len(table),
+    )
     texts = [cells for cells in columns if is_text(cells)]
     # Excel needs a byte-order mark to show accents, but simple tools take it for part of a name.
     if header and not all(map(is_ascii, [names, *texts])):
@@ -205,9 +215,30 @@ def _escape_formulas(text: Cells) -> Cells:
     return pc.if_else(risky & ~matches(text, SIGNS_OR_SIGNED_NUMBER), quoted, text)
 
 
+def has_formula(text: Cells) -> bool:
+    return _escape_formulas(text) is not text
+
+
 def _are_numbers(text: Cells) -> bool:
     filled = pc.if_else(pc.equal(text, ""), None, text)
     return not holds_any(text, b"iInN") and plain_numbers(filled, ".") is not None
+
+
+def _write_parquet(table: pa.Table, stream: BinaryIO) -> None:
+    """Measurements are stored plainly: packing them triples the time, and saves little."""
+    n_peeked = min(max(len(table) // 20, LEAST_PEEKED_ROWS), MOST_PEEKED_ROWS)
+
+    def is_measured(cells: Cells) -> bool:
+        return bool(
+            pa.types.is_float64(cells.type)
+            and len(peek := cells[:n_peeked]) > peek.null_count
+            and len(peek.unique()) > DISTINCT_SHARE * (len(peek) - peek.null_count)
+        )
+
+    columns = zip(table.column_names, table.columns, strict=True)
+    packed = [name for name, cells in columns if not is_measured(cells)]
+    compression = dict.fromkeys(packed, "snappy")
+    pyarrow.parquet.write_table(table, stream, use_dictionary=packed, compression=compression)
 
 
 def _in_plain_types(cells: Cells) -> Cells:
@@ -239,6 +270,8 @@ def _check_fits_a_sheet(rows: int, columns: int) -> None:
 
 
 def _write_workbook(table: pa.Table, stream: BinaryIO) -> None:
+    import xlsxwriter
+
     _check_fits_a_sheet(table.num_rows, table.num_columns)
     workbook = xlsxwriter.Workbook(stream, {"in_memory": True})
     sheet = workbook.add_worksheet()
@@ -298,6 +331,6 @@ WRITERS: dict[str, Callable[[pa.Table, BinaryIO], None]] = {
     "csv": partial(write_delimited, delimiter=","),
     "tsv": partial(write_delimited, delimiter="\t"),
     "xlsx": _write_workbook,
-    "parquet": partial(pyarrow.parquet.write_table, dictionary_pagesize_limit=DICTIONARY_BYTES),
+    "parquet": _write_parquet,
     "json": _write_json,
 }
