@@ -209,3 +209,23 @@ def test_parquet_packs_all_but_measurements():
     group = pq.read_metadata(stream).row_group(0)
     assert [group.column(at).has_dictionary_page for at in range(3)] == [False, True, True]
     pd.testing.assert_frame_equal(pd.read_parquet(stream), frame)
+
+
+def test_a_new_workbook_keeps_each_kind_of_cell_or_spells_it():
+    day, span = datetime.datetime(2020, 1, 2, 3, 4, 5), datetime.timedelta(hours=26)
+    columns = {
+        "seen": ([day, day.replace(year=1900)], [day, "1900-01-02 03:04:05"]),
+        "zoned": ([day.replace(tzinfo=datetime.UTC), None], ["2020-01-02 03:04:05+00:00", ""]),
+        "born": ([day.date(), None], [day.date(), ""]),
+        "at": ([None, day.time()], ["", day.time()]),
+        "took": ([span, -span], [span, "-26:00:00"]),
+        "id": ([10**15 - 1, -(10**15)], [10**15 - 1, "-1000000000000000"]),
+        "mass": ([0.1 + 0.2, np.inf], [0.1 + 0.2, "inf"]),
+        "ok": ([True, False], [True, False]),
+        "note": ([" a\r\n_x0041_ & <r>", None], [" a\r\n_x0041_ & <r>", ""]),
+    }
+    frame = pd.DataFrame({name: given for name, (given, _) in columns.items()})
+    read = zip(*workbooks.values(written(frame, "xlsx")), strict=True)
+    assert {name: cells for name, *cells in read} == {n: it[1] for n, it in columns.items()}
+    with pytest.raises(InputError, match="row 2, column 1 is longer than"):
+        written(pd.DataFrame({"note": ["a", "a" * 32_768]}), "xlsx")

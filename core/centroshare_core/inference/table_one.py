@@ -46,10 +46,12 @@ def table_one(
 
 
 def _amounts(name: str, values: Floats, parts: Sequence[Integers], is_tested: bool) -> list[str]:
+    values = np.ascontiguousarray(values)
     overall, *groups = samples = [own[~np.isnan(own)] for own in (values[rows] for rows in parts)]
     groups = [own for own in groups if len(own) > 1]
     residuals = np.concatenate([[0.0], *(own - own.mean() for own in groups)])
-    is_skewed = abs((residuals**3).mean()) > SKEWED * (residuals**2).mean() ** 1.5
+    squares = np.square(residuals)
+    is_skewed = abs((squares * residuals).mean()) > SKEWED * squares.mean() ** 1.5
     decimals = decimals_for(float(overall.std()) if len(overall) else 0.0)
 
     def cell(own: Floats) -> str:

@@ -8,8 +8,9 @@ The outcome is a `Table` of `cells`, which `orientation` may turn. `features` se
 `choices` applies the options, `roles` judges the columns, `plan` settles which are used, `labels`
 reads groups and categories, `answers` matches value labels, and `matrix` gathers the numbers.
 `further` reads a later table alike. `beside` adds the results, with the rows' `keys`, and `write`
-has the output formats. `own_workbook` adds them to an xlsx file in place. `checks` has the columns
-for checking rows, and `earlier` finds them in a table that comes back filled in.
+has the output formats. `own_workbook` adds them to an xlsx file in place and `new_workbook` makes
+one, both of `sheet_cells`. `checks` has the columns for checking rows, and `earlier` finds them in
+a table that comes back filled in.
 """
 
 from centroshare_core.columns import FeatureSpec, name_key

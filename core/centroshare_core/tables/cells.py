@@ -44,10 +44,11 @@ def as_cells(values: Any) -> Cells:
     try:
         return pa.chunked_array(pa.array(values, from_pandas=True))
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
-        return _as_text(values)
+        return spelt(values)
 
 
-def _as_text(values: Iterable[Any]) -> Cells:
+def spelt(values: Iterable[Any]) -> Cells:
+    """Any values as text."""
     texts = [None if pd.isna(cell) is True else spell(cell) for cell in values]
     try:
         return pa.chunked_array([texts], TEXT)
@@ -88,13 +89,13 @@ def has_fractions(values: Floats) -> bool:
 
 def to_text(cells: Cells) -> Cells:
     if pa.types.is_duration(cells.type):
-        return _as_text(cells.to_pylist())
+        return spelt(cells.to_pylist())
     if isinstance(cells.type, pa.BaseExtensionType):  # Such as a period, stored as a count.
-        return _as_text(cells.to_pandas())
+        return spelt(cells.to_pandas())
     try:
         return cells.cast(TEXT)
     except pa.ArrowException:  # Lists, records and raw bytes have no cast.
-        return _as_text(cells.to_pylist())
+        return spelt(cells.to_pylist())
 
 
 def _clock_time(span: timedelta) -> str:
@@ -306,6 +307,9 @@ def _parse_formatted(text: Cells, notation: Notation) -> Numbers:
     if sign:
         text = pc.replace_substring_regex(text, f" ?[{sign}] ?", "", max_replacements=1)
     fits = {mark: matches(text, pattern) for mark, pattern in NUMBER.items()}
+
+    if present.any() and not (fits["."] | fits[","]).any():
+        return Numbers(np.full(len(text), np.nan), False, int(present.argmax()))
 
     mark, ambiguous = _choose_mark(text, fits, notation)
     ambiguous_row = int(ambiguous.argmax()) if ambiguous.any() else None

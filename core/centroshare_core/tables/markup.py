@@ -140,7 +140,13 @@ def _xlsx(archive: zipfile.ZipFile, workbook: ElementTree.Element, name: str) ->
     # A program that cannot calculate saves 0 for each formula, and asks for all to be calculated.
     is_stale = any(it.get("fullCalcOnLoad") for it in workbook.iterfind("{*}calcPr"))
     zeros, others = [], False
+    # Most cells have neither. One that gives no style has style 0.
+    is_styled = re.compile(
+        b"" if b"0" in styles else rb"""=\s*["'](?:%s)["']""" % b"|".join(styles)
+    )
     for tag, inside in CELL.findall(xml):
+        if not (is_styled.search(tag) or FORMULA.search(inside)):
+            continue
         said = dict(ATTRIBUTE.findall(tag))
         meaning, has_formula = styles.get(said.get(b"s", b"0")), FORMULA.search(inside)
         if not (meaning or has_formula) or b"r" not in said:

@@ -22,9 +22,10 @@ import pyarrow.compute as pc
 from xlsxwriter.utility import xl_col_to_name
 
 from centroshare_core.errors import InputError
-from centroshare_core.tables.cells import TEXT, Cells, is_text, to_text
+from centroshare_core.tables.cells import Cells, is_text
 from centroshare_core.tables.earlier import ANSWER, Earlier
 from centroshare_core.tables.markup import ATTRIBUTE, column_number, related_parts, sheet_part
+from centroshare_core.tables.sheet_cells import cells_by_line
 from centroshare_core.tables.table import Table
 from centroshare_core.tables.write import SHEET_COLUMNS
 
@@ -46,8 +47,6 @@ DIMENSION = re.compile(rb"<(?:[\w.-]+:)?dimension" + AREA)
 # What stands on cells that may be empty. `location` is a pivot table's.
 CLAIM = re.compile(rb"<(?:[\w.-]+:)?(?:mergeCell|hyperlink|comment|table|location)\b[^>]*?" + AREA)
 COMMENT_OR_CDATA = re.compile(rb"<!--.*?-->|<!\[CDATA\[(.*?)\]\]>", re.DOTALL)
-# A sheet spells these as _x0001_, and so it must escape text that looks like that too.
-NOT_FOR_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 class Row(NamedTuple):
@@ -164,20 +163,8 @@ class Sheet:
         self, added: pa.Table, lines: np.ndarray, columns: Sequence[int], style: int = 0
     ) -> dict[int, bytes]:
         """The XML to add to each line. A missing value has no cell."""
-        numbers, p = pa.array(lines).cast(TEXT), self.prefix
-        styled, cells = f'" s="{style}"' if style else '"', []
-        for column, values in zip(columns, added.columns, strict=True):
-            if is_text(values):
-                opening = f' t="inlineStr"><{p}is><{p}t xml:space="preserve">'
-                content, closing = _escaped(values), f"</{p}t></{p}is></{p}c>"
-            else:
-                opening = ' t="b"' * pa.types.is_boolean(values.type) + f"><{p}v>"
-                values = values.cast(pa.float64())
-                content = to_text(pc.if_else(pc.is_finite(values), values, None))
-                closing = f"</{p}v></{p}c>"
-            tag = f'<{p}c r="{xl_col_to_name(column)}'
-            cells.append(_joined(tag, numbers, styled + opening, content, closing).fill_null(""))
-        rows = _joined(*cells).cast(pa.large_binary())
+        styles = dict.fromkeys(columns, style)
+        rows = cells_by_line(added, lines, columns, styles, self.prefix).cast(pa.large_binary())
         return dict(zip(lines.tolist(), rows.to_pylist(), strict=True))
 
     def with_cells(
@@ -250,21 +237,6 @@ def _merged(own: bytes, added: bytes, reused: Collection[int]) -> bytes:
     cells |= dict(_cells(added)) | formulas
     end = max((cell.end() for cell in old.values()), default=0)
     return b"".join(cells[column][0] for column in sorted(cells)) + own[end:]
-
-
-def _joined(*parts: str | Cells) -> Cells:
-    """Null where any part is."""
-    typed = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, "")]
-    return pc.binary_join_element_wise(*typed)
-
-
-def _escaped(text: Cells) -> Cells:
-    distinct = text.drop_null().unique()
-    spelt = [
-        escape(NOT_FOR_XML.sub(lambda sign: f"_x{ord(sign[0]):04X}_", each))
-        for each in distinct.to_pylist()
-    ]
-    return pc.take(pa.array(spelt, TEXT), pc.index_in(text, distinct))
 
 
 def _longest(cells: Cells) -> int:

@@ -1,18 +1,15 @@
 """Write a table in each of the output formats."""
 
 import codecs
-import datetime
 import json
-import math
 import os
 import secrets
 import shutil
 from collections.abc import Callable, Container
 from contextlib import suppress
-from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -38,14 +35,6 @@ from centroshare_core.tables.cells import (
 
 SHEET_ROWS = 1_048_575  # Below the header.
 SHEET_COLUMNS = 16_384
-CELL_CHARACTERS = 32_767
-SHEET_INTEGERS = 1_000_000_000_000_000  # Excel keeps 15 digits.
-TIME_FORMATS = {
-    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
-    datetime.date: "yyyy-mm-dd",
-    datetime.time: "hh:mm:ss",
-    datetime.timedelta: "[h]:mm:ss",
-}
 BATCH_ROWS = 10_000
 # Threads print text in parts of this size, and only a few parts are held at once.
 PRINTED_CELLS, LEAST_PRINTED_ROWS, PRINTED_TOGETHER = 1 << 18, 500, 16
@@ -270,61 +259,10 @@ def _check_fits_a_sheet(rows: int, columns: int) -> None:
 
 
 def _write_workbook(table: pa.Table, stream: BinaryIO) -> None:
-    import xlsxwriter
+    from centroshare_core.tables.new_workbook import write_new_workbook
 
     _check_fits_a_sheet(table.num_rows, table.num_columns)
-    workbook = xlsxwriter.Workbook(stream, {"in_memory": True})
-    sheet = workbook.add_worksheet()
-    sheet.freeze_panes(1, 0)
-    styles = {
-        kind: workbook.add_format({"num_format": form}) for kind, form in TIME_FORMATS.items()
-    }
-    for column, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        # Excel shows #### for a date in a narrow column.
-        sheet.set_column(column, column, 19 if pa.types.is_temporal(cells.type) else 12)
-        for row, cell in enumerate([name, *_in_plain_types(cells).to_pylist()]):
-            if isinstance(cell, bool):
-                sheet.write_boolean(row, column, cell)
-            elif _is_a_sheet_number(cell):
-                sheet.write_number(row, column, cell)
-            elif _is_a_sheet_time(cell):
-                style = next(styles[kind] for kind in styles if isinstance(cell, kind))
-                sheet.write_datetime(row, column, cell, style)
-            elif cell is not None:
-                _write_text(
-                    sheet,
-                    row,
-                    column,
-                    spell(cell) if isinstance(cell, datetime.timedelta) else str(cell),
-                )
-    workbook.close()
-
-
-def _is_a_sheet_number(cell: object) -> bool:
-    if isinstance(cell, int | Decimal):
-        return -SHEET_INTEGERS < cell < SHEET_INTEGERS
-    return isinstance(cell, float) and math.isfinite(cell)
-
-
-def _is_a_sheet_time(cell: object) -> bool:
-    """A sheet has no time zones, no negative durations, and no true dates until 1900 is over."""
-    if isinstance(cell, datetime.timedelta):
-        return cell >= datetime.timedelta()
-    is_time = isinstance(cell, datetime.date | datetime.time)
-    return is_time and getattr(cell, "year", 1901) > 1900 and not getattr(cell, "tzinfo", None)
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
-    if len(text) > CELL_CHARACTERS:
-        raise InputError(
-            "output",
-            f"row {row}, column {column + 1} is longer than the {CELL_CHARACTERS:,} characters "
-            "that an Excel cell holds. Write CSV or Parquet instead.",
-        )
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    else:
-        sheet.write_string(row, column, text)
+    write_new_workbook(table, stream)
 
 
 WRITERS: dict[str, Callable[[pa.Table, BinaryIO], None]] = {
