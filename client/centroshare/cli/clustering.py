@@ -121,8 +121,9 @@ def cluster(
     table = flags.read(file, destinations.output)
     watcher = Watcher(terminal, connection, file, destinations.output)
     if no_wait:
-        submission = connection.client.prepare(table, references, **options)
-        job, features = connection.client.send(submission), submission.features
+        with terminal.progress("Sending"):
+            submission = connection.client.prepare(table, references, **options)
+            job, features = connection.client.send(submission), submission.features
         # On stderr, as with --json: the id stands alone on stdout.
         show_columns(Terminal(as_json=True), features.names, job.n_features, features.notes)
         terminal.value(job, job.id, f"Submitted {job.n_rows:,} rows to {connection.client.url}.")
@@ -257,14 +258,16 @@ def memberships(
 
     table = flags.read(file, output)
     source, origin = load_source(knowledge, connection)
-    table = laid_out_for(table, [source])
-    rows = as_features(table, source, flags.options())
+    with terminal.progress("Reading"):
+        table = laid_out_for(table, [source])
+        rows = as_features(table, source, flags.options())
     settings: dict[str, Any] = {"rule": rule, "m": m, "beta": beta, "scaling": scaling}
     if local or knowledge_file:
         from centroshare_core.estimators.ktcm import source_memberships
 
         terminal.note("Running on this machine. No row is sent.")
-        shares = source_memberships(source, rows, **settings)
+        with terminal.progress("Measuring"):
+            shares = source_memberships(source, rows, **settings)
     else:
         terminal.note(f"Running on {connection.client.url}. Only the columns used are sent.")
         shares = connection.client.memberships(origin["id"], table, **settings, **flags.keywords())

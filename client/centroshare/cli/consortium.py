@@ -121,11 +121,13 @@ def summarise(
     if site is None:
         site = str(connection.client.whoami().name) if send else file.name.partition(".")[0]
     options = flags.options().model_copy(update={"seed": seed})
-    task = Task.from_table(flags.read(file, None), [source], options)
+    table = flags.read(file, None)
     with terminal.progress("Clustering") as advance:
+        task = Task.from_table(table, [source], options)
         result = task.run(advance)
     terminal.notes(result.details, "Note (stays here)")
-    summary = summarise_result(result, task.features, source, site, period)
+    with terminal.progress("Summarising"):
+        summary = summarise_result(result, task.features, source, site, period)
     _show(terminal, summary)
     if output:
         output.write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -221,7 +221,8 @@ class Destinations:
         if self.save_model:
             result.save_model(self.save_model)
         if self.report:
-            self.report.write_text(result.report(), encoding="utf-8")
+            with Terminal().progress("Making the report"):
+                self.report.write_text(result.report(), encoding="utf-8")
 
 
 def check_outputs(inputs: Iterable[Path | None], table: Path | None, *files: Path | None) -> None:

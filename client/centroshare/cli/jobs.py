@@ -56,7 +56,8 @@ class JobCommands(Family):
         table = read_flags.read(file, destinations.output) if file else None
         if wait:
             self._wait(job_id, Watcher(self.terminal, self.connection, file, destinations.output))
-        fetched = self.client.result(job_id)
+        with self.terminal.progress("Fetching"):
+            fetched = self.client.result(job_id)
         if table:
             from centroshare_schemas.options import StudyOptions
 
@@ -89,7 +90,9 @@ class JobCommands(Family):
 
     def _save(self, job_id: str, destinations: Destinations) -> None:
         destinations.check([])
-        destinations.write(self.client.result(job_id), None)
+        with self.terminal.progress("Fetching"):
+            fetched = self.client.result(job_id)
+        destinations.write(fetched, None)
         (path,) = destinations.paths
         self.terminal.done({"job_id": job_id, "output": str(path)}, f"Wrote {path}")
 

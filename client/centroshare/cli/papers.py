@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from centroshare_core.result import Result
 
+STUDYING = "Comparing the groups"
+
 
 def transcribe(
     file: Annotated[Path, Argument(help="A paper's table, or another tool's centres.")],
@@ -114,28 +116,36 @@ class StudyFlags:
     def write(self, result: "Result") -> None:
         from centroshare_core.tables import write_table
 
-        if self.table_one:
-            write_table(result.study.table_one, self.table_one)
-        if self.outcome_table:
-            write_table(result.study.outcome_table, self.outcome_table)
-        if self.methods:
-            self.methods.write_text(result.study.methods + "\n", encoding="utf-8")
+        if not self.paths:
+            return
+        with Terminal().progress(STUDYING):
+            if self.table_one:
+                write_table(result.study.table_one, self.table_one)
+            if self.outcome_table:
+                write_table(result.study.outcome_table, self.outcome_table)
+            if self.methods:
+                self.methods.write_text(result.study.methods + "\n", encoding="utf-8")
 
     def show(self, terminal: Terminal, result: "Result") -> dict[str, Any]:
         """Print what was asked for, and give it as fields for a JSON document."""
         fields: dict[str, Any] = {}
         if self.test_groups:
-            found = result.study.existence
+            with terminal.progress("Testing for groups"):
+                found = result.study.existence
             terminal.heading(found.summary)
             rows = ([it.group, *(x and round(x, 2) for x in it[1:])] for it in found.groups)
             terminal.table(["group", "in-group proportion", "stability"], rows)
             groups = [each._asdict() for each in found.groups]
             fields["existence"] = {"shown": found.shown, "p_value": found.p_value, "groups": groups}
         if self.describe:
-            _show_table(terminal, "Table 1", table := result.study.table_one)
+            with terminal.progress(STUDYING):
+                table = result.study.table_one
+            _show_table(terminal, "Table 1", table)
             fields["table_one"] = table.to_dict("records")
         if self.outcomes:
-            _show_table(terminal, "Outcomes", result.study.outcome_table)
+            with terminal.progress(STUDYING):
+                table = result.study.outcome_table
+            _show_table(terminal, "Outcomes", table)
             fields["outcomes"] = result.outcomes
         if fields:
             terminal.say()

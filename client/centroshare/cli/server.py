@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
+from centroshare.cli.terminal import Terminal
 from centroshare_core.errors import CentroshareError
 
 if TYPE_CHECKING:
@@ -102,7 +103,10 @@ def backup(
 
     if file.exists():
         raise SetupError(f"{file} exists. Choose another name.")
-    with open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores:
+    with (
+        open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores,
+        Terminal().progress("Backing up"),
+    ):
         copied, lost = back_up(stores, file, allow_lost_files)
     _list_lost(lost)
     echo(
@@ -122,8 +126,12 @@ def restore(
     from centroshare_service.supervisor import open_stores
     from centroshare_storage import maintenance
 
-    with open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores:
-        _list_lost(maintenance.restore(stores, file, allow_lost_files))
+    with (
+        open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores,
+        Terminal().progress("Restoring"),
+    ):
+        lost = maintenance.restore(stores, file, allow_lost_files)
+    _list_lost(lost)
     echo("Restored. Keys that were revoked after the backup work again: revoke them anew.")
 
 
@@ -141,7 +149,10 @@ def rotate_store_key(
     from centroshare_storage import maintenance
     from centroshare_storage.errors import SetupError
 
-    with open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores:
+    with (
+        open_stores(data_dir=data_dir, redis_url=redis_url, store_url=store_url) as stores,
+        Terminal().progress("Encrypting"),
+    ):
         rotated, unreadable = maintenance.rotate_store_key(stores)
     if unreadable:
         raise SetupError(f"No key opens these files, so keep the old one: {', '.join(unreadable)}")
