@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import auto, iteration, load, rough, service, start
+from benchmarks.speed import auto, features, iteration, load, rough, service, start
 
 
 def main() -> None:
@@ -19,6 +19,7 @@ def main() -> None:
         "rough-growth": rough.growth,
         "small-job": lambda: service.small_job(folder),
         "large-job": lambda: service.large_job(folder),
+        "features": lambda: features.each_interface(folder),
         "growth": lambda: load.growth(folder),
         "pollers": lambda: load.pollers(folder),
     }
