@@ -1,7 +1,6 @@
 """Quality scores, as Qian et al. define them. None needs N×N memory."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import comb, entr
 
@@ -9,6 +8,7 @@ from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.moments import group_means
 from centroshare_core.preprocessing.scaling import or_one
+from centroshare_core.solvers.matching import cheapest_pairs
 from centroshare_core.utils.sampling import even_sample
 from centroshare_core.utils.typing import Floats, Integers
 
@@ -84,5 +84,5 @@ def agreement(truth: Integers, labels: Integers) -> dict[str, float]:
         "nmi": float(information) if split else 1.0,
         "ri": float(1 - split / pairs) if split else 1.0,
         "ari": float(1 - split / by_chance) if split else 1.0,
-        "acc": float(table[linear_sum_assignment(table, maximize=True)].sum() / len(labels)),
+        "acc": float(table[cheapest_pairs(-table)].sum() / len(labels)),
     }

@@ -64,25 +64,28 @@ def squared_distances(
         return np.abs(distances, out=distances), n_axes, []
     n_seen, unseen = np.full((n_readings, 1, n_rows), float(n_axes)), []
     for at, directions in gaps:
-        shape = (n_readings, *directions.shape[:2], -1)
-        noise = (directions.reshape(-1, n_axes) @ whitening).reshape(shape)
-        basis, log_determinant = _orthonormalised(noise)
-        residuals = (basis.reshape(n_readings, -1, n_axes) @ -means.mT).reshape(shape)
-        residuals += np.einsum("hnkr,hnr->hnk", basis, rows[at] @ whitening)[..., None]
-        distances[:, :, at] -= np.einsum("hnkj,hnkj->hnj", residuals, residuals).mT
-        n_seen[:, 0, at] -= np.einsum("hnkr,hnkr->hn", basis, basis)
-        unseen.append(Unseen(at, basis, residuals, log_determinant))
+        # With the rows last, so that NumPy's loops run along them.
+        basis = whitening.mT[:, None] @ np.ascontiguousarray(directions.transpose(1, 2, 0))
+        log_determinant = _orthonormalise(basis)
+        residuals = -means[:, None] @ basis
+        residuals += np.einsum("hkrn,hrn->hkn", basis, white.take(at, axis=2))[:, :, None]
+        distances[:, :, at] -= np.einsum("hkjn,hkjn->hjn", residuals, residuals)
+        n_seen[:, 0, at] -= np.einsum("hkrn,hkrn->hn", basis, basis)
+        by_row = (each.transpose(0, 3, 1, 2) for each in (basis, residuals))
+        unseen.append(Unseen(at, *by_row, log_determinant))
     return np.abs(distances, out=distances), n_seen, unseen
 
 
-def _orthonormalised(noise: Floats) -> tuple[Floats, Floats]:
-    """L⁻¹U and log |LL'|, where LL' = I + UU'. It overwrites U.
-
-    By forward substitution over all the rows at once, since NumPy solves small systems one by one.
-    """
-    # A copy, or NumPy would choose a routine that is slow for small matrices.
-    factor = np.linalg.cholesky(noise @ noise.mT.copy() + np.eye(noise.shape[2]))
-    for k in range(noise.shape[2]):
-        noise[:, :, k] -= np.einsum("hnk,hnkr->hnr", factor[:, :, k, :k], noise[:, :, :k])
-        noise[:, :, k] /= factor[:, :, k, k, None]
-    return noise, 2 * np.log(factor.diagonal(axis1=2, axis2=3)).sum(axis=2)
+def _orthonormalise(noise: Floats) -> Floats:
+    """Turn U (H×k×r×n) into L⁻¹U, where LL' = I + UU' is Cholesky's. Gives log |LL'|."""
+    log_determinant = np.zeros((len(noise), noise.shape[3]))
+    for k in range(noise.shape[1]):
+        own, earlier = noise[:, k], noise[:, :k]
+        pivot = 1 + np.einsum("hrn,hrn->hn", own, own)
+        if k:
+            factors = np.einsum("hkrn,hrn->hkn", earlier, own)
+            pivot -= np.einsum("hkn,hkn->hn", factors, factors)
+            own -= np.einsum("hkn,hkrn->hrn", factors, earlier)
+        own *= pivot[:, None] ** -0.5
+        log_determinant += np.log(pivot)
+    return log_determinant

@@ -12,7 +12,6 @@ from centroshare_core.preprocessing.outliers import (
     a_few,
     core_of_sorted,
 )
-from centroshare_core.source.clustering import find_partition
 from centroshare_core.source.column_noise import cofactor_factors
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.source.secret import Digests, column_keys, row_digests
@@ -54,6 +53,8 @@ class Grouping:
             # A small group's own rows may be what lies far out. They are winsorised, but not lost.
             self.large = np.flatnonzero(np.bincount(sample.labels.codes[rows], inliers) >= minimum)
         else:
+            from centroshare_core.source.clustering import find_partition  # And all the estimators.
+
             values = take_rows(values, np.flatnonzero(inliers))
             self.winsoriser = Winsoriser.of_columns(values, minimum)
             values = self.winsoriser.transform(values)

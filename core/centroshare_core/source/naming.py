@@ -7,7 +7,6 @@ from itertools import chain, combinations, count, islice
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
 from centroshare_core.columns import align
 from centroshare_core.errors import InputError
@@ -91,6 +90,8 @@ def _arrange_groups(release: Release, named: dict[str, str], previous: Knowledge
 
 def _follow(release: Release, previous: Knowledge) -> Release:
     """Clusters take the place and name of their match in `previous`. New ones come last."""
+    from scipy.spatial.distance import cdist  # Slow to import, and only needed here.
+
     old, new = _scaled_alike(previous, release.knowledge)
     # Not squared: squares would shift a chain of good matches along to suit one newcomer.
     distances = cdist(old, new)
