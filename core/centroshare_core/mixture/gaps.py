@@ -71,8 +71,8 @@ def squared_distances(
         residuals += np.einsum("hkrn,hrn->hkn", basis, white.take(at, axis=2))[:, :, None]
         distances[:, :, at] -= np.einsum("hkjn,hkjn->hjn", residuals, residuals)
         n_seen[:, 0, at] -= np.einsum("hkrn,hkrn->hn", basis, basis)
-        by_row = (each.transpose(0, 3, 1, 2) for each in (basis, residuals))
-        unseen.append(Unseen(at, *by_row, log_determinant))
+        basis, residuals = basis.transpose(0, 3, 1, 2), residuals.transpose(0, 3, 1, 2)
+        unseen.append(Unseen(at, basis, residuals, log_determinant))
     return np.abs(distances, out=distances), n_seen, unseen
 
 
