@@ -19,6 +19,8 @@ AXES = 20
 """A wider table is fitted on this many principal axes, or up to twice as many for many groups."""
 ROWS_PER_GROUP = 10
 """With many groups, the sample and its weight grow to give each this many."""
+BLOCK_COLUMNS = 500
+"""Few enough for their products with the axes to stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,11 @@ class Sample:
 
     def on_axes(self, variances: Floats | Flags) -> Floats:
         """r×r, from a variance for each column; or H×r×r from H×d."""
-        used = np.atleast_2d(variances).any(axis=0)  # Of many columns, often hardly any.
-        return np.asarray((self.axes[used].T * variances[..., None, used]) @ self.axes[used])
+        used = np.flatnonzero(np.atleast_2d(variances).any(axis=0))  # Often hardly any.
+        parts = np.split(used, range(BLOCK_COLUMNS, len(used), BLOCK_COLUMNS))
+        return np.asarray(
+            sum((self.axes[at].T * variances[..., None, at]) @ self.axes[at] for at in parts)
+        )
 
     @cached_property
     def squares(self) -> Floats:
