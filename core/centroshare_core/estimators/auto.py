@@ -271,7 +271,7 @@ def _draw_rows(problem: Problem) -> Integers:
         return np.flatnonzero(flags)[canonical_sample(values[flags], most)]
 
     rows = [
-        canonical_sample(values, size) if usable is None or usable.all() else among(usable, size)
+        problem.features.sample(size) if usable is None or usable.all() else among(usable, size)
     ]
     rows.append(np.nanargmax(values[:, np.isnan(values[rows[0]]).all(axis=0)], axis=0))
     if known := problem.known:

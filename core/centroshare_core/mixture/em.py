@@ -24,6 +24,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.special import gammaln, multigammaln
 
+from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.mixture.gaps import Unseen, squared_distances
 from centroshare_core.mixture.priors import (
     CONCENTRATIONS,
@@ -37,8 +38,8 @@ from centroshare_core.mixture.sample import Sample
 from centroshare_core.moments import group_means, within_variance
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
-# Readings are fitted a few at a time if together they have more responsibilities than this.
-MOST_CELLS = 1 << 22
+# Readings are fitted a few at a time, in threads, if together they have more responsibilities.
+MOST_CELLS = 1 << 19
 
 
 class Shift(IntEnum):
@@ -101,10 +102,11 @@ class Prior:
         """The means (H×J×r) and the guess at Σ (H×r×r), as each reading has the columns."""
         variances = np.where(slopes == 0, SCATTER_SHARE * sample.std**2, self.variances[order])
         variances = np.maximum(variances * gains**2, sample.rounding)
-        scaled = (gains * slopes)[:, :, None] * sample.axes
-        scaled = scaled[np.arange(len(order))[:, None], order]  # A swap is its own inverse.
-        scatter = self.scatter @ scaled
-        return self.means @ scaled, sample.on_axes(variances) + scatter.mT @ scatter
+        means, scatter = (
+            (each.take(order, axis=1) * (gains * slopes)).swapaxes(0, 1) @ sample.axes
+            for each in (self.means, self.scatter[self.scatter.any(axis=1)])
+        )
+        return means, sample.on_axes(variances) + scatter.mT @ scatter
 
 
 class Start(NamedTuple):
@@ -223,10 +225,9 @@ def fit_further(
     sample: Sample, prior: Prior, mixture: Mixture, n_rounds: int, may_drift: bool = True
 ) -> Mixture:
     """Rounds of EM. Unless they `may_drift`, groups that have not drifted yet move only as one."""
-    size = max(MOST_CELLS // (len(prior.means) * max(sample.points.shape)), 1)
-    parts = []
-    for first in range(0, len(mixture), size):
-        part = mixture[first : first + size]
+
+    def fitted(readings: slice) -> Mixture:
+        part = mixture[readings]
         drifting = np.logical_or(part.drifts[:, ~prior.free].any(axis=(1, 2)), may_drift)
         for _ in range(n_rounds):
             part = m_step(sample, prior, part, e_step(sample, prior, part), drifting)
@@ -234,8 +235,10 @@ def fit_further(
         evidence = expected.log_likelihood - part.penalty - part.displacement
         evidence -= _covariance_penalty(sample, prior, part)
         memberships = prior.pooling @ expected.responsibilities
-        parts.append(replace(part, evidence=evidence, memberships=memberships))
-    return Mixture.join(parts)
+        return replace(part, evidence=evidence, memberships=memberships)
+
+    size = max(MOST_CELLS // (len(prior.means) * max(sample.points.shape)), 1)
+    return Mixture.join(map_blocks(fitted, len(mixture), 1, least=size, most=size))
 
 
 def e_step(sample: Sample, prior: Prior, mixture: Mixture) -> Expectations:

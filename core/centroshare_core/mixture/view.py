@@ -9,8 +9,9 @@ import numpy as np
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.mixture.em import Prior
 from centroshare_core.mixture.sample import AXES, Sample
+from centroshare_core.moments import Moments
 from centroshare_core.preprocessing.cofactors import choose_cofactors
-from centroshare_core.preprocessing.outliers import a_few, winsorise
+from centroshare_core.preprocessing.outliers import a_few, core_range
 from centroshare_core.preprocessing.scaling import Scaler, column_std, or_one
 from centroshare_core.preprocessing.units import Comparison
 from centroshare_core.utils.arcsinh import arcsinh_transform
@@ -119,8 +120,8 @@ def _likeliest_swap(sample: Sample, origin: Floats, unit: Floats) -> tuple[int, 
 
 
 def _moments(values: Floats) -> tuple[Floats, Floats]:
-    core = winsorise(values, a_few(len(values)))
-    return np.nanmean(core, axis=0), column_std(core)
+    core = Moments.of_table(values, core_range(values, a_few(len(values))))
+    return core.means()[0], core.column_std()
 
 
 def _units(spreads: Floats, is_raw: bool) -> Floats:

@@ -1,6 +1,6 @@
 """The rules for outliers: far values in a column, and far rows. Missing values are passed over.
 
-`winsorise` clips, for fitting. `Winsoriser` is for numbers that are published: it never lets one
+A fit clips to the `core_range`. `Winsoriser` is for numbers that are published: it never lets one
 record's value stand in for others.
 """
 
@@ -48,10 +48,6 @@ def core_of_sorted(ordered: Floats, few: int) -> tuple[Floats, Floats]:
     observed, columns = count_sorted(ordered), np.arange(ordered.shape[1])
     skipped = np.minimum(few, _a_few(observed))
     return ordered[skipped, columns], ordered[observed - 1 - skipped, columns]
-
-
-def winsorise(rows: Floats, few: int) -> Floats:
-    return rows.clip(*core_range(rows, few))
 
 
 class OutlierRule(NamedTuple):

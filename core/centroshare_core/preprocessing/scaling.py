@@ -155,14 +155,14 @@ def standardise(rows: Floats) -> Floats:
     return points.round(DECIMALS)
 
 
-def quantiles(values: Floats, levels: Floats) -> Floats:
+def quantiles_of_sorted(ordered: Floats, levels: Floats) -> Floats:
     """Each is one of the values. NumPy's `nanquantile` goes column by column, which is slow."""
-    last = np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+    last = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0)
     # Rounded outwards, so that the two tails are treated alike.
     below = (np.minimum(levels, 1 - levels)[:, None] * last + 1e-9).astype(np.int64)
     places = np.where(levels[:, None] <= 0.5, below, last - below)
-    return np.take_along_axis(sort_columns(values), places, axis=0)
+    return np.take_along_axis(ordered, places, axis=0)
 
 
 def quartiles(values: Floats) -> Floats:
-    return quantiles(values, np.array([0.25, 0.5, 0.75]))
+    return quantiles_of_sorted(sort_columns(values), np.array([0.25, 0.5, 0.75]))

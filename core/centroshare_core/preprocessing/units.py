@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from centroshare_core.columns import FeatureSpec
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.preprocessing.outliers import winsorise
-from centroshare_core.preprocessing.scaling import or_one, quantiles
+from centroshare_core.moments import sort_columns
+from centroshare_core.preprocessing.outliers import core_of_sorted
+from centroshare_core.preprocessing.scaling import or_one, quantiles_of_sorted
+from centroshare_core.solvers.matching import cheapest_pairs
 from centroshare_core.tables.features import Features
 from centroshare_core.utils.arcsinh import arcsinh_transform
-from centroshare_core.utils.sampling import canonical_sample
 from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE, list_names
 from centroshare_schemas.notes import Note
@@ -56,10 +56,11 @@ class Comparison:
     @classmethod
     def of(cls, rows: Features, source: Knowledge, tolerance: float = UNEXPLAINED) -> Self:
         """A lower `tolerance` suits a method that cannot allow for a site's shift."""
-        sample = rows.values[canonical_sample(rows.values, SAMPLE_ROWS)]
+        sample = rows.values[rows.sample(SAMPLE_ROWS)]
         counts = (~np.isnan(sample)).sum(axis=0)
         # However few the rows, the one at each end has no say.
-        given = quantiles(winsorise(sample, int(len(sample) > len(LEVELS) / 2)), LEVELS)
+        ordered, few = sort_columns(sample), int(len(sample) > len(LEVELS) / 2)
+        given = quantiles_of_sorted(ordered, LEVELS).clip(*core_of_sorted(ordered, few))
         is_constant = given[0] == given[-1]
         # Copies of one row say no more than it does.
         counts = np.minimum(counts, 1 if (is_constant | (counts == 0)).all() else counts)
@@ -213,7 +214,7 @@ def _order(values: Floats, source: Knowledge, counts: Integers) -> Integers:
         theirs, each = source.select(odd), values[:, odd].T[:, :, None].repeat(len(odd), axis=2)
         costs = _surprise(each, theirs, counts[odd, None]) + EXPLAINED
         costs[np.diag_indices(len(odd))] = _cheapest(values[:, odd], theirs, counts[odd])[0]
-        order[odd] = odd[linear_sum_assignment(costs)[1]]
+        order[odd] = odd[cheapest_pairs(costs)[1]]
     return order
 
 

@@ -13,7 +13,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from centroshare_core.preprocessing.scaling import DECIMALS, or_one
@@ -161,6 +160,8 @@ class Chooser:
 
     @cached_property
     def rivals(self) -> Integers:
+        from scipy.spatial.distance import cdist  # Slow to import, and seldom needed.
+
         distances = cdist(self.points, self.points)
         np.fill_diagonal(distances, np.inf)
         return np.asarray(distances.argsort(axis=1)[:, : min(RIVALS, len(distances) - 1)])

@@ -19,6 +19,7 @@ from centroshare_core.tables.orientation import oriented
 from centroshare_core.tables.plan import Plan
 from centroshare_core.tables.table import Table, TableLimits, as_table
 from centroshare_core.utils.ranges import column_range
+from centroshare_core.utils.sampling import canonical_order, evenly_spaced
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import as_list
 from centroshare_core.utils.wording import list_names
@@ -57,6 +58,14 @@ class Features:
             *map_rows(lambda at: column_range(self.values[at]), self.values), strict=True
         )
         return np.fmin.reduce(lows), np.fmax.reduce(highs)
+
+    def sample(self, most: int) -> Integers:
+        """As `canonical_sample`, for which the rows are put in order only once."""
+        return evenly_spaced(self._order, most)
+
+    @cached_property
+    def _order(self) -> Integers:
+        return canonical_order(self.values, *self.ends)
 
     def noting(self, *notes: Note) -> Self:
         """With further notes."""

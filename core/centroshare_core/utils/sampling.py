@@ -25,17 +25,25 @@ def canonical_sample(rows: Floats, most: int) -> Integers:
 
     They are evenly spaced along one fixed direction, which also makes the sample a stratified one.
     """
-    low, high = column_range(rows)
+    return evenly_spaced(canonical_order(rows, *column_range(rows)), most)
+
+
+def evenly_spaced(order: Integers, most: int) -> Integers:
+    size = min(most, len(order))
+    return order[(2 * np.arange(size) + 1) * len(order) // (2 * size)]
+
+
+def canonical_order(rows: Floats, low: Floats, high: Floats) -> Integers:
+    """The rows' positions along that direction, given their columns' ends."""
     spans = np.where(high > low, high - low, np.inf)
     direction = np.random.default_rng(0).normal(size=len(spans)) / spans
     keys = np.einsum("nd,d->n", rows, direction)
     if len(gaps := np.flatnonzero(np.isnan(keys))):
         middle = np.nan_to_num(low + (high - low) / np.e)
-        keys[gaps] = np.einsum(
-            "nd,d->n", np.where(np.isnan(rows[gaps]), middle, rows[gaps]), direction
-        )
-    size = min(most, len(rows))
-    return np.asarray(keys.argsort()[(2 * np.arange(size) + 1) * len(rows) // (2 * size)])
+        filled = rows.take(gaps, axis=0)
+        np.copyto(filled, middle, where=np.isnan(filled))
+        keys[gaps] = np.einsum("nd,d->n", filled, direction)
+    return np.asarray(keys.argsort())
 
 
 def subsample(rows: Floats, size: int, rng: np.random.Generator) -> Floats:
