@@ -103,7 +103,11 @@ class Input:
         name = f"{self.n_rows}x{self.width}{'-gaps' * bool(self.missing)}{'-named' * self.labelled}"
         path = folder / f"{name}.{self.reads}"
         if not path.exists():
-            write_table(self.frame(slice(SOURCE_ROWS, None)), path)
+            frame = self.frame(slice(SOURCE_ROWS, None))
+            if self.reads == "parquet":  # Compressed throughout, as a user's file would be.
+                frame.to_parquet(path, index=False)
+            else:
+                write_table(frame, path)
         return path
 
     def knowledge(self, folder: Path) -> Path:

@@ -35,6 +35,7 @@ class MembershipTest:
         variances = np.einsum("ij,ij->j", residuals, residuals) / len(residuals)
         self.rows = residuals / np.sqrt(or_one(variances))
         self._lengths: dict[float, Floats] = {}
+        self._axes: tuple[Floats, Floats] | None = None
 
     def of_columns(self, chosen: Flags) -> "MembershipTest":
         return MembershipTest(self.rows[:, chosen]) if self.rows[:, ~chosen].any() else self
@@ -66,7 +67,8 @@ class MembershipTest:
         apart = self._squares / (1 + ridge)
         if min(self.rows.shape) > LARGEST_WHITENED or not apart.any():
             return apart
-        variances, along = self._axes
+        # Not a cached property, which before Python 3.12 keeps the other groups' threads waiting.
+        variances, along = self._axes = self._axes or self._find_axes()
         own = along @ (1 / (variances + ridge))
         # Rows look short in their own covariance. They are no longer than when each is left out
         # of it, nor than with independent columns.
@@ -76,8 +78,7 @@ class MembershipTest:
     def _squares(self) -> Floats:
         return np.asarray(np.einsum("ij,ij->i", self.rows, self.rows))
 
-    @cached_property
-    def _axes(self) -> tuple[Floats, Floats]:
+    def _find_axes(self) -> tuple[Floats, Floats]:
         """The variance along each principal axis, and each row's squared coordinate on it."""
         rows, is_wide = self.rows, len(self.rows) < self.rows.shape[1]
         sums, axes = np.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
