@@ -9,7 +9,7 @@ import numpy as np
 
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.moments import Moments, map_rows
+from centroshare_core.moments import Moments, map_rows, sort_columns
 from centroshare_core.utils.arcsinh import arcsinh_transform, inverse_arcsinh
 from centroshare_core.utils.ranges import column_range, largest_size
 from centroshare_core.utils.sampling import even_sample
@@ -162,3 +162,7 @@ def quantiles_of_sorted(ordered: Floats, levels: Floats) -> Floats:
     below = (np.minimum(levels, 1 - levels)[:, None] * last + 1e-9).astype(np.int64)
     places = np.where(levels[:, None] <= 0.5, below, last - below)
     return np.take_along_axis(ordered, places, axis=0)
+
+
+def quartiles(values: Floats) -> Floats:
+    return quantiles_of_sorted(sort_columns(values), np.array([0.25, 0.5, 0.75]))
