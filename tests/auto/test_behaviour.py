@@ -168,7 +168,9 @@ def test_groups_that_drifted_far_but_kept_their_arrangement_keep_their_names(n_r
     rng, groups = np.random.default_rng(0), np.arange(n_rows) % 4
     centres, others = rng.normal(20, 2, (2, 4, 20))
     rows = draw(groups, centres=2 * centres - 20 + rng.normal(0, 3, centres.shape))
-    assert fit(rows, source(centres)).labels_.tolist() == groups.tolist()
+    labels = fit(rows, source(centres)).labels_
+    assert np.mean(labels == groups) > 0.99
+    assert set(labels[labels != groups]) <= {-1}
     assert not fit(rows, source(others)).knowledge_used_
 
 

@@ -104,7 +104,7 @@ def test_the_offset_drifts_and_covariance_are_posterior_means(case, slope):
     # One linear regression for (b, δ_0, δ_1, δ_2).
     omega = OFFSET_VARIANCE * bool(before.shift[0]) * (np.eye(WIDTH) + shape)
     omega += np.diag(3.0 * (slopes < 1) + 1e-14)
-    drift = tau * shape + np.diag((slopes == 0) * sample.std**2)
+    drift = tau * shape
     normal = np.kron(np.diag([0, 1, 1, 1]), np.linalg.inv(drift))
     normal += np.kron(np.diag([1, 0, 0, 0]), np.linalg.inv(omega))
     right = np.zeros(4 * WIDTH)
@@ -119,7 +119,7 @@ def test_the_offset_drifts_and_covariance_are_posterior_means(case, slope):
     scatter = prior.scatter * slopes
     guess = np.diag(np.where(slopes, prior.variances, 0.7 * sample.std**2)) + scatter.T @ scatter
     total = 26 * np.outer(gains, gains) * guess + N_EFFECTIVE * np.diag([0.01, 0, 0])
-    for own in (tau * shape @ np.linalg.solve(drift, each) for each in drifts):
+    for own in drifts:
         total += np.outer(own, own) / tau
     for (j, i), weight in np.ndenumerate(weights):
         residual = sample.rows[i] - means[j] - offset - drifts[GROUPS[j]]
@@ -136,9 +136,9 @@ def test_each_gain_maximises_its_columns_likelihood(case):
     def cost(gain, column):
         gaps = sample.rows[:, column] / gain - prior.means[:, column, None]
         squares = (weights * (gaps - np.average(gaps, weights=weights)) ** 2).sum()
-        # The prior: rows of unit variance whose regression on their centroids has slope 1.
-        variance = prior.variances[column]
-        squares += PRIOR_ROWS * (1 / gain**2 - 2 * (1 - variance) / gain)
+        # The prior: rows that are the source's, times the gain that the columns share.
+        variance, own = prior.variances[column], gain / np.median(before.gains)
+        squares += PRIOR_ROWS * (1 / own**2 - 2 * (1 - variance) / own)
         return (N_EFFECTIVE + PRIOR_ROWS) * np.log(gain) + squares / variance / 2
 
     best = [minimize_scalar(cost, bounds=(0.1, 9), args=(column,)).x for column in range(WIDTH)]

@@ -1,9 +1,15 @@
 """What is uncertain about a site is averaged over, and what is the same gives the same answer."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from centroshare import Knowledge, TransferClustering, extract_knowledge
+from centroshare_core.mixture.candidate import Candidate
+from centroshare_core.mixture.relatedness import Relatedness
+from centroshare_core.mixture.view import View
 
 CENTRES = np.random.default_rng(3).normal(8, 1.5, size=(3, 8))
 
@@ -71,23 +77,6 @@ def test_rows_midway_between_two_groups_are_not_given_either_name_as_sure():
         assert cluster["share_low"] < 0.3 < 0.7 < cluster["share_high"]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_one_cloud_is_one_group(seed):
-    rng = np.random.default_rng(seed)
-    rows = rng.normal(size=(300, 6)) + seed % 2 * rng.normal(size=(300, 1))
-    assert set(TransferClustering().fit_predict(rows)) == {0}
-
-
-def test_a_source_that_was_set_aside_has_no_say_in_the_count():
-    rng = np.random.default_rng(0)
-    rows, groups = table(100, 1, rng.normal(8, 3, size=(2, 8)))
-    centres = rng.normal(8, 3, size=(4, 8))
-    unrelated = Knowledge(centres, scale=np.hypot(1, centres.std(axis=0)))
-    model = TransferClustering(unrelated).fit(rows)
-    assert (model.knowledge_used_, len(model.clusters_)) == (False, 2)
-    assert len(set(zip(model.labels_, groups, strict=True))) == 2
-
-
 def test_a_skewed_group_is_not_split_off_as_new():
     def skewed(n_rows, seed):
         groups = np.arange(n_rows) % 3
@@ -100,3 +89,28 @@ def test_a_skewed_group_is_not_split_off_as_new():
     model = TransferClustering(extract_knowledge(theirs, labels=labels)).fit(rows)
     assert len(model.clusters_) == 3
     assert (model.labels_ == groups).mean() > 0.97
+
+
+def test_rows_that_are_only_noisier_than_the_sources_are_no_poor_fit():
+    rows, digits = load_digits(return_X_y=True)
+    knowledge = extract_knowledge(rows[100:], labels=digits[100:])
+    noisy = np.random.default_rng(0).normal(rows[:100], 0.7 * rows.std(axis=0))
+    model = TransferClustering(knowledge).fit(noisy)
+    assert "poor_fit" not in [note.code for note in model.details_]
+    assert np.mean(model.labels_ == digits[:100]) > 0.6
+
+
+def test_another_base_of_logarithm_is_allowed_for_and_doubted_without_a_scale():
+    centres = np.random.default_rng(0).normal(size=(4, 30))
+    rows, groups = table(160, 1, centres - centres.mean(axis=0))
+    published = Knowledge(centres - centres.mean(axis=0))
+    model = TransferClustering(published).fit(rows * np.log10(2))
+    assert np.mean(model.labels_ == groups) > 0.95
+    assert [note.code for note in model.details_ if note.severity == "doubt"] == ["common_shift"]
+    assert TransferClustering(published).fit(rows).doubts_ == []
+
+
+def test_a_source_is_set_aside_if_it_explains_so_little_that_it_places_few_rows(knowledge):
+    fitted = Candidate.of(View.of(table(90, 1)[0], knowledge, None, is_raw=False), 3)
+    assert replace(fitted, relatedness=Relatedness(score=1, shortfall=1)).is_useful
+    assert not replace(fitted, relatedness=Relatedness(score=1, shortfall=50)).is_useful

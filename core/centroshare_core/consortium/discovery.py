@@ -17,11 +17,11 @@ from centroshare_core.consortium.placing import Placement
 from centroshare_core.consortium.sites import Groups, Site, known_mean
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import default_names
-from centroshare_core.mixture.readings import fit_alone
+from centroshare_core.mixture.alone import fit_alone
+from centroshare_core.mixture.priors import MOST_GROUPS
 from centroshare_core.mixture.sample import Sample
 from centroshare_core.moments import LEAST_WITHIN, group_means, within_variance
 from centroshare_core.preprocessing.scaling import or_one
-from centroshare_core.solvers.hierarchy import MOST_GROUPS
 from centroshare_core.solvers.kmeans import kmeans, renumber
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
@@ -87,10 +87,10 @@ class Pool:
         if (most := max(len(points) // PARTS_PER_AXIS, ENOUGH_COLUMNS)) < sample.n_axes:
             axes = np.linalg.svd(sample.core - sample.mean, full_matrices=False)[2][:most].T
             sample = replace(sample, axes=axes, gaps=[])
-        weight = max(LEAST_WEIGHT / len(points), 1)
+        weights = np.full(len(points), max(LEAST_WEIGHT / len(points), 1))
         # A part stands for rows that lie about it, as a rounded value does, so no group is a point.
         hidden = LEAST_WITHIN * self.unseen[used] / self.variances[used]
-        return replace(sample, weights=weight * sample.weights, steps=np.sqrt(12 * hidden))
+        return replace(sample, weights=weights, steps=np.sqrt(12 * hidden))
 
     def cut(self, n_groups: int) -> Cut:
         """From Ward's groups and from those of k-means: the better fit that keeps the most."""

@@ -16,19 +16,20 @@ from centroshare_core.estimators.transfer import Transfer
 from centroshare_core.inference.checks import ErrorRate, draw_named, names_given
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
+from centroshare_core.mixture.alone import fit_alone, fit_own_groups
 from centroshare_core.mixture.calibration import calibrate, uncalibrated
 from centroshare_core.mixture.candidate import Candidate
 from centroshare_core.mixture.checked import CheckedMixture, most_telling
 from centroshare_core.mixture.em import Mixture, Shift
 from centroshare_core.mixture.fitted import FittedMixture
 from centroshare_core.mixture.placement import Placement, place
-from centroshare_core.mixture.readings import Fit, fit_alone, start
+from centroshare_core.mixture.priors import MOST_GROUPS
+from centroshare_core.mixture.readings import Fit, start
 from centroshare_core.mixture.sample import ROWS_PER_GROUP
 from centroshare_core.mixture.view import View
 from centroshare_core.prediction.model import Model
 from centroshare_core.preprocessing.units import SAMPLE_ROWS, Comparison
 from centroshare_core.solvers.alternating import Descent
-from centroshare_core.solvers.hierarchy import MOST_GROUPS
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.tables.features import Features
 from centroshare_core.tables.labels import UNLABELLED, Labels
@@ -69,7 +70,7 @@ class TransferClustering(Clusterer):
         Several sources are merged, as by `merge_knowledge`.
     n_clusters : int, optional
         The most clusters to give. The default is the source's, and any new ones that the rows
-        support. With no source, it is 1 for one cloud, and else the best by the silhouette.
+        support. With no source, it is 1 for one cloud, and else the count with the best evidence.
     scaling : {"auto", "none"}, default="auto"
         "none" starts from raw distances, and applies no transform.
     random_state : int, Generator, RandomState or None
@@ -121,8 +122,7 @@ class TransferClustering(Clusterer):
         """The most that there can be. The source's groups need no rows: they may be absent."""
         most = max((source.n_clusters for source in sources), default=0)
         if self.n_clusters is None:
-            alone = max(1, min(MOST_GROUPS, n_rows // ROWS_PER_GROUP))
-            return most + MOST_NEW_GROUPS if most else alone
+            return most + MOST_NEW_GROUPS if most else min(MOST_GROUPS, n_rows)
         asked = int(N_CLUSTERS.check("n_clusters", self.n_clusters))
         if most and asked <= most + n_rows:
             return asked
@@ -137,23 +137,23 @@ class TransferClustering(Clusterer):
                 tried = Candidate.of(View.of(rows, found.source, found, is_raw), problem.n_clusters)
                 # Known rows that have a source's names give it a second hearing.
                 is_cited = known and (known.names_in(found.source.cluster_names) >= 0).any()
-                if tried.relatedness.score > 0 or is_cited:
+                if tried.is_useful or is_cited:
                     candidates[at] = tried
             problem.progress((at + 1) / (len(problem.sources) + 1))
         if candidates:
             # The merge of the most sources, which is what `merge_knowledge` gives.
             sizes = [len(each.members) for each in problem.merges] or [1]
             scores = {at: each.relatedness.score for at, each in candidates.items()}
-            lead = max(scores, key=lambda at: (scores[at] > 0, sizes[at], scores[at]))
-            view, is_related = candidates[lead].view, scores[lead] > 0
+            lead = max(scores, key=lambda at: (candidates[at].is_useful, sizes[at], scores[at]))
+            view, is_related = candidates[lead].view, candidates[lead].is_useful
             solution, alike = self._with_source(problem, candidates[lead], lead)
         else:
             view, n_clusters, is_related = View.alone(rows, is_raw), problem.n_clusters, True
             if self.n_clusters is None:
-                n_clusters = view.sample.hierarchy.count_groups(min(MOST_GROUPS, len(rows) // 7))
-                n_clusters = max(n_clusters, len(known.names) if known else 1)
-            first = view.sample.hierarchy.cut(n_clusters)
-            fit, history, at_rest = fit_alone(view.sample, first).settled()
+                fit = fit_own_groups(view.sample, least=len(known.names) if known else 1)
+            else:
+                fit = fit_alone(view.sample, view.sample.hierarchy.cut(n_clusters))
+            fit, history, at_rest = fit.settled()
             solution = _solution(view, place(view, fit), history, at_rest)
             alike = np.zeros((0, 0), dtype=bool)
         is_known = (
@@ -182,7 +182,7 @@ class TransferClustering(Clusterer):
             adaptation=ADAPTATIONS[placed.shift],
         )
         notes = _remarks(found) if len(problem.comparisons) > 1 else []
-        notes += chosen.doubts(spec, whole.cluster_names, alike)
+        notes += chosen.doubts(spec, whole, alike)
         sources = [each.source for each in problem.comparisons]
         solution = _solution(view, placed, history, at_rest)
         solution = replace(solution, transfer=transfer, sources=sources, notes=notes)
@@ -339,7 +339,7 @@ def model_of(knowledge: Knowledge) -> Model:
     sample, prior, width = view.sample, view.prior, knowledge.n_features
     unfitted = Mixture.of(sample, prior, [start(sample, prior, Shift.NONE)])
     mixture = uncalibrated(view, Fit(sample, prior, unfitted, np.ones(1)), ~prior.free)
-    mixture = calibrate(mixture, 0.0, np.zeros((knowledge.n_clusters,) * 2, dtype=bool))
+    mixture = calibrate(mixture, sample)
     scaler = view.model_scaler
     return Model(
         knowledge.cluster_names,

@@ -12,20 +12,21 @@ from centroshare_core.mixture.fitted import FittedMixture
 from centroshare_core.mixture.gaps import UNKNOWN
 from centroshare_core.mixture.priors import FAR
 from centroshare_core.mixture.readings import Fit
+from centroshare_core.mixture.sample import Sample
 from centroshare_core.mixture.view import View
 from centroshare_core.utils.typing import Flags
 
-CALIBRATED_AXES = 5
-"""On up to this many axes, a source that predicts the rows well needs no tempering."""
-STRAYS = 0.03
+STRAYS = 0.05
 # A name is given only if it is likelier than not, by more than a rounding error.
 LEAST_MEMBERSHIP = 0.5 + 1e-9
 
 
-def calibrate(mixture: FittedMixture, shortfall: float, alike: Flags) -> FittedMixture:
+def calibrate(
+    mixture: FittedMixture, sample: Sample, shortfall: float = 0.0, alike: Flags | bool = False
+) -> FittedMixture:
     """For a mixture with a source's names. `alike` (C×C) has those that cannot be told apart."""
-    temperature = np.sqrt(max(mixture.axes.shape[1] / CALIBRATED_AXES, 1)) * (1 + shortfall)
-    sharing = np.eye(len(alike)) + alike
+    temperature = np.sqrt(sample.redundancy) * (1 + shortfall)
+    sharing = np.eye(mixture.confusion.shape[1]) + alike
     return replace(
         mixture,
         temperature=float(temperature),

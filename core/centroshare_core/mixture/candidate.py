@@ -1,15 +1,17 @@
 """One source fitted to the rows, and the reasons to doubt the names that it gives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.columns import FeatureSpec
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.mixture.calibration import calibrate
+from centroshare_core.mixture.calibration import calibrate, uncalibrated
 from centroshare_core.mixture.fitted import AGREEMENT, agreement
 from centroshare_core.mixture.placement import Placement, place
 from centroshare_core.mixture.priors import LEAST_GROUP_ROWS
@@ -24,7 +26,7 @@ from centroshare_schemas.notes import Note
 
 MATERIAL = 0.15
 """Whatever changes the names of more than this share of the rows is a doubt."""
-POOR_FIT = 1.3
+POOR_FIT = 0.8
 """The shortfall, in nats a row, from which the names are doubted."""
 
 
@@ -46,18 +48,32 @@ class Candidate:
         groups = np.sort(np.argsort(-sizes, kind="stable")[:most_clusters])
         return cls(view, fit, fit.thinned(), groups, relatedness(fit))
 
+    @cached_property
+    def is_useful(self) -> bool:
+        """A source that explains the rows poorly, and places few, would only spoil the grouping."""
+        score, shortfall = self.relatedness
+        if score <= 0 or shortfall <= POOR_FIT:
+            return score > 0
+        view, every = self.view, np.ones_like(self.few.prior.free)
+        mixture = calibrate(uncalibrated(view, self.few, every), view.sample, shortfall)
+        centres = np.zeros((len(every), len(view.columns)))
+        return bool(np.mean(mixture.predict(view.model_points, centres).labels != NO_CLUSTER) > 0.5)
+
     def placed(self, fit: Fit, source: Knowledge, alike: Flags) -> Placement:
         """With calibrated memberships. `fit` is one of its own, and `alike` is `confounded`."""
         placed = place(self.view, fit, source.centroids, self.groups)
         n_new = len(placed.centres) - len(self.groups)
-        mixture = calibrate(placed.mixture, self.relatedness.shortfall, np.pad(alike, (0, n_new)))
+        mixture = calibrate(
+            placed.mixture, fit.sample, self.relatedness.shortfall, np.pad(alike, (0, n_new))
+        )
         return placed._replace(mixture=mixture)
 
     def confounded(self, source: Knowledge, places: Integers) -> Flags:
         """The pairs of groups that differ mostly in columns which cannot tell them apart here.
 
         `places` has the source's columns that the fit used. One that is faulty, or has moved by
-        over a standard deviation, may have any offset: it only tells apart groups that are present.
+        over a standard deviation with no second group to bear that out, may have any offset: it
+        only tells apart groups that are present.
         """
         fit = self.fit
         points = arcsinh_transform(source.centroids, source.log_knees) / or_one(source.spread)
@@ -69,19 +85,26 @@ class Candidate:
             return np.asarray((kept < 1) & (lost > np.maximum(kept, 1)))
 
         is_faulty = fit.prior.unanchored | (fit.weights @ fit.readings.faulty >= 0.5)
-        is_anchored = ~is_faulty & (fit.moved <= 1)
         is_present = (fit.memberships[self.groups] > 0.75).sum(axis=1) >= LEAST_GROUP_ROWS
+        is_anchored = ~is_faulty & ((fit.moved <= 1) | (is_present.sum() > 1))
         is_alone = ~np.outer(is_present, is_present)
         return np.asarray(alike(places) | alike(places[is_anchored]) & is_alone)
 
-    def doubts(self, spec: FeatureSpec, names: Sequence[str], alike: Flags) -> Iterator[Note]:
-        """`names` are those of all the source's groups."""
+    def doubts(self, spec: FeatureSpec, source: Knowledge, alike: Flags) -> Iterator[Note]:
+        names = source.cluster_names
         if faulty := [spec.name(column) for column in self._faulty_columns().tolist()]:
             message = (
                 f"The values of {list_names(faulty)} do not go with the other columns as the "
                 "source's do: they may be reversed, swapped or in another unit. Allowed for that."
             )
             yield Note("faulty_columns", message, "doubt", tuple(faulty))
+        if source.scale is None and not 1 / 2 < (gain := self.fit.common_gain) < 2:
+            message = (
+                f"The rows vary about {gain:.1g} times as much as the centroids imply, as with "
+                "another base of logarithm. Allowed for that, but the knowledge has no scale to "
+                "bear it out, so check the names against rows that you know."
+            )
+            yield Note("common_shift", message, "doubt")
         if confounded := [names[group] for group in self.groups[alike.any(axis=0)]]:
             message = f"The columns that could be used do not tell {list_names(confounded)} apart"
             yield Note("groups_alike", f"{message}, so those names need known rows.", "doubt")

@@ -9,7 +9,7 @@ groups' shares. Σ has an inverse-Wishart prior, guessed from the knowledge. A *
 centroid, only a wide prior: it is a new group, or any group of a table that is clustered alone.
 
 A *faulty* column has any offset, and a slope: it is in another unit (1), reversed (-1), or says
-nothing of the source's column (0), so that each group has any mean there. Two may be swapped.
+nothing of the source's column (0). Two may be swapped.
 
 Columns are in the source's standard deviations. Every array of a `Mixture` has a leading axis of H
 readings, which are fitted side by side. There are J components, K groups, d columns and r axes.
@@ -30,6 +30,7 @@ from centroshare_core.mixture.priors import (
     CONCENTRATIONS,
     DEGREES_OF_FREEDOM,
     DRIFT_VARIANCES,
+    LEAST_GROUP_ROWS,
     OFFSET_VARIANCE,
     PRIOR_ROWS,
     SCATTER_SHARE,
@@ -154,8 +155,6 @@ class Mixture:
     covariance: Floats
     log_shares: Floats
     drift_variance: Floats
-    own_drifts: Floats
-    """The drifts, but for what a faulty column explains."""
     displacement: Floats
     """What the offset and the drifts cost in evidence: their divergence from their priors."""
     penalty: Floats
@@ -190,7 +189,6 @@ class Mixture:
             covariance=guess,
             log_shares=np.where(given["in_use"], 0.0, -np.inf),
             drift_variance=np.full(len(starts), DRIFT_VARIANCES[0]),
-            own_drifts=given["drifts"],
             displacement=unknown,
             penalty=unknown,
             evidence=unknown,
@@ -213,12 +211,6 @@ class Mixture:
     @cached_property
     def labels(self) -> Integers:
         return np.asarray(self.memberships.argmax(axis=1))
-
-    def squared_drift(self, prior: Prior) -> Floats:
-        """The mean squared length of δ over the rows of the source's groups, in units of Σ."""
-        sizes = self.memberships.sum(axis=2) * ~prior.free + 1e-12
-        lengths = np.square(self.own_drifts @ self.whitening).sum(axis=2)
-        return np.asarray((sizes * lengths).sum(axis=1) / sizes.sum(axis=1))
 
 
 def fit_further(
@@ -275,29 +267,24 @@ def m_step(
     means, guess = prior.on(sample, gains, mixture.slopes, mixture.order)
     totals, (sums, squares) = weights.sum(axis=2), _moments(sample, mixture, expected, weights)
 
-    # On this basis Σ is the identity, and the freedom that a faulty column gives is diagonal.
-    basis, freedom = mixture.whitening, np.zeros_like(mixture.offset)
-    if (unrelated := mixture.slopes == 0).any():
-        loose = basis.mT @ sample.on_axes(unrelated * sample.std**2) @ basis
-        freedom, rotation = np.linalg.eigh(loose)
-        basis, freedom = basis @ rotation, freedom.clip(0)
+    basis = mixture.whitening  # On which Σ is the identity.
     back = basis.mT @ mixture.covariance
     counts = (totals @ prior.pooling.T)[:, :, None]
     residuals = prior.pooling @ (sums - totals[:, :, None] * means) @ basis
     unshifted = residuals - counts * (mixture.offset[:, None] @ basis)
-    drift_variance = _drift_variance(prior, counts, unshifted, freedom, may_drift)
+    drift_variance = _drift_variance(prior, counts, unshifted, may_drift)
     own = _by_group(prior, drift_variance)
-    shrinkage = 1 / (1 + counts * (own + freedom[:, None]))
-    offset, displacement = _offset(sample, prior, mixture, basis, shrinkage, counts, residuals)
-    pulls = shrinkage * (residuals - counts * offset)
-    displacement += (freedom[:, None] * pulls**2 - np.log(shrinkage)).sum(axis=(1, 2)) / 2
-    offset, own_drifts = offset @ back, own * pulls @ back
-    drifts = own_drifts + freedom[:, None] * pulls @ back
+    shrinkage = 1 / (1 + counts * own)
+    offset, displacement = _offset(
+        sample, prior, mixture, shrinkage * counts, shrinkage * residuals
+    )
+    displacement -= sample.n_axes * np.log(shrinkage).sum(axis=(1, 2)) / 2
+    offset, drifts = offset @ back, own * shrinkage * (residuals - counts * offset) @ back
     means = means + offset + drifts[:, prior.groups]
 
     cross = sums.mT @ means
     scatter = squares - cross - cross.mT + means.mT @ (totals[:, :, None] * means)
-    scatter += _other_scatter(sample, own_drifts, own)
+    scatter += _other_scatter(sample, drifts, own)
     prior_rows = mixture.prior_rows[:, None, None]
     return replace(
         mixture,
@@ -309,7 +296,6 @@ def m_step(
         covariance=(prior_rows * guess + scatter) / (prior_rows + sample.n_effective),
         log_shares=log_shares,
         drift_variance=drift_variance,
-        own_drifts=own_drifts,
         displacement=displacement,
         penalty=share_penalty + gain_penalty,
     )
@@ -349,13 +335,19 @@ def _shares(sizes: Floats, in_use: Flags) -> tuple[Floats, Floats]:
 def _gains(
     sample: Sample, prior: Prior, mixture: Mixture, weights: Floats, sizes: Floats
 ) -> tuple[Floats, Floats]:
-    """Each column's maximum-likelihood gain, as if the columns were independent.
+    """Each column's gain, as if the columns were independent, drawn towards the one they share.
 
     The gain stretches the noise with the means, so 1 / a solves a quadratic, as in the constrained
     MLLR of speech recognition.
     """
     points, tied, has_gain = sample.points, ~prior.free[prior.groups], mixture.shift == Shift.GAIN
     gains = mixture.gains.copy()
+
+    def log_common(gains: Floats) -> Floats:
+        """It takes two groups to show it: one may merely be tighter or wider here."""
+        n_seen = (sizes[:, ~prior.free] >= LEAST_GROUP_ROWS).sum(axis=1, keepdims=True)
+        return np.where(n_seen > 1, np.median(np.log(gains), axis=1, keepdims=True), 0)
+
     if has_gain.any():
         weights, means = weights[has_gain][:, tied], prior.means[tied]
         total, by_row = weights.sum(axis=(1, 2))[:, None] + 1e-12, weights.sum(axis=1)
@@ -363,21 +355,26 @@ def _gains(
         squares = by_row @ sample.squares - ours * ours / total
         sums = (weights.reshape(-1, len(points)) @ points).reshape(len(weights), len(means), -1)
         products = (sums * means).sum(axis=1) - ours * theirs / total
-        quadratic = (squares.clip(0) + PRIOR_ROWS) / prior.variances
-        linear = (products + PRIOR_ROWS * (1 - prior.variances)) / prior.variances
+        common = np.exp(log_common(gains)[has_gain])
+        quadratic = (squares.clip(0) + PRIOR_ROWS * common**2) / prior.variances
+        linear = (products + PRIOR_ROWS * common * (1 - prior.variances)) / prior.variances
         n_rows = sizes[has_gain][:, ~prior.free].sum(axis=1, keepdims=True) + PRIOR_ROWS
         gains[has_gain] = 2 * quadratic / (linear + np.sqrt(linear**2 + 4 * quadratic * n_rows))
-    each = PRIOR_ROWS * np.log(gains) ** 2 + np.log1p(sample.n_effective / PRIOR_ROWS) / 2
-    return gains, has_gain * sample.n_axes * each.mean(axis=1)
+    shared = log_common(gains)
+    each = np.square(np.log(gains) - shared).mean(axis=1)
+    penalty = PRIOR_ROWS * (shared[:, 0] ** 2 + sample.n_axes * each)
+    penalty += sample.n_axes / 2 * np.log1p(sample.n_effective / PRIOR_ROWS)
+    return gains, has_gain * penalty
 
 
-def _drift_variance(
-    prior: Prior, counts: Floats, residuals: Floats, freedom: Floats, may_drift: Flags
-) -> Floats:
+def _drift_variance(prior: Prior, counts: Floats, residuals: Floats, may_drift: Flags) -> Floats:
     """The τ² under which the groups' mean residuals are likeliest. One group cannot show it."""
+    if prior.free.all():  # Tight groups lie many of their own standard deviations apart.
+        squares = np.square(residuals / (counts + 1e-9)).mean(axis=(1, 2))
+        return np.asarray(squares.clip(DRIFT_VARIANCES[-1]))
     if not may_drift.any() or (~prior.free).sum() < 2:
         return np.full(len(counts), DRIFT_VARIANCES[0])
-    options = DRIFT_VARIANCES[:, None, None, None] + freedom[:, None]
+    options = DRIFT_VARIANCES[:, None, None, None]
     widening = 1 + counts * options
     gain = residuals**2 * options / widening - np.log(widening)
     likeliest = gain[:, :, ~prior.free].sum(axis=(2, 3)).argmax(axis=0)
@@ -385,15 +382,9 @@ def _drift_variance(
 
 
 def _offset(
-    sample: Sample,
-    prior: Prior,
-    mixture: Mixture,
-    basis: Floats,
-    shrinkage: Floats,
-    counts: Floats,
-    residuals: Floats,
+    sample: Sample, prior: Prior, mixture: Mixture, counts: Floats, residuals: Floats
 ) -> tuple[Floats, Floats]:
-    """b (H×1×r, on the basis), with the drifts integrated out, and what it costs."""
+    """b (H×1×r, in units of Σ) and what it costs, from each group's count and summed residuals."""
     identity, anywhere = np.eye(sample.n_axes), sample.on_axes(mixture.faulty | prior.unanchored)
     # ω² grows with the whole offset, and again on each axis where that is large.
     squares = (
@@ -404,18 +395,14 @@ def _offset(
     each = np.maximum((squares / whole[:, None] + DEGREES_OF_FREEDOM) / (DEGREES_OF_FREEDOM + 1), 1)
     omega = OFFSET_VARIANCE * (mixture.shift != Shift.NONE)[:, None, None]
     variance = omega * (whole[:, None] * each)[:, None] * identity + DRIFT_VARIANCES[-1] * anywhere
-    variance = basis.mT @ variance @ basis + omega * identity
+    variance = mixture.whitening.mT @ variance @ mixture.whitening + omega * identity
 
-    precision = (shrinkage * counts).sum(axis=1, keepdims=True) + 1e-12
+    precision = counts.sum(axis=1, keepdims=True) + 1e-12
     marginal = variance + identity / precision
-    solved = np.linalg.solve(
-        marginal, ((shrinkage * residuals).sum(axis=1)[:, None] / precision).mT
-    )
+    solved = np.linalg.solve(marginal, (residuals.sum(axis=1)[:, None] / precision).mT)
     offset = variance @ solved
     cost = (offset * solved + np.log(precision.mT)).sum(axis=(1, 2)) + _log_det(marginal)
-    cost += DEGREES_OF_FREEDOM * _stretching(whole) + DEGREES_OF_FREEDOM * _stretching(each).sum(
-        axis=1
-    )
+    cost += DEGREES_OF_FREEDOM * (_stretching(whole) + _stretching(each).sum(axis=1))
     return offset.mT, cost / 2
 
 
@@ -425,7 +412,8 @@ def _stretching(ratio: Floats) -> Floats:
 
 
 def _by_group(prior: Prior, drift_variance: Floats) -> Floats:
-    return np.where(prior.free, DRIFT_VARIANCES[-1], drift_variance[:, None])[:, :, None]
+    least = prior.free * DRIFT_VARIANCES[-1]
+    return np.asarray(np.maximum(drift_variance[:, None], least)[:, :, None])
 
 
 def _other_scatter(sample: Sample, drifts: Floats, variances: Floats) -> Floats:
@@ -435,7 +423,7 @@ def _other_scatter(sample: Sample, drifts: Floats, variances: Floats) -> Floats:
 
 def _covariance_penalty(sample: Sample, prior: Prior, mixture: Mixture) -> Floats:
     n_rows, n_axes, prior_rows = sample.n_effective, sample.n_axes, mixture.prior_rows
-    other = _other_scatter(sample, mixture.own_drifts, _by_group(prior, mixture.drift_variance))
+    other = _other_scatter(sample, mixture.drifts, _by_group(prior, mixture.drift_variance))
     precision = mixture.whitening @ mixture.whitening.mT
     divergence = (precision * mixture.guess).sum(axis=(1, 2)) - n_axes
     divergence += mixture.log_determinant - _log_det(mixture.guess)

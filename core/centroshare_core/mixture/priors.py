@@ -26,14 +26,17 @@ DRIFT_VARIANCES = np.array([0.001, 0.1, 0.5, 3.0])
 SCATTER_SHARE = 0.7
 """Rows lie between a group's centroids too, so Σ takes this share of the centroids' scatter."""
 
-FAULT_NATS = 3.0
+FAULT_NATS = 2.5
 """The log odds against one way in which a column may be at fault, such as being reversed."""
+
+MOST_GROUPS = 40
+"""The largest count that is chosen when none is given."""
 
 LEAST_GROUP_ROWS = 3
 """Fewer rows neither make a new group nor show where a known one lies."""
 
 APART = 3.0
-"""A new group lies this far from every known one, in units of Σ, and further if those drift."""
+"""A new group lies at least this far from every other, in units of Σ."""
 
 FAR = 5.0
 """A row that is this much further out than is usual for a group is in none."""

@@ -15,7 +15,6 @@ from scipy.special import softmax
 from centroshare_core.mixture.em import Mixture, Prior, Shift, Start, fit_further
 from centroshare_core.mixture.priors import (
     APART,
-    DRIFT_VARIANCES,
     FAULT_NATS,
     LEAST_GROUP_ROWS,
     PRIOR_ROWS,
@@ -23,7 +22,7 @@ from centroshare_core.mixture.priors import (
 from centroshare_core.mixture.sample import Sample
 from centroshare_core.moments import group_means
 from centroshare_core.solvers.matching import UNMATCHED, in_source_order
-from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 ROUNDS = 4
 """Of EM, in each stage of the search."""
@@ -31,9 +30,8 @@ SUSPECTS = 4
 """How many columns are tried as the faulty one."""
 VAGUE = 2.0
 """The rows that the guess at Σ counts as, in the readings that all but ignore it."""
-TRUST = 0.6
-"""The power of the likelihood in a reading's weight. Real groups are not quite Student's t, so a
-better fit says less about their names than the distance that the centroids had to move."""
+TRUST = 0.3
+"""The power of the evidence in a reading's weight, since real groups are not quite Student's t."""
 RESOLUTION = 0.01
 """Memberships that differ by less than this, on average, are the same answer."""
 
@@ -61,6 +59,10 @@ class Fit:
         named, centres = self.memberships[~self.prior.free], self.prior.centres[~self.prior.free]
         moved = named.sum(axis=0) @ self.sample.core - named.sum(axis=1) @ centres
         return np.asarray(np.abs(moved) / (named.sum() + 1e-12))
+
+    @property
+    def common_gain(self) -> float:
+        return float(np.exp(self.weights @ np.median(np.log(self.readings.gains), axis=1)))
 
     def thinned(self) -> "Fit":
         """The few readings whose average is closest to that of all, chosen greedily."""
@@ -138,20 +140,6 @@ def fit_source(sample: Sample, source: Prior, most_groups: int) -> Fit:
     return fit
 
 
-def fit_alone(sample: Sample, labels: Integers) -> Fit:
-    """From these groups of the rows."""
-    points, means = sample.core, group_means(sample.core, labels)
-    # Partly the total variance, so that a column which the start splits cleanly keeps some.
-    variances = (points - means[labels]).var(axis=0) + sample.std**2 / 6
-    groups, unanchored = np.arange(len(means)), np.zeros(len(variances), dtype=bool)
-    prior = Prior(0 * means, groups, groups >= 0, variances, 0 * means[:1], unanchored)
-    first = start(sample, prior, Shift.OFFSET, from_moments=True)
-    first = first._replace(drifts=means @ sample.axes - first.offset)
-    both = Mixture.of(sample, prior, [first, first._replace(prior_rows=VAGUE)])
-    both = fit_further(sample, prior, both, ROUNDS)
-    return Fit(sample, prior, both[np.array([both.evidence.round(6).argmax()])], np.ones(1))
-
-
 def _weighed(sample: Sample, prior: Prior, starts: list[Start]) -> Fit:
     # At first the groups move as one, or each would settle on the rows that are nearest to it.
     few = sample.every(max(int(len(sample.points) / sample.n_effective / 2), 1))
@@ -163,47 +151,44 @@ def _weighed(sample: Sample, prior: Prior, starts: list[Start]) -> Fit:
     # Centroids say little of the columns' correlations, so the guess at Σ may be far out.
     both = Mixture.join([rigid, replace(rigid, prior_rows=np.full(len(rigid), VAGUE))])
     readings = fit_further(sample, prior, both, ROUNDS + 1)
+    nats, n_new = _log_weights(sample, prior, readings), (readings.in_use & prior.free).sum(axis=1)
+    # A vague Σ could stretch over a new group, which then only a faulty column may dispute.
+    is_vague, best = np.arange(len(nats)) >= len(rigid), nats[: len(rigid)].argmax()
+    nats[is_vague & (n_new < n_new[best]) & ~readings.faulty.any(axis=1)] = -np.inf
+    return Fit(sample, prior, readings, softmax(nats))
 
-    n_new = (readings.in_use & prior.free).sum(axis=1)
-    has_known = (~prior.free[readings.labels]).sum(axis=1) >= LEAST_GROUP_ROWS
-    nats = TRUST * readings.evidence - (1 - TRUST) * (
-        readings.displacement + _strain(prior, readings)
-    )
-    # A group that drifts far, with no other there to bear that out, is as unlikely as a fault.
-    n_seen = (readings.memberships[:, ~prior.free].sum(axis=2) >= 1).sum(axis=1)
-    has_strayed = (n_seen == 1) & (readings.drift_variance == DRIFT_VARIANCES[-1])
-    nats -= FAULT_NATS * (readings.faulty.any(axis=1) | has_strayed)
+
+def _log_weights(sample: Sample, prior: Prior, readings: Mixture) -> Floats:
+    """The evidence, tempered, with odds against each freedom that a reading takes."""
+    # Centroids that move end on the rows' own clusters. Those are the source's groups only if the
+    # groups lie apart, so moving costs more the less they do.
+    between = (prior.centres[~prior.free] @ sample.axes).var(axis=0).sum()
+    nats = TRUST * readings.evidence - readings.displacement / (1 + between)
+    nats /= sample.redundancy
+    nats -= np.log1p(readings.displacement) + FAULT_NATS * readings.faulty.any(axis=1)
     nats -= FAULT_NATS * (readings.slopes < 0).any(axis=1)  # A mirror image always fits as well.
-    # The model's flaws add up over the axes. A new group that stands apart has earned its
-    # place, unless it has taken every row.
-    nats = nats / max(sample.n_axes / 5, 1) + FAULT_NATS * n_new * np.where(has_known, 1, -1)
-    nats[~_stands_apart(sample, prior, readings)] = -np.inf
-    # A vague Σ could stretch over a new group, or shrink until any rows seem apart.
-    nats[len(rigid) :][n_new[len(rigid) :] != n_new[nats[: len(rigid)].argmax()]] = -np.inf
-    return Fit(sample, prior, readings, softmax(nats / 2))
+    for group in np.flatnonzero(prior.free).tolist():
+        nats += np.where(readings.in_use[:, group], _odds_of_new(sample, prior, readings, group), 0)
+    return np.asarray(nats)
 
 
-def _strain(prior: Prior, readings: Mixture) -> Floats:
-    """What the drifts would cost under the guess at Σ. The fitted Σ stretches to excuse any."""
-    drifts, n_axes = readings.own_drifts[:, ~prior.free].mT, readings.offset.shape[1]
-    squares = (drifts * np.linalg.solve(readings.guess, drifts)).sum(axis=1)
-    return np.asarray(n_axes / 2 * np.log1p(squares / n_axes / DRIFT_VARIANCES[-1]).sum(axis=1))
-
-
-def _stands_apart(sample: Sample, prior: Prior, readings: Mixture) -> Flags:
-    """Whether the last group is no new one, or is several rows that lie apart from the others.
-
-    The evidence alone would give a free group to any skewed or lumpy part of a known one.
-    """
-    if not prior.free[-1]:
-        return np.ones(len(readings), dtype=bool)
+def _odds_of_new(sample: Sample, prior: Prior, readings: Mixture, group: int) -> Floats:
+    """In nats. The evidence alone would give a free group to any lumpy part of a known one."""
     # A step counts as a standard deviation at most, or one yes/no column could make a group.
-    gaps = (readings.means[:, :-1] - readings.means[:, -1:]).mT
+    gaps = (readings.means - readings.means[:, prior.groups == group]).mT
     solved = np.linalg.solve(readings.covariance + sample.on_axes(sample.steps**2), gaps)
-    distance = (gaps * solved).sum(axis=1).min(axis=1)
-    is_apart = distance > APART**2 * (1 + readings.squared_drift(prior) / 2)
-    is_several = (readings.labels == len(prior.free) - 1).sum(axis=1) >= LEAST_GROUP_ROWS
-    return np.asarray(~readings.in_use[:, -1] | (is_apart & is_several))
+    others = readings.in_use[:, prior.groups] & (prior.groups != group)
+    distances = np.where(others, (gaps * solved).sum(axis=1), np.inf)
+    each = np.minimum.reduceat(distances, prior.pooling.argmax(axis=1), axis=1)
+    each /= APART**2 + sample.n_axes * readings.drift_variance[:, None]
+    apart, is_absent = each.min(axis=1), readings.memberships[:, ~prior.free].sum(axis=2) < 1
+    # It may be a nearby absent group that has strayed, or, if all are absent, the whole site.
+    rivals = (is_absent / np.sqrt(each[:, ~prior.free].clip(1))).sum(axis=1)
+    odds = np.where(is_absent.all(axis=1), -FAULT_NATS, 2 * np.log(apart.clip(1)))
+    odds -= 4 * np.log1p(rivals)
+    odds -= np.log(sample.redundancy)  # On many axes, any groups lie apart.
+    is_several = (readings.labels == group).sum(axis=1) >= LEAST_GROUP_ROWS
+    return np.where((apart > 1) & is_several, odds, -np.inf)
 
 
 def _paired(sample: Sample, prior: Prior) -> Start:

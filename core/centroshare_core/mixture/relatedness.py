@@ -4,6 +4,7 @@ Enough freedom makes any centroids fit, so the source must predict something bef
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,9 @@ from centroshare_core.utils.typing import Flags, Floats
 
 FIXED = 1e4
 """The rows that the guess at Σ counts as, where it may not adapt at all."""
-EXCUSE = 0.6
-"""In nats a row. A faulty column or a new group would also excuse an unrelated table."""
-BY_CHANCE = 9.0
+EXCUSE = 0.3
+"""In nats a row. A faulty column would also excuse an unrelated table, and a new group more so."""
+BY_CHANCE = 6.0
 """The resemblance that the groups of a fit reach by following the centroids that they began on."""
 
 
@@ -34,24 +35,33 @@ def relatedness(fit: Fit) -> Relatedness:
     sample, prior, lead = fit.sample, fit.prior, fit.lead
     if (~prior.free).sum() == 1:  # It is one cloud itself, so it fits if it keeps any row.
         return Relatedness(float((fit.memberships[0] > 0.5).sum()), 0)
-    one = Prior.of_centroids(0 * prior.means[:1], prior.groups[:1], prior.unanchored)
-    weights = FIXED, guided_rows(sample), VAGUE
-    cloud = _rigid(sample, one, [it for rows in weights for it in _shifts(sample, one, rows)]).max()
-
+    cloud = _evidence_of_a_cloud(sample, prior)
     starts = [each._replace(in_use=~prior.free) for each in _shifts(sample, prior, FIXED)]
     drifts = lead.drifts[0] * prior.free[:, None]
-    evidence = _rigid(
+    rigid = _rigid(
         sample, prior, [*starts, lead.start(0)._replace(drifts=drifts, prior_rows=FIXED)]
     )
-    gains = (evidence - cloud) / sample.n_effective
-    shortfall = max(-gains.max(), 0)
-    gains[-1] -= EXCUSE * (lead.faulty.any() or (lead.in_use & prior.free).any())
-    if lead.shift[0] != Shift.NONE and _seen(fit).sum() < 2:  # A shift can place any one group.
-        gains = gains[:-1]
+    margins = (rigid.evidence - cloud) / sample.n_effective
+    if (shortfall := max(-margins.max(), 0)) > 0:  # Rows may merely be noisier than the source's.
+        noisy = replace(prior, variances=prior.variances + (sample.std**2 - 1).clip(0))
+        allowing = (cloud - _rigid(sample, noisy, starts[:2]).evidence.max()) / sample.n_effective
+        shortfall = np.clip(allowing, 0, shortfall)
+    margins[-1] -= EXCUSE * (lead.faulty.any() + 2 * (lead.in_use & prior.free).sum())
+    if _seen(fit).sum() > 1:  # A small common gain draws any groups together into one cloud.
+        margins += 2 * EXCUSE * np.median(np.log(rigid.gains), axis=1).clip(max=0)
+    elif lead.shift[0] != Shift.NONE:  # A shift can place any one group.
+        margins = margins[:-1]
     # Neither is a Bayes factor, so they are added on a scale on which neither can drown the other.
-    predicts = np.arcsinh(4 * gains.max()) + _likeness(sample, prior) * np.sqrt(sample.n_axes)
+    predicts = np.arcsinh(4 * margins.max()) + _likeness(sample, prior) * np.sqrt(sample.n_axes)
     resembles = min(fit.readings.evidence.max() - cloud, _resemblance(fit)) - BY_CHANCE
     return Relatedness(float(max(predicts, np.arcsinh(resembles))), float(shortfall))
+
+
+def _evidence_of_a_cloud(sample: Sample, prior: Prior) -> float:
+    one = Prior.of_centroids(0 * prior.means[:1], prior.groups[:1], prior.unanchored)
+    weights = FIXED, guided_rows(sample), VAGUE
+    starts = [each for rows in weights for each in _shifts(sample, one, rows)]
+    return float(_rigid(sample, one, starts).evidence.max())
 
 
 def _shifts(sample: Sample, prior: Prior, prior_rows: float) -> list[Start]:
@@ -59,10 +69,10 @@ def _shifts(sample: Sample, prior: Prior, prior_rows: float) -> list[Start]:
     return [first._replace(prior_rows=prior_rows) for first in each]
 
 
-def _rigid(sample: Sample, prior: Prior, starts: list[Start]) -> Floats:
-    """The evidence if the groups may move only as one."""
+def _rigid(sample: Sample, prior: Prior, starts: list[Start]) -> Mixture:
+    """The fit if the groups may move only as one."""
     unfitted = Mixture.of(sample, prior, starts)
-    return fit_further(sample, prior, unfitted, ROUNDS, may_drift=False).evidence
+    return fit_further(sample, prior, unfitted, ROUNDS, may_drift=False)
 
 
 def _likeness(sample: Sample, prior: Prior) -> float:
@@ -71,7 +81,7 @@ def _likeness(sample: Sample, prior: Prior) -> float:
     telling = np.argsort(-means.var(axis=0).round(6), kind="stable")[: 5 * AXES]
     ours, theirs = (sample.core - sample.mean) / sample.std, means - means.mean(axis=0)
     found, implied = (np.triu(it[:, telling].T @ it[:, telling], 1) for it in (ours, theirs))
-    return _cosine(found, implied)
+    return max(_cosine(found, implied), 0)
 
 
 def _resemblance(fit: Fit) -> float:

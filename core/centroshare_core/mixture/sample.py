@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from centroshare_core.mixture.gaps import Gaps, find_gaps
-from centroshare_core.mixture.priors import EFFECTIVE_ROWS
+from centroshare_core.mixture.priors import EFFECTIVE_ROWS, MOST_GROUPS
 from centroshare_core.moments import Moments, sort_columns
 from centroshare_core.preprocessing.outliers import a_few, core_of_sorted
 from centroshare_core.preprocessing.pca import principal_axes
@@ -43,7 +43,7 @@ class Sample:
 
     @classmethod
     def of(cls, points: Floats, centroids: Floats, n_groups: int, is_raw: bool = False) -> Self:
-        """`n_groups` is the source's count, or 0. Without a source, every row counts in full."""
+        """`n_groups` is the source's count, or 0 if there is none."""
         # Clipped so that no square overflows, and rounded so that ties break alike in any unit.
         points = points.clip(-1e4, 1e4)
         missing, ordered = np.isnan(points), sort_columns(points.round(DECIMALS, out=points))
@@ -56,7 +56,7 @@ class Sample:
         axes = _axes(core, centroids, int(np.clip(n_groups, AXES, 2 * AXES)))
         # In a wide table the other columns fix a row's place on the axes.
         gaps = find_gaps(missing, axes) if len(axes) == axes.shape[1] else []
-        most = max(EFFECTIVE_ROWS, ROWS_PER_GROUP * n_groups) if n_groups else np.inf
+        most = max(EFFECTIVE_ROWS, ROWS_PER_GROUP * (n_groups or MOST_GROUPS))
         weights = np.full(len(points), 1 / (1 + len(points) / most))
         return cls(points, core, axes, gaps, weights, steps, is_raw)
 
@@ -75,6 +75,11 @@ class Sample:
     @property
     def n_axes(self) -> int:
         return int(self.axes.shape[1])
+
+    @property
+    def redundancy(self) -> float:
+        """The model's flaws add up over the axes, so only about five of them count in full."""
+        return max(self.n_axes / 5, 1)
 
     @cached_property
     def n_effective(self) -> float:

@@ -82,7 +82,10 @@ class View:
         origin = np.where(misfits, mean, theirs.origin * gains + offsets)
         ours = Scaler(origin, np.where(misfits, rescaled, theirs.unit * gains), cofactors)
         columns = (unit > 0) & ~(misfits & (std == 0))
-        return cls._of(rows, ours, theirs, columns, source, misfits, is_raw)
+        view = cls._of(rows, ours, theirs, columns, source, misfits, is_raw)
+        if found is not None and source.scale is None:  # Then the groups may overlap much more.
+            return replace(view, prior=replace(view.prior, variances=np.ones(view.columns.sum())))
+        return view
 
     @classmethod
     def _of(

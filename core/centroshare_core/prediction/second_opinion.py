@@ -32,7 +32,7 @@ def confirmed(rows: Assignment, points: Floats, scaler: Scaler, clusters: Knowle
     placed = chosen.placed(chosen.few, source, chosen.confounded(clusters, columns[view.columns]))
 
     def by_the_fit(values: Floats) -> Integers:
-        if chosen.relatedness.score <= 0:
+        if not chosen.is_useful:
             return np.full(len(values), NO_CLUSTER)
         scaled = view.model_scaler.transform(values[:, columns])
         return placed.mixture.predict(scaled, placed.centres).labels

@@ -1,17 +1,19 @@
 """Find the source's clusters. Nothing here is published: it only says which rows go together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from centroshare_core.estimators.fuzzy import FCM, MEC
 from centroshare_core.estimators.rough import RMCM2
 from centroshare_core.kernels.sweep import nearest
+from centroshare_core.mixture.alone import fit_own_groups
+from centroshare_core.mixture.priors import MOST_GROUPS
+from centroshare_core.mixture.view import View
 from centroshare_core.moments import group_means
 from centroshare_core.preprocessing.missing import impute, impute_for_fitting
 from centroshare_core.preprocessing.pca import principal_axes, whitening
 from centroshare_core.preprocessing.scaling import DECIMALS, Scaler, column_weights
-from centroshare_core.solvers.hierarchy import MOST_GROUPS, Hierarchy
 from centroshare_core.solvers.kmeans import kmeans, renumber
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.utils.sampling import subsample
@@ -99,7 +101,10 @@ def _search(
 def _count(rows: Floats, minimum: int, rng: np.random.Generator) -> int:
     """Of groups that are large enough to publish."""
     sample, most = subsample(rows, COUNTING_ROWS, rng), min(len(rows) // minimum, MOST_GROUPS)
-    return Hierarchy(sample).count_groups(most, max(minimum * len(sample) // len(rows), 2))
+    own = View.alone(sample, is_raw=True).sample
+    # The caller has decided how far to clip.
+    sizes = np.bincount(fit_own_groups(replace(own, core=own.points), most).lead.labels[0])
+    return max(int((sizes * len(rows) >= minimum * len(sample)).sum()), 1)
 
 
 def _stand_apart(partition: Partition, values: Floats, minimum: int) -> bool:
