@@ -79,8 +79,9 @@ def _likeness(sample: Sample, prior: Prior) -> float:
     """Mantel's statistic: the cosine between the rows' correlations and the centroids'."""
     means = prior.means[~prior.free[prior.groups]]
     telling = np.argsort(-means.var(axis=0).round(6), kind="stable")[: 5 * AXES]
-    ours, theirs = (sample.core - sample.mean) / sample.std, means - means.mean(axis=0)
-    found, implied = (np.triu(it[:, telling].T @ it[:, telling], 1) for it in (ours, theirs))
+    ours = (sample.core[:, telling] - sample.mean[telling]) / sample.std[telling]
+    theirs = (means - means.mean(axis=0))[:, telling]
+    found, implied = (np.triu(it.T @ it, 1) for it in (ours, theirs))
     return max(_cosine(found, implied), 0)
 
 
