@@ -140,12 +140,11 @@ class Pool:
         used, spreads = like.columns & (like.variances > 0), np.sqrt(or_one(like.unseen))
         return np.nan_to_num((self.parts - known_mean(like.parts)) / spreads)[:, used]
 
-    def gaps(self, like: "Pool", level: float) -> float:
-        """That quantile of the distances from a site's parts to any other's, at the worst site."""
+    def gaps(self, like: "Pool", level: float) -> Floats:
+        """For each site, that quantile of the distances from its parts to any other's."""
         points, sides = self.points(like), (self.origins == at for at in range(len(self.sites)))
-        return max(
-            float(np.quantile(cdist(points[own], points[~own]).min(axis=1), level)) for own in sides
-        )
+        nearest = (cdist(points[own], points[~own]).min(axis=1) for own in sides)
+        return np.array([np.quantile(each, level) for each in nearest])
 
 
 def best_count(cuts: dict[int, Cut]) -> int:
@@ -153,14 +152,14 @@ def best_count(cuts: dict[int, Cut]) -> int:
 
 
 def unshifted(sites: Sequence[Site]) -> Pool:
-    """Without the sites' shifts. Their moments give those, unless some groups pair far better."""
+    """Without the sites' shifts. The mixture gives those, unless their moments fit far better."""
     reference = max(sites, key=lambda site: (len(site.centroids), len(site.parts)))
     by_moments = _standardised(sites)
     if len(sites) < 2 or len(reference.centroids) < 2:
         return by_moments
     by_groups = Pool([site if site is reference else _moved_to(reference, site) for site in sites])
-    gaps = [each.gaps(by_moments, 0.5) for each in (by_moments, by_groups)]
-    return by_groups if PLAINLY**2 * gaps[1] < gaps[0] else by_moments
+    gaps = [np.mean(np.log(it.gaps(by_moments, 0.5) + 1e-9)) for it in (by_moments, by_groups)]
+    return by_moments if gaps[0] + np.log(PLAINLY) < gaps[1] else by_groups
 
 
 def _moved_to(reference: Site, site: Site) -> Site:
@@ -200,10 +199,10 @@ def plain_shift(plain: Pool, moved: Pool) -> bool | None:
     They do not if some parts of each coincide with another's, and a shift would part them. They do
     if none coincide, but after a shift nearly all do, and the sites' groups are laid out alike.
     """
-    nearest = plain.gaps(moved, 0.25)
-    if PLAINLY * nearest < moved.gaps(moved, 0.25):
+    nearest = plain.gaps(moved, 0.25).max()
+    if PLAINLY * nearest < moved.gaps(moved, 0.25).max():
         return False
-    is_closer = PLAINLY * moved.gaps(moved, 0.75) < nearest
+    is_closer = PLAINLY * moved.gaps(moved, 0.75).max() < nearest
     has_groups = all(len(site.centroids) > 1 for site in plain.sites)
     return True if is_closer and has_groups and not strangers(moved) else None
 
