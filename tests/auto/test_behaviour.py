@@ -128,7 +128,7 @@ def test_a_yes_no_column_does_not_outweigh_the_groups():
 
 
 def test_a_fit_runs_until_it_settles_or_says_that_it_has_not(monkeypatch):
-    rows = np.random.default_rng(0).exponential(size=(900, WIDTH)) + 20
+    rows = np.random.default_rng(0).uniform(size=(900, WIDTH)) + 20
     model = TransferClustering(n_clusters=4, random_state=0)
     assert model.fit(rows).converged_
     assert model.n_iter_ > 1

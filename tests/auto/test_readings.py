@@ -100,14 +100,31 @@ def test_rows_that_are_only_noisier_than_the_sources_are_no_poor_fit():
     assert np.mean(model.labels_ == digits[:100]) > 0.6
 
 
-def test_another_base_of_logarithm_is_allowed_for_and_doubted_without_a_scale():
+def test_another_base_of_logarithm_is_absorbed():
     centres = np.random.default_rng(0).normal(size=(4, 30))
-    rows, groups = table(160, 1, centres - centres.mean(axis=0))
-    published = Knowledge(centres - centres.mean(axis=0))
-    model = TransferClustering(published).fit(rows * np.log10(2))
+    (theirs, labels), (ours, groups) = table(2000, 0, centres), table(160, 1, centres)
+    knowledge = extract_knowledge(theirs - theirs.mean(axis=0), labels=labels)
+    model = TransferClustering(knowledge).fit((ours - ours.mean(axis=0)) / np.log(10))
     assert np.mean(model.labels_ == groups) > 0.95
-    assert [note.code for note in model.details_ if note.severity == "doubt"] == ["common_shift"]
-    assert TransferClustering(published).fit(rows).doubts_ == []
+
+
+@pytest.mark.parametrize("has_scale", [True, False])
+def test_a_tight_site_with_one_group_is_not_taken_for_a_small_gain(has_scale):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        centres = rng.normal(0, 5, size=(4, 12))
+        source = Knowledge(centres, scale=np.hypot(1, centres.std(axis=0)) if has_scale else None)
+        model = TransferClustering(source).fit(rng.normal(centres[0], 0.5, size=(40, 12)))
+        assert model.knowledge_used_
+        assert set(model.labels_) == {0}
+
+
+def test_a_new_group_is_found_beside_a_known_one_while_another_is_absent():
+    centres = np.array([[0] * 8, [5] * 4 + [0] * 4, [0] * 4 + [2.75] * 4])
+    source = Knowledge(centres[:2], scale=np.hypot(1, centres[:2].std(axis=0)))
+    for seed in range(6):
+        rows, groups = table(60, seed, centres[::2])
+        assert np.isin(TransferClustering(source).fit_predict(rows)[groups == 1], [0, 1]).sum() <= 3
 
 
 def test_a_source_is_set_aside_if_it_explains_so_little_that_it_places_few_rows(knowledge):

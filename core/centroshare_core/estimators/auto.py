@@ -182,7 +182,7 @@ class TransferClustering(Clusterer):
             adaptation=ADAPTATIONS[placed.shift],
         )
         notes = _remarks(found) if len(problem.comparisons) > 1 else []
-        notes += chosen.doubts(spec, whole, alike)
+        notes += chosen.doubts(spec, whole.cluster_names, alike)
         sources = [each.source for each in problem.comparisons]
         solution = _solution(view, placed, history, at_rest)
         solution = replace(solution, transfer=transfer, sources=sources, notes=notes)

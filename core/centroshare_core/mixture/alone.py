@@ -1,5 +1,7 @@
 """The mixture with no source, and the one rule for how many groups some rows show."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from centroshare_core.mixture.em import Mixture, Prior, Shift, fit_further
@@ -25,8 +27,9 @@ def fit_own_groups(sample: Sample, most: int = MOST_GROUPS, least: int = 1) -> F
 
 def fit_alone(sample: Sample, labels: Integers) -> Fit:
     """From these groups of the rows."""
-    means = group_means(sample.core, labels)
-    return _fit(sample, means, sample.core - means[labels], 0 * means[:1])
+    means = group_means(sample.points, labels)  # Not winsorised, or a few far rows would be lost.
+    residuals = sample.core - group_means(sample.core, labels)[labels]
+    return _fit(sample, means, residuals, 0 * means[:1])
 
 
 def _evidence_of_a_long_cloud(sample: Sample) -> float:
@@ -51,5 +54,8 @@ def _fit(sample: Sample, means: Floats, residuals: Floats, factors: Floats) -> F
     first = start(sample, prior, Shift.OFFSET, from_moments=True)
     first = first._replace(drifts=means @ sample.axes - first.offset)
     both = Mixture.of(sample, prior, [first, first._replace(prior_rows=VAGUE)])
-    both = fit_further(sample, prior, both, ROUNDS)
+    # From the guess at Σ alone, the first round would blur tight groups together.
+    weight, seen = both.prior_rows[:, None, None], residuals @ sample.axes
+    covariance = (weight * both.guess + seen.T @ seen) / (weight + len(seen))
+    both = fit_further(sample, prior, replace(both, covariance=covariance), ROUNDS)
     return Fit(sample, prior, both[np.array([both.evidence.round(6).argmax()])], np.ones(1))

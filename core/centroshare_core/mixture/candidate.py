@@ -1,6 +1,6 @@
 """One source fitted to the rows, and the reasons to doubt the names that it gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -52,7 +52,7 @@ class Candidate:
     def is_useful(self) -> bool:
         """A source that explains the rows poorly, and places few, would only spoil the grouping."""
         score, shortfall = self.relatedness
-        if score <= 0 or shortfall <= POOR_FIT:
+        if score <= 0 or shortfall <= POOR_FIT or not self.view.prior.has_scale:
             return score > 0
         view, every = self.view, np.ones_like(self.few.prior.free)
         mixture = calibrate(uncalibrated(view, self.few, every), view.sample, shortfall)
@@ -90,21 +90,14 @@ class Candidate:
         is_alone = ~np.outer(is_present, is_present)
         return np.asarray(alike(places) | alike(places[is_anchored]) & is_alone)
 
-    def doubts(self, spec: FeatureSpec, source: Knowledge, alike: Flags) -> Iterator[Note]:
-        names = source.cluster_names
+    def doubts(self, spec: FeatureSpec, names: Sequence[str], alike: Flags) -> Iterator[Note]:
+        """`names` are those of all the source's groups."""
         if faulty := [spec.name(column) for column in self._faulty_columns().tolist()]:
             message = (
                 f"The values of {list_names(faulty)} do not go with the other columns as the "
                 "source's do: they may be reversed, swapped or in another unit. Allowed for that."
             )
             yield Note("faulty_columns", message, "doubt", tuple(faulty))
-        if source.scale is None and not 1 / 2 < (gain := self.fit.common_gain) < 2:
-            message = (
-                f"The rows vary about {gain:.1g} times as much as the centroids imply, as with "
-                "another base of logarithm. Allowed for that, but the knowledge has no scale to "
-                "bear it out, so check the names against rows that you know."
-            )
-            yield Note("common_shift", message, "doubt")
         if confounded := [names[group] for group in self.groups[alike.any(axis=0)]]:
             message = f"The columns that could be used do not tell {list_names(confounded)} apart"
             yield Note("groups_alike", f"{message}, so those names need known rows.", "doubt")

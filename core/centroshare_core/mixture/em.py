@@ -69,6 +69,8 @@ class Prior:
     """The two columns whose moments would be most like the source's if they changed places."""
     may_shift: bool = True
     """False if the site is known to measure as the source does."""
+    has_scale: bool = True
+    """False if nothing says how wide the groups are, so that tighter rows prove nothing."""
 
     @classmethod
     def of_centroids(cls, means: Floats, groups: Integers, unanchored: Flags) -> Self:
@@ -343,10 +345,11 @@ def _gains(
     points, tied, has_gain = sample.points, ~prior.free[prior.groups], mixture.shift == Shift.GAIN
     gains = mixture.gains.copy()
 
+    # It takes two groups to show a common gain: one may merely be tighter or wider here.
+    is_shown = ((sizes[:, ~prior.free] >= LEAST_GROUP_ROWS).sum(axis=1) > 1) & prior.has_scale
+
     def log_common(gains: Floats) -> Floats:
-        """It takes two groups to show it: one may merely be tighter or wider here."""
-        n_seen = (sizes[:, ~prior.free] >= LEAST_GROUP_ROWS).sum(axis=1, keepdims=True)
-        return np.where(n_seen > 1, np.median(np.log(gains), axis=1, keepdims=True), 0)
+        return np.where(is_shown, np.median(np.log(gains), axis=1), 0)[:, None]
 
     if has_gain.any():
         weights, means = weights[has_gain][:, tied], prior.means[tied]

@@ -60,10 +60,6 @@ class Fit:
         moved = named.sum(axis=0) @ self.sample.core - named.sum(axis=1) @ centres
         return np.asarray(np.abs(moved) / (named.sum() + 1e-12))
 
-    @property
-    def common_gain(self) -> float:
-        return float(np.exp(self.weights @ np.median(np.log(self.readings.gains), axis=1)))
-
     def thinned(self) -> "Fit":
         """The few readings whose average is closest to that of all, chosen greedily."""
         each, chosen = self.readings.memberships, [int(self.weights.round(6).argmax())]
@@ -186,7 +182,7 @@ def _odds_of_new(sample: Sample, prior: Prior, readings: Mixture, group: int) ->
     rivals = (is_absent / np.sqrt(each[:, ~prior.free].clip(1))).sum(axis=1)
     odds = np.where(is_absent.all(axis=1), -FAULT_NATS, 2 * np.log(apart.clip(1)))
     odds -= 4 * np.log1p(rivals)
-    odds -= np.log(sample.redundancy)  # On many axes, any groups lie apart.
+    odds -= np.log(sample.redundancy / 2)  # On many axes, any groups lie apart.
     is_several = (readings.labels == group).sum(axis=1) >= LEAST_GROUP_ROWS
     return np.where((apart > 1) & is_several, odds, -np.inf)
 

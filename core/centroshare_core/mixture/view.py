@@ -82,10 +82,7 @@ class View:
         origin = np.where(misfits, mean, theirs.origin * gains + offsets)
         ours = Scaler(origin, np.where(misfits, rescaled, theirs.unit * gains), cofactors)
         columns = (unit > 0) & ~(misfits & (std == 0))
-        view = cls._of(rows, ours, theirs, columns, source, misfits, is_raw)
-        if found is not None and source.scale is None:  # Then the groups may overlap much more.
-            return replace(view, prior=replace(view.prior, variances=np.ones(view.columns.sum())))
-        return view
+        return cls._of(rows, ours, theirs, columns, source, misfits, is_raw)
 
     @classmethod
     def _of(
@@ -108,7 +105,8 @@ class View:
         sample = Sample.of(points[:, columns], prior.means, n_groups, is_raw)
         if source:
             swap = _likeliest_swap(sample, ours.origin[columns], ours.unit[columns])
-            prior = replace(prior, swap=swap, may_shift=not source.measured_alike)
+            may_shift, has_scale = not source.measured_alike, source.scale is not None
+            prior = replace(prior, swap=swap, may_shift=may_shift, has_scale=has_scale)
         return cls(ours, theirs, columns, points, sample, prior)
 
 

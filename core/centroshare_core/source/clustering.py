@@ -28,8 +28,6 @@ RIDGE = 0.05
 COVARIANCE_ROUNDS = 20
 REFITS = 4
 COUNTING_ROWS = 1_000
-# Missing values are filled from this many centres while the number of clusters is still unknown.
-FILLING_CENTRES = 10
 REFINERS = {cls.algorithm: cls for cls in (FCM, MEC, RMCM2)}
 
 
@@ -78,10 +76,10 @@ def _search(
     values: Floats, scaler: Scaler, clip: float, options: ExtractOptions, rng: np.random.Generator
 ) -> Partition:
     points = _points(values, scaler, clip)
-    points = impute_for_fitting(points, None, options.n_clusters or FILLING_CENTRES, rng)
+    asked = options.n_clusters or _count(points, options.min_group_size, rng)
+    points = impute_for_fitting(points, None, asked, rng)
     axes = principal_axes(points, rng)
     rows = points @ axes
-    asked = options.n_clusters or _count(rows, options.min_group_size, rng)
 
     attempts, kept = [], np.arange(len(rows))
     for _ in range(REFITS + 1):
