@@ -8,6 +8,8 @@ from sklearn.datasets import load_digits
 
 from centroshare import Knowledge, TransferClustering, extract_knowledge
 from centroshare_core.mixture.candidate import Candidate
+from centroshare_core.mixture.em import Shift
+from centroshare_core.mixture.readings import _weighed, start
 from centroshare_core.mixture.relatedness import Relatedness
 from centroshare_core.mixture.view import View
 
@@ -131,3 +133,10 @@ def test_a_source_is_set_aside_if_it_explains_so_little_that_it_places_few_rows(
     fitted = Candidate.of(View.of(table(90, 1)[0], knowledge, None, is_raw=False), 3)
     assert replace(fitted, relatedness=Relatedness(score=1, shortfall=1)).is_useful
     assert not replace(fitted, relatedness=Relatedness(score=1, shortfall=50)).is_useful
+
+
+def test_readings_have_weights_even_if_each_has_a_new_group_that_is_unsound(knowledge):
+    view = View.of(table(90, 1)[0], knowledge, None, is_raw=False)
+    sample, prior = view.sample, view.prior.with_free_group()
+    fit = _weighed(sample, prior, [start(sample, prior, Shift.NONE)])
+    assert fit.weights.sum() == pytest.approx(1)

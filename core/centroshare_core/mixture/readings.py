@@ -184,7 +184,8 @@ def _odds_of_new(sample: Sample, prior: Prior, readings: Mixture, group: int) ->
     odds -= 4 * np.log1p(rivals)
     odds -= np.log(sample.redundancy / 2)  # On many axes, any groups lie apart.
     is_several = (readings.labels == group).sum(axis=1) >= LEAST_GROUP_ROWS
-    return np.where((apart > 1) & is_several, odds, -np.inf)
+    # Finite, since a further group may leave an earlier one unsound in every reading.
+    return np.where((apart > 1) & is_several, odds, -1e9)
 
 
 def _paired(sample: Sample, prior: Prior) -> Start:

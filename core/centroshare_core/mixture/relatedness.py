@@ -17,8 +17,8 @@ from centroshare_core.utils.typing import Flags, Floats
 
 FIXED = 1e4
 """The rows that the guess at Σ counts as, where it may not adapt at all."""
-EXCUSE = 0.3
-"""In nats a row. A faulty column would also excuse an unrelated table, and a new group more so."""
+EXCUSE = 0.6
+"""In nats a row. A faulty column or a new group would also excuse an unrelated table."""
 BY_CHANCE = 6.0
 """The resemblance that the groups of a fit reach by following the centroids that they began on."""
 
@@ -46,9 +46,9 @@ def relatedness(fit: Fit) -> Relatedness:
         noisy = replace(prior, variances=prior.variances + (sample.std**2 - 1).clip(0))
         allowing = (cloud - _rigid(sample, noisy, starts[:2]).evidence.max()) / sample.n_effective
         shortfall = np.clip(allowing, 0, shortfall)
-    margins[-1] -= EXCUSE * (lead.faulty.any() + 2 * (lead.in_use & prior.free).sum())
+    margins[-1] -= EXCUSE * (lead.faulty.any() + (lead.in_use & prior.free).sum())
     if _seen(fit).sum() > 1:  # A small common gain draws any groups together into one cloud.
-        margins += 2 * EXCUSE * np.median(np.log(rigid.gains), axis=1).clip(max=0)
+        margins += EXCUSE * np.median(np.log(rigid.gains), axis=1).clip(max=0)
     elif lead.shift[0] != Shift.NONE:  # A shift can place any one group.
         margins = margins[:-1]
     # Neither is a Bayes factor, so they are added on a scale on which neither can drown the other.
