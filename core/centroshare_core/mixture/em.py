@@ -347,10 +347,6 @@ def _gains(
 
     # It takes two groups to show a common gain: one may merely be tighter or wider here.
     is_shown = ((sizes[:, ~prior.free] >= LEAST_GROUP_ROWS).sum(axis=1) > 1) & prior.has_scale
-
-    def log_common(gains: Floats) -> Floats:
-        return np.where(is_shown, np.median(np.log(gains), axis=1), 0)[:, None]
-
     if has_gain.any():
         weights, means = weights[has_gain][:, tied], prior.means[tied]
         total, by_row = weights.sum(axis=(1, 2))[:, None] + 1e-12, weights.sum(axis=1)
@@ -358,16 +354,21 @@ def _gains(
         squares = by_row @ sample.squares - ours * ours / total
         sums = (weights.reshape(-1, len(points)) @ points).reshape(len(weights), len(means), -1)
         products = (sums * means).sum(axis=1) - ours * theirs / total
-        common = np.exp(log_common(gains)[has_gain])
+        common = np.exp(common_log_gain(gains) * is_shown)[has_gain, None]
         quadratic = (squares.clip(0) + PRIOR_ROWS * common**2) / prior.variances
         linear = (products + PRIOR_ROWS * common * (1 - prior.variances)) / prior.variances
         n_rows = sizes[has_gain][:, ~prior.free].sum(axis=1, keepdims=True) + PRIOR_ROWS
         gains[has_gain] = 2 * quadratic / (linear + np.sqrt(linear**2 + 4 * quadratic * n_rows))
-    shared = log_common(gains)
-    each = np.square(np.log(gains) - shared).mean(axis=1)
-    penalty = PRIOR_ROWS * (shared[:, 0] ** 2 + sample.n_axes * each)
+    shared = common_log_gain(gains) * is_shown
+    each = np.square(np.log(gains) - shared[:, None]).mean(axis=1)
+    penalty = PRIOR_ROWS * (shared**2 + sample.n_axes * each)
     penalty += sample.n_axes / 2 * np.log1p(sample.n_effective / PRIOR_ROWS)
     return gains, has_gain * penalty
+
+
+def common_log_gain(gains: Floats) -> Floats:
+    """For each reading, that which its columns share."""
+    return np.asarray(np.median(np.log(gains), axis=1))
 
 
 def _drift_variance(prior: Prior, counts: Floats, residuals: Floats, may_drift: Flags) -> Floats:

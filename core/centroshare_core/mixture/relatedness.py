@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from centroshare_core.mixture.em import Mixture, Prior, Shift, Start, fit_further
+from centroshare_core.mixture.em import Mixture, Prior, Shift, Start, common_log_gain, fit_further
 from centroshare_core.mixture.priors import LEAST_GROUP_ROWS
 from centroshare_core.mixture.readings import ROUNDS, VAGUE, Fit, guided_rows, start
 from centroshare_core.mixture.sample import AXES, Sample
@@ -48,7 +48,7 @@ def relatedness(fit: Fit) -> Relatedness:
         shortfall = np.clip(allowing, 0, shortfall)
     margins[-1] -= EXCUSE * (lead.faulty.any() + (lead.in_use & prior.free).sum())
     if _seen(fit).sum() > 1:  # A small common gain draws any groups together into one cloud.
-        margins += EXCUSE * np.median(np.log(rigid.gains), axis=1).clip(max=0)
+        margins += EXCUSE * common_log_gain(rigid.gains).clip(max=0)
     elif lead.shift[0] != Shift.NONE:  # A shift can place any one group.
         margins = margins[:-1]
     # Neither is a Bayes factor, so they are added on a scale on which neither can drown the other.

@@ -14,9 +14,8 @@ from centroshare_core.columns import align, position_name
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.mixture.fitted import FittedMixture
-from centroshare_core.mixture.sample import ROWS_PER_GROUP
 from centroshare_core.prediction.predictors import PREDICTORS, Predictor
-from centroshare_core.prediction.second_opinion import confirmed
+from centroshare_core.prediction.second_opinion import LEAST_FITTED_ROWS, confirmed
 from centroshare_core.prediction.shares import Share, estimate_shares
 from centroshare_core.prediction.verdict import Baseline, Sample, Verdict
 from centroshare_core.preprocessing.missing import blanked, count_observed
@@ -127,7 +126,7 @@ class Model:
         batch = Batch(
             **vars(rows), _model=self, _points=points, _distances=distances, _unconfirmed=rows
         )
-        can_be_fitted = self._gives_names and len(points) >= 2 * ROWS_PER_GROUP
+        can_be_fitted = self._gives_names and len(points) >= LEAST_FITTED_ROWS
         if can_be_fitted and (batch.verdict is None or batch.verdict.kind == "shifted_columns"):
             return replace(batch, **vars(confirmed(rows, points, self.scaler, self._reference)))
         return batch

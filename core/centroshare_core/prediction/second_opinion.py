@@ -16,13 +16,15 @@ from centroshare_core.utils.sampling import canonical_sample
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_schemas.notes import Note
 
+LEAST_FITTED_ROWS = 2 * ROWS_PER_GROUP
+
 
 @one_blas_thread()
 def confirmed(rows: Assignment, points: Floats, scaler: Scaler, clusters: Knowledge) -> Assignment:
     """Without the names that a fit would not give, if they are many. `scaler` made the points."""
     sampled = canonical_sample(points, SAMPLE_ROWS)
     sampled = sampled[rows.labels[sampled] != NO_CLUSTER]
-    if len(sampled) < 2 * ROWS_PER_GROUP:
+    if len(sampled) < LEAST_FITTED_ROWS:
         return rows
     sample = scaler.inverse_transform(points[sampled])
     columns = np.flatnonzero(~np.isnan(sample).all(axis=0))
