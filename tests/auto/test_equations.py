@@ -9,10 +9,10 @@ from scipy.stats import multivariate_t
 
 from centroshare_core.mixture import em
 from centroshare_core.mixture.fitted import FittedMixture
-from centroshare_core.mixture.gaps import UNKNOWN, find_gaps
-from centroshare_core.mixture.priors import DEGREES_OF_FREEDOM, OFFSET_VARIANCE, PRIOR_ROWS
+from centroshare_core.mixture.gaps import find_gaps
 from centroshare_core.mixture.readings import start
 from centroshare_core.mixture.sample import Sample
+from centroshare_core.priors import BOUNDLESS, DEGREES_OF_FREEDOM, OFFSET_VARIANCE, PRIOR_ROWS
 
 WIDTH, GROUPS, N_EFFECTIVE = 3, np.array([0, 0, 1, 2, 2, 2]), 20.0
 YES = np.array([True])
@@ -151,7 +151,17 @@ def test_the_predictor_averages_its_readings_over_the_cells_that_a_row_has(case,
     both = em.Mixture.join([fit, other])
     predictor = FittedMixture(
         *(np.eye(WIDTH), both.whitening, both.means, GROUPS, np.exp(both.log_shares)),
-        *(np.array([0.75, 0.25]), 2.0, np.eye(3), 0.0, 0.0, 99.0, UNKNOWN, np.ones(3), np.zeros(3)),
+        *(
+            np.array([0.75, 0.25]),
+            2.0,
+            np.eye(3),
+            0.0,
+            0.0,
+            99.0,
+            BOUNDLESS,
+            np.ones(3),
+            np.zeros(3),
+        ),
     )
     joints = [prior.pooling @ joint_densities(sample.rows, each, missing) for each in (fit, other)]
     average = sum(w * joint / joint.sum(axis=0) for w, joint in zip((3, 1), joints, strict=True))

@@ -49,6 +49,19 @@ def test_a_share_is_nearer_the_truth_than_a_count_and_its_interval_grows_with_ov
     assert width(clear) < 0.02 < 0.08 < width(rare)
 
 
+def test_a_group_that_seems_absent_may_be_the_new_one():
+    centres = np.array([[0.0, 0, 0], [12, 0, 0], [0, 12, 0]])
+    knowledge = Knowledge(centres, None, np.hypot(1, centres.std(axis=0)), list("abc"))
+    rng, groups = np.random.default_rng(0), np.arange(300) % 3
+    places = np.array([*centres[:2], [0, 0, 40]])
+    a, _, c, new = TransferClustering(knowledge).fit(rng.normal(places[groups])).clusters_
+    assert c["share"] < 0.01 < 1 / 3 < c["share_high"]
+    assert new["share"] == pytest.approx(1 / 3, abs=0.02)
+    assert a["share_high"] < 0.42
+    c = TransferClustering(knowledge).fit(rng.normal(places[groups % 2])).clusters_[2]
+    assert c["share_high"] < 0.03
+
+
 def test_every_algorithm_gives_shares():
     clusters = FCM(2, random_state=0).fit(two_groups(12, 0.3, 200)[0][:, :1]).clusters_
     assert sorted(each["share"] for each in clusters) == pytest.approx([0.3, 0.7], abs=0.01)

@@ -18,10 +18,10 @@ from centroshare_core.consortium.sites import Groups, Site, known_mean
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import default_names
 from centroshare_core.mixture.alone import fit_alone
-from centroshare_core.mixture.priors import MOST_GROUPS
 from centroshare_core.mixture.sample import Sample
 from centroshare_core.moments import LEAST_WITHIN, group_means, within_variance
 from centroshare_core.preprocessing.scaling import or_one
+from centroshare_core.priors import MATERIAL, MOST_GROUPS
 from centroshare_core.solvers.kmeans import kmeans, renumber
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
@@ -32,8 +32,6 @@ LEAST_WEIGHT = 40
 """A few parts count as this many rows in all: each is a mean of ten or more."""
 PATIENCE = 4
 """The search ends after this many counts in a row that are no better than the best."""
-MATERIAL = 0.15
-"""A shift matters if it puts more than this share of a site's parts in another group."""
 PLAINLY = 1.5
 """How many times closer the sites must lie in one account than in the other."""
 

@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 from centroshare_core.consortium.placing import Placement
 from centroshare_core.consortium.sites import Groups, Site, known_mean
-from centroshare_core.mixture.priors import FAR
+from centroshare_core.priors import FAR
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.tables.labels import group_key, label_key
 from centroshare_core.utils.typing import Floats, Integers

@@ -13,8 +13,9 @@ from centroshare_core.declarations import true_of_all
 from centroshare_core.errors import InputError
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.moments import group_means, within_variance
+from centroshare_core.preprocessing.cofactors import two_digits
 from centroshare_core.preprocessing.scaling import DECIMALS, or_one, quartiles
-from centroshare_core.preprocessing.units import NEARLY, convert_units, own_spread
+from centroshare_core.preprocessing.units import convert_units, near_power_of_ten, own_spread
 from centroshare_core.solvers.hierarchy import Hierarchy
 from centroshare_core.tables.features import Features
 from centroshare_core.utils.arcsinh import arcsinh_transform, inverse_arcsinh
@@ -217,11 +218,8 @@ def _relative_units(sources: list[Knowledge], columns: list[Integers], width: in
     # Lengths and weights are far from 0 in every group. A site can have many times more of a count.
     differs = np.abs(np.log(by_size)) > np.log(np.where(is_solid, 1.8, 7.5))
     differs &= np.abs(np.log(by_spread / by_size)) < np.abs(np.log(by_size)) / 2
-    factors = np.ones_like(sizes)
-    for cell in map(tuple, np.argwhere(differs)):
-        power = 10.0 ** round(np.log10(by_size[cell]))
-        is_near = 1 / NEARLY <= by_size[cell] / power <= NEARLY
-        factors[cell] = power if is_near else float(f"{by_size[cell]:.2g}")
+    factors, powers = np.ones_like(sizes), near_power_of_ten(by_size[differs])
+    factors[differs] = np.where(powers == 1, two_digits(by_size[differs]), powers)
     return [own[at] for own, at in zip(factors, columns, strict=True)]
 
 

@@ -23,12 +23,11 @@ from centroshare_core.mixture.checked import CheckedMixture, most_telling
 from centroshare_core.mixture.em import Mixture, Shift
 from centroshare_core.mixture.fitted import FittedMixture
 from centroshare_core.mixture.placement import Placement, place
-from centroshare_core.mixture.priors import MOST_GROUPS
 from centroshare_core.mixture.readings import Fit, start
-from centroshare_core.mixture.sample import ROWS_PER_GROUP
 from centroshare_core.mixture.view import View
 from centroshare_core.prediction.model import Model
-from centroshare_core.preprocessing.units import SAMPLE_ROWS, Comparison
+from centroshare_core.preprocessing.units import Comparison
+from centroshare_core.priors import MOST_GROUPS, RIVALS, ROWS_PER_GROUP, SAMPLE_ROWS
 from centroshare_core.solvers.alternating import Descent
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.tables.features import Features
@@ -43,7 +42,6 @@ if TYPE_CHECKING:
     from centroshare_core.consortium.merging import Merge
 
 N_ROWS = Number("How many rows to give.", 0, whole=True)
-MOST_NEW_GROUPS = 5
 ADAPTATIONS = (
     "",
     ", allowing for this site's offset",
@@ -122,7 +120,7 @@ class TransferClustering(Clusterer):
         """The most that there can be. The source's groups need no rows: they may be absent."""
         most = max((source.n_clusters for source in sources), default=0)
         if self.n_clusters is None:
-            return most + MOST_NEW_GROUPS if most else min(MOST_GROUPS, n_rows)
+            return most + RIVALS if most else min(MOST_GROUPS, n_rows)
         asked = int(N_CLUSTERS.check("n_clusters", self.n_clusters))
         if most and asked <= most + n_rows:
             return asked

@@ -27,7 +27,6 @@ from centroshare_core.knowledge import Knowledge
 from centroshare_core.metrics import davies_bouldin, own_distances, simplified_silhouette
 from centroshare_core.prediction.model import Model
 from centroshare_core.prediction.predictors import Predictor, RulePredictor
-from centroshare_core.prediction.shares import estimate_shares
 from centroshare_core.prediction.verdict import Baseline, Sample
 from centroshare_core.preprocessing.missing import (
     count_observed,
@@ -427,7 +426,7 @@ class Clusterer:
         self.transfer_, self.knowledge_used_ = transfer, transfer is not None
         unused = [0.0] * len(self._sources())
         self.source_weights_ = list(transfer.source_weights) if transfer else unused
-        shares = estimate_shares(rows, observed, centres, solution.predictor)
+        shares = self.model_.shares(rows, observed)
         self.clusters_ = describe_clusters(rows, shares, centres, transfer)
         self.summary_ = summarise(rows, self.clusters_, transfer, len(sources))
         is_euclidean = isinstance(solution.predictor, RulePredictor)

@@ -5,13 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from centroshare_core.mixture.em import Mixture, Prior, Shift, fit_further
-from centroshare_core.mixture.priors import LEAST_GROUP_ROWS, MOST_GROUPS
-from centroshare_core.mixture.readings import ROUNDS, VAGUE, Fit, start
+from centroshare_core.mixture.readings import Fit, start
 from centroshare_core.mixture.sample import Sample
 from centroshare_core.moments import group_means
+from centroshare_core.priors import COUNTS_TRIED, LEAST_GROUP_ROWS, MOST_GROUPS, ROUNDS, VAGUE_ROWS
 from centroshare_core.utils.typing import Floats, Integers
-
-COUNTS_TRIED = 8
 
 
 def fit_own_groups(sample: Sample, most: int = MOST_GROUPS, least: int = 1) -> Fit:
@@ -53,7 +51,7 @@ def _fit(sample: Sample, means: Floats, residuals: Floats, factors: Floats) -> F
     prior = Prior(0 * means, groups, groups >= 0, variances, factors, unanchored)
     first = start(sample, prior, Shift.OFFSET, from_moments=True)
     first = first._replace(drifts=means @ sample.axes - first.offset)
-    both = Mixture.of(sample, prior, [first, first._replace(prior_rows=VAGUE)])
+    both = Mixture.of(sample, prior, [first, first._replace(prior_rows=VAGUE_ROWS)])
     # From the guess at Σ alone, the first round would blur tight groups together.
     weight, seen = both.prior_rows[:, None, None], residuals @ sample.axes
     covariance = (weight * both.guess + seen.T @ seen) / (weight + len(seen))

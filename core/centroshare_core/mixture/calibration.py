@@ -1,7 +1,8 @@
 """From a fit to the model that predicts. This is the one step that calibrates memberships.
 
-The mixture is surer than it has a right to be, the more so on many axes and the worse the source
-predicted the rows. So memberships are tempered, and a few names are taken to be wrong by chance.
+The mixture is surer than it has a right to be: the more so on many axes, the worse the source
+predicted the rows, and the fewer rows placed each group. So memberships are tempered, and a few
+names are taken to be wrong by chance.
 """
 
 from dataclasses import replace
@@ -9,30 +10,32 @@ from dataclasses import replace
 import numpy as np
 
 from centroshare_core.mixture.fitted import FittedMixture
-from centroshare_core.mixture.gaps import UNKNOWN
-from centroshare_core.mixture.priors import FAR
 from centroshare_core.mixture.readings import Fit
 from centroshare_core.mixture.sample import Sample
 from centroshare_core.mixture.view import View
+from centroshare_core.priors import BOUNDLESS, FAR, STRAYS
 from centroshare_core.utils.typing import Flags
 
-STRAYS = 0.05
-# A name is given only if it is likelier than not, by more than a rounding error.
-LEAST_MEMBERSHIP = 0.5 + 1e-9
+# By more than a rounding error.
+LIKELIER_THAN_NOT = 0.5 + 1e-9
 
 
 def calibrate(
-    mixture: FittedMixture, sample: Sample, shortfall: float = 0.0, alike: Flags | bool = False
+    mixture: FittedMixture,
+    sample: Sample,
+    shortfall: float = 0.0,
+    groups_per_row: float = 0.0,
+    alike: Flags | bool = False,
 ) -> FittedMixture:
     """For a mixture with a source's names. `alike` (C×C) has those that cannot be told apart."""
-    temperature = np.sqrt(sample.redundancy) * (1 + shortfall)
+    temperature = np.sqrt(sample.redundancy) * (1 + shortfall) * (1 + groups_per_row)
     sharing = np.eye(mixture.confusion.shape[1]) + alike
     return replace(
         mixture,
         temperature=float(temperature),
         confusion=mixture.confusion @ (sharing / sharing.sum(axis=1)[:, None]),
         strays=STRAYS,
-        least_membership=LEAST_MEMBERSHIP,
+        least_membership=LIKELIER_THAN_NOT,
     )
 
 
@@ -55,7 +58,7 @@ def uncalibrated(view: View, fit: Fit, clusters: Flags) -> FittedMixture:
         strays=0.0,
         least_membership=0.0,
         far=np.inf,
-        gap_variance=1.0 if is_wide else UNKNOWN,
+        gap_variance=1.0 if is_wide else BOUNDLESS,
         gains=np.ones(len(within)),
         offset=np.zeros(len(within)),
     )

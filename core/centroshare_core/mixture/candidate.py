@@ -12,22 +12,17 @@ from centroshare_core.assignment import NO_CLUSTER
 from centroshare_core.columns import FeatureSpec
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.mixture.calibration import calibrate, uncalibrated
-from centroshare_core.mixture.fitted import AGREEMENT, agreement
+from centroshare_core.mixture.fitted import is_disputed
 from centroshare_core.mixture.placement import Placement, place
-from centroshare_core.mixture.priors import LEAST_GROUP_ROWS
 from centroshare_core.mixture.readings import Fit, fit_source
 from centroshare_core.mixture.relatedness import Relatedness, relatedness
 from centroshare_core.mixture.view import View
 from centroshare_core.preprocessing.scaling import or_one
+from centroshare_core.priors import LEAST_GROUP_ROWS, MATERIAL, POOR_FIT
 from centroshare_core.utils.arcsinh import arcsinh_transform
 from centroshare_core.utils.typing import Flags, Integers
 from centroshare_core.utils.wording import list_names
 from centroshare_schemas.notes import Note
-
-MATERIAL = 0.15
-"""Whatever changes the names of more than this share of the rows is a doubt."""
-POOR_FIT = 0.8
-"""The shortfall, in nats a row, from which the names are doubted."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +58,10 @@ class Candidate:
         """With calibrated memberships. `fit` is one of its own, and `alike` is `confounded`."""
         placed = place(self.view, fit, source.centroids, self.groups)
         n_new = len(placed.centres) - len(self.groups)
+        sample, alike = fit.sample, np.pad(alike, (0, n_new))
+        groups_per_row = len(source.centroids) / sample.n_effective
         mixture = calibrate(
-            placed.mixture, fit.sample, self.relatedness.shortfall, np.pad(alike, (0, n_new))
+            placed.mixture, sample, self.relatedness.shortfall, groups_per_row, alike
         )
         return placed._replace(mixture=mixture)
 
@@ -101,7 +98,7 @@ class Candidate:
         if confounded := [names[group] for group in self.groups[alike.any(axis=0)]]:
             message = f"The columns that could be used do not tell {list_names(confounded)} apart"
             yield Note("groups_alike", f"{message}, so those names need known rows.", "doubt")
-        disputed = np.mean(agreement(self.few.weights, self.few.readings.memberships) < AGREEMENT)
+        disputed = is_disputed(self.few.weights, self.few.readings.memberships).mean()
         if disputed > MATERIAL:
             message = (
                 f"The rows can be read in more than one way, and about {disputed:.0%} of them "

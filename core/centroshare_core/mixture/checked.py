@@ -19,14 +19,14 @@ from scipy.special import softmax
 
 from centroshare_core.assignment import NO_CLUSTER, Prediction
 from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
-from centroshare_core.mixture.calibration import LEAST_MEMBERSHIP, uncalibrated
+from centroshare_core.mixture.calibration import LIKELIER_THAN_NOT, uncalibrated
 from centroshare_core.mixture.em import Mixture, Prior, Shift, fit_further
-from centroshare_core.mixture.fitted import BLOCK_CELLS, FittedMixture
-from centroshare_core.mixture.priors import FAULT_NATS, LEAST_GROUP_ROWS
-from centroshare_core.mixture.readings import ROUNDS, Fit, start
+from centroshare_core.mixture.fitted import FittedMixture
+from centroshare_core.mixture.readings import Fit, start
 from centroshare_core.mixture.view import View
-from centroshare_core.moments import group_means
+from centroshare_core.moments import BLOCK_CELLS, group_means
 from centroshare_core.preprocessing.missing import impute
+from centroshare_core.priors import FAULT_NATS, LEAST_GROUP_ROWS, ROUNDS
 from centroshare_core.solvers.hierarchy import Hierarchy
 from centroshare_core.utils.typing import Flags, Floats, Integers
 
@@ -101,7 +101,7 @@ class CheckedMixture:
             joint = (chances + further) @ self.refitted.confusion / 2
             joint *= (least <= self.refitted.far)[:, None]
             labels = np.where(
-                joint.max(axis=1) < LEAST_MEMBERSHIP, NO_CLUSTER, joint.argmax(axis=1)
+                joint.max(axis=1) < LIKELIER_THAN_NOT, NO_CLUSTER, joint.argmax(axis=1)
             )
             found.labels[block], found.memberships[block], found.distances[block] = (
                 labels,

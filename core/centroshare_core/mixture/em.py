@@ -26,7 +26,9 @@ from scipy.special import gammaln, multigammaln
 
 from centroshare_core.kernels.runtime import map_blocks
 from centroshare_core.mixture.gaps import Unseen, squared_distances
-from centroshare_core.mixture.priors import (
+from centroshare_core.mixture.sample import Sample
+from centroshare_core.moments import BLOCK_CELLS, group_means, within_variance
+from centroshare_core.priors import (
     CONCENTRATIONS,
     DEGREES_OF_FREEDOM,
     DRIFT_VARIANCES,
@@ -35,12 +37,7 @@ from centroshare_core.mixture.priors import (
     PRIOR_ROWS,
     SCATTER_SHARE,
 )
-from centroshare_core.mixture.sample import Sample
-from centroshare_core.moments import group_means, within_variance
 from centroshare_core.utils.typing import Flags, Floats, Integers
-
-# Readings are fitted a few at a time, in threads, if together they have more responsibilities.
-MOST_CELLS = 1 << 19
 
 
 class Shift(IntEnum):
@@ -231,7 +228,8 @@ def fit_further(
         memberships = prior.pooling @ expected.responsibilities
         return replace(part, evidence=evidence, memberships=memberships)
 
-    size = max(MOST_CELLS // (len(prior.means) * max(sample.points.shape)), 1)
+    # A few at a time, in threads, if together they would not stay in the processor's cache.
+    size = max(BLOCK_CELLS // (len(prior.means) * max(sample.points.shape)), 1)
     return Mixture.join(map_blocks(fitted, len(mixture), 1, least=size, most=size))
 
 
@@ -390,11 +388,11 @@ def _offset(
 ) -> tuple[Floats, Floats]:
     """b (H×1×r, in units of Σ) and what it costs, from each group's count and summed residuals."""
     identity, anywhere = np.eye(sample.n_axes), sample.on_axes(mixture.faulty | prior.unanchored)
-    # ω² grows with the whole offset, and again on each axis where that is large.
+    # ω² grows with the usual offset, and again on each axis where that is large.
     squares = (
         np.square(mixture.offset - (mixture.offset[:, None] @ anywhere)[:, 0]) / OFFSET_VARIANCE
     )
-    usual = np.minimum(squares, 4 * (np.sort(squares)[:, [sample.n_axes // 2]] + 1)).sum(axis=1)
+    usual = sample.n_axes * np.median(squares, axis=1)
     whole = np.maximum((usual + DEGREES_OF_FREEDOM) / (sample.n_axes + DEGREES_OF_FREEDOM), 1)
     each = np.maximum((squares / whole[:, None] + DEGREES_OF_FREEDOM) / (DEGREES_OF_FREEDOM + 1), 1)
     omega = OFFSET_VARIANCE * (mixture.shift != Shift.NONE)[:, None, None]

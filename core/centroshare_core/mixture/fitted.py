@@ -11,15 +11,11 @@ from centroshare_core.assignment import BORDERLINE_RATIO, NO_CLUSTER, Prediction
 from centroshare_core.kernels.runtime import map_blocks, one_blas_thread
 from centroshare_core.mixture.em import power
 from centroshare_core.mixture.gaps import find_gaps, squared_distances
-from centroshare_core.mixture.priors import DEGREES_OF_FREEDOM
+from centroshare_core.moments import BLOCK_CELLS
 from centroshare_core.preprocessing.missing import has_missing, impute
+from centroshare_core.priors import DEGREES_OF_FREEDOM
 from centroshare_core.utils.serialization import as_arrays
-from centroshare_core.utils.typing import Floats, Integers
-
-# Distances that stay in the processor's cache.
-BLOCK_CELLS = 1 << 17
-AGREEMENT = 2 / 3
-"""A name is withheld unless readings with this share of the weight give it."""
+from centroshare_core.utils.typing import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -65,7 +61,7 @@ class FittedMixture:
                 joint *= least <= self.far
                 is_sure = joint.max(axis=0) >= self.least_membership
                 if len(self.weights) > 1:
-                    is_sure &= agreement(self.weights, posteriors) >= AGREEMENT
+                    is_sure &= ~is_disputed(self.weights, posteriors)
                 labels[~is_sure] = NO_CLUSTER
             found.labels[block], found.memberships[block] = labels, joint.T
             found.distances[block] = least
@@ -115,8 +111,9 @@ class FittedMixture:
         return cls(**arrays, groups=np.array(fields["groups"], dtype=np.int64))
 
 
-def agreement(weights: Floats, posteriors: Floats) -> Floats:
-    """For each row, the weight of the readings in which its best group is a contender."""
+def is_disputed(weights: Floats, posteriors: Floats) -> Flags:
+    """For each row, whether the readings that rule its best group out are contenders themselves."""
     best = np.tensordot(weights, posteriors, 1).argmax(axis=0)
     own = posteriors[:, best, np.arange(len(best))]
-    return np.asarray(weights @ (own >= BORDERLINE_RATIO * posteriors.max(axis=1)))
+    against = weights @ (own < BORDERLINE_RATIO * posteriors.max(axis=1))
+    return np.asarray(against.round(6) > (BORDERLINE_RATIO * (1 - against)).round(6))

@@ -10,10 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from centroshare_core.moments import members
+from centroshare_core.priors import BOUNDLESS
 from centroshare_core.utils.typing import Flags, Floats, Integers
-
-UNKNOWN = 1e6
-"""The variance of a cell about which nothing is known."""
 
 
 class Gaps(NamedTuple):
@@ -36,7 +34,7 @@ class Unseen(NamedTuple):
     """H×n: what the noise adds to that of Σ."""
 
 
-def find_gaps(missing: Flags, axes: Floats, variance: Floats | float = UNKNOWN) -> list[Gaps]:
+def find_gaps(missing: Flags, axes: Floats, variance: Floats | float = BOUNDLESS) -> list[Gaps]:
     axes, gaps = np.sqrt(variance) * axes, []
     for fewer, rows in members(missing.sum(axis=1) - 1):
         count = fewer + 1

@@ -9,8 +9,8 @@ from centroshare_core.mixture.calibration import uncalibrated
 from centroshare_core.mixture.em import Shift
 from centroshare_core.mixture.fitted import FittedMixture
 from centroshare_core.mixture.readings import Fit
-from centroshare_core.mixture.sample import ROWS_PER_GROUP
 from centroshare_core.mixture.view import View
+from centroshare_core.priors import ROWS_PER_GROUP
 from centroshare_core.utils.typing import Floats, Integers
 
 

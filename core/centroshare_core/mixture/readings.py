@@ -13,27 +13,21 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from centroshare_core.mixture.em import Mixture, Prior, Shift, Start, fit_further
-from centroshare_core.mixture.priors import (
+from centroshare_core.mixture.sample import Sample
+from centroshare_core.moments import group_means
+from centroshare_core.priors import (
     APART,
     FAULT_NATS,
     LEAST_GROUP_ROWS,
     PRIOR_ROWS,
+    RESOLUTION,
+    RIVALS,
+    ROUNDS,
+    TRUST,
+    VAGUE_ROWS,
 )
-from centroshare_core.mixture.sample import Sample
-from centroshare_core.moments import group_means
 from centroshare_core.solvers.matching import UNMATCHED, in_source_order
 from centroshare_core.utils.typing import Floats, Integers
-
-ROUNDS = 4
-"""Of EM, in each stage of the search."""
-SUSPECTS = 4
-"""How many columns are tried as the faulty one."""
-VAGUE = 2.0
-"""The rows that the guess at Σ counts as, in the readings that all but ignore it."""
-TRUST = 0.3
-"""The power of the evidence in a reading's weight, since real groups are not quite Student's t."""
-RESOLUTION = 0.01
-"""Memberships that differ by less than this, on average, are the same answer."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +85,7 @@ class Fit:
 def start(sample: Sample, prior: Prior, shift: Shift, from_moments: bool = False) -> Start:
     """From no shift, or from the rows' moments, which mislead if groups are absent."""
     ones, offset = np.ones(len(sample.axes)), sample.mean @ sample.axes * from_moments
-    gains = sample.std.clip(max=5) if from_moments and shift == Shift.GAIN else ones
+    gains = sample.std if from_moments and shift == Shift.GAIN else ones
     drifts, in_use = np.zeros((len(prior.free), sample.n_axes)), np.ones_like(prior.free)
     return Start(
         shift,
@@ -143,9 +137,9 @@ def _weighed(sample: Sample, prior: Prior, starts: list[Start]) -> Fit:
     rigid = fit_further(few, prior, rigid, ROUNDS - 1, may_drift=False)
     is_faulty = rigid.faulty.any(axis=1)
     ranks = np.where(is_faulty, -rigid.evidence.round(6), np.inf).argsort(kind="stable").argsort()
-    rigid = rigid[~is_faulty | (ranks < SUSPECTS + 2)]
+    rigid = rigid[~is_faulty | (ranks < RIVALS)]
     # Centroids say little of the columns' correlations, so the guess at Σ may be far out.
-    both = Mixture.join([rigid, replace(rigid, prior_rows=np.full(len(rigid), VAGUE))])
+    both = Mixture.join([rigid, replace(rigid, prior_rows=np.full(len(rigid), VAGUE_ROWS))])
     readings = fit_further(sample, prior, both, ROUNDS + 1)
     nats, n_new = _log_weights(sample, prior, readings), (readings.in_use & prior.free).sum(axis=1)
     # A vague Σ could stretch over a new group, which then only a faulty column may dispute.
@@ -215,17 +209,10 @@ def _with_a_fault(sample: Sample, prior: Prior) -> Iterator[Start]:
 
 def _suspects(sample: Sample, prior: Prior) -> Integers:
     """The columns that tell the groups apart, and are least like the source's in their moments."""
-    theirs = prior.means / np.sqrt(np.bincount(prior.groups)[prior.groups, None] * len(prior.free))
-    ours = (sample.core - sample.mean) / sample.std / np.sqrt(len(sample.core))
-    # Each column's correlations with the others, regressed on those that the centroids imply.
-    own = np.square(theirs).sum(axis=0)
-    implied = (theirs * (theirs @ theirs.T @ theirs)).sum(axis=0) - own**2
-    found = (ours * (ours @ theirs.T @ theirs)).sum(axis=0) - own * np.square(ours).sum(axis=0)
-    unlike = ((implied - found) / (implied + 0.1)).clip(0) + 0.1
-    unlike += np.log(sample.std) ** 2 + sample.mean**2 / 2
+    unlike = 1 + np.log(sample.std) ** 2 + sample.mean**2
     suspicion = np.sqrt(prior.centres.var(axis=0) / prior.variances) * unlike
     order = np.lexsort([-suspicion.round(6), ~prior.unanchored])
-    return order[: SUSPECTS * (len(order) > 1)]
+    return order[: RIVALS * (len(order) > 1)]
 
 
 def _with_a_new_group(sample: Sample, prior: Prior, starts: list[Start]) -> list[Start]:

@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from centroshare_core.mixture.em import Mixture, Prior, Shift, Start, common_log_gain, fit_further
-from centroshare_core.mixture.priors import LEAST_GROUP_ROWS
-from centroshare_core.mixture.readings import ROUNDS, VAGUE, Fit, guided_rows, start
-from centroshare_core.mixture.sample import AXES, Sample
+from centroshare_core.mixture.readings import Fit, guided_rows, start
+from centroshare_core.mixture.sample import Sample
+from centroshare_core.priors import (
+    AXES,
+    BOUNDLESS,
+    FAULT_NATS,
+    LEAST_GROUP_ROWS,
+    POOR_FIT,
+    ROUNDS,
+    TRUST,
+    VAGUE_ROWS,
+)
 from centroshare_core.utils.typing import Flags, Floats
-
-FIXED = 1e4
-"""The rows that the guess at Σ counts as, where it may not adapt at all."""
-EXCUSE = 0.6
-"""In nats a row. A faulty column or a new group would also excuse an unrelated table."""
-BY_CHANCE = 6.0
-"""The resemblance that the groups of a fit reach by following the centroids that they began on."""
 
 
 class Relatedness(NamedTuple):
@@ -36,30 +38,32 @@ def relatedness(fit: Fit) -> Relatedness:
     if (~prior.free).sum() == 1:  # It is one cloud itself, so it fits if it keeps any row.
         return Relatedness(float((fit.memberships[0] > 0.5).sum()), 0)
     cloud = _evidence_of_a_cloud(sample, prior)
-    starts = [each._replace(in_use=~prior.free) for each in _shifts(sample, prior, FIXED)]
+    published = [each._replace(in_use=~prior.free) for each in _shifts(sample, prior, BOUNDLESS)]
+    # Without a scale the guess at Σ may be all that is wrong, which still is a shortfall.
+    reshaped = published[0]._replace(prior_rows=BOUNDLESS if prior.has_scale else VAGUE_ROWS)
     drifts = lead.drifts[0] * prior.free[:, None]
-    rigid = _rigid(
-        sample, prior, [*starts, lead.start(0)._replace(drifts=drifts, prior_rows=FIXED)]
-    )
+    as_read = lead.start(0)._replace(drifts=drifts, prior_rows=BOUNDLESS)
+    rigid = _rigid(sample, prior, [reshaped, *published, as_read])
     margins = (rigid.evidence - cloud) / sample.n_effective
-    if (shortfall := max(-margins.max(), 0)) > 0:  # Rows may merely be noisier than the source's.
+    if shortfall := max(-margins[1:].max(), 0):  # Rows may merely be noisier than the source's.
         noisy = replace(prior, variances=prior.variances + (sample.std**2 - 1).clip(0))
-        allowing = (cloud - _rigid(sample, noisy, starts[:2]).evidence.max()) / sample.n_effective
-        shortfall = np.clip(allowing, 0, shortfall)
-    margins[-1] -= EXCUSE * (lead.faulty.any() + (lead.in_use & prior.free).sum())
+        allowing = cloud - _rigid(sample, noisy, published[:2]).evidence.max()
+        shortfall = np.clip(allowing / sample.n_effective, 0, shortfall)
+    # A faulty column or a new group would also excuse an unrelated table.
+    margins[-1] -= POOR_FIT / 2 * (lead.faulty.any() + (lead.in_use & prior.free).sum())
     if _seen(fit).sum() > 1:  # A small common gain draws any groups together into one cloud.
-        margins += EXCUSE * common_log_gain(rigid.gains).clip(max=0)
+        margins += POOR_FIT * common_log_gain(rigid.gains).clip(max=0)
     elif lead.shift[0] != Shift.NONE:  # A shift can place any one group.
         margins = margins[:-1]
-    # Neither is a Bayes factor, so they are added on a scale on which neither can drown the other.
-    predicts = np.arcsinh(4 * margins.max()) + _likeness(sample, prior) * np.sqrt(sample.n_axes)
-    resembles = min(fit.readings.evidence.max() - cloud, _resemblance(fit)) - BY_CHANCE
-    return Relatedness(float(max(predicts, np.arcsinh(resembles))), float(shortfall))
+    predicts = margins.max() + _likeness(sample, prior) ** 2 * sample.n_axes / 4
+    # Groups resemble the centroids that they began on, so they must do so by a fault's evidence.
+    resembles = min(fit.readings.evidence.max() - cloud, _resemblance(fit)) - FAULT_NATS / TRUST
+    return Relatedness(float(max(predicts, resembles / sample.n_effective)), float(shortfall))
 
 
 def _evidence_of_a_cloud(sample: Sample, prior: Prior) -> float:
     one = Prior.of_centroids(0 * prior.means[:1], prior.groups[:1], prior.unanchored)
-    weights = FIXED, guided_rows(sample), VAGUE
+    weights = BOUNDLESS, guided_rows(sample), VAGUE_ROWS
     starts = [each for rows in weights for each in _shifts(sample, one, rows)]
     return float(_rigid(sample, one, starts).evidence.max())
 
@@ -88,8 +92,7 @@ def _likeness(sample: Sample, prior: Prior) -> float:
 def _resemblance(fit: Fit) -> float:
     """The log Bayes factor that the fitted groups lie about each other as the source's do.
 
-    It regresses their means on the source's, in units of Σ, against no relation at all. The fit was
-    free to choose the pairing and a gain for each axis, and pays for both.
+    They are compared in units of Σ. The fit was free to choose the pairing, and pays for that.
     """
     sample, prior, lead = fit.sample, fit.prior, fit.lead
     sizes = lead.memberships[0].sum(axis=1)
@@ -98,9 +101,14 @@ def _resemblance(fit: Fit) -> float:
         return -np.inf
     ours = lead.memberships[0][seen] @ sample.rows / sizes[seen, None]
     theirs = prior.centres[seen] * lead.gains[0] @ sample.axes
-    cosine = _cosine(*((it - it.mean(axis=0)) @ lead.whitening[0] for it in (ours, theirs)))
-    explained = -(n_seen - 1) * sample.n_axes / 2 * math.log(1 - max(cosine, 0) ** 2)
-    return explained - math.log(math.perm(int((~prior.free).sum()), n_seen)) - sample.n_axes / 2
+    explained = explained_nats(ours @ lead.whitening[0], theirs @ lead.whitening[0])
+    return explained - math.log(math.perm(int((~prior.free).sum()), n_seen))
+
+
+def explained_nats(ours: Floats, theirs: Floats) -> float:
+    """The log likelihood ratio of a regression of one layout on another, against no relation."""
+    cosine = _cosine(ours - ours.mean(axis=0), theirs - theirs.mean(axis=0))
+    return -(ours.size - len(ours.T)) / 2 * math.log(1 - max(cosine, 0) ** 2)
 
 
 def _seen(fit: Fit) -> Flags:

@@ -7,20 +7,13 @@ from typing import Self
 import numpy as np
 
 from centroshare_core.mixture.gaps import Gaps, find_gaps
-from centroshare_core.mixture.priors import EFFECTIVE_ROWS, MOST_GROUPS
-from centroshare_core.moments import Moments, sort_columns
+from centroshare_core.moments import Moments, blocks, sort_columns
 from centroshare_core.preprocessing.outliers import a_few, core_of_sorted
 from centroshare_core.preprocessing.pca import principal_axes
 from centroshare_core.preprocessing.scaling import DECIMALS, column_weights, or_one
+from centroshare_core.priors import AXES, EFFECTIVE_ROWS, MOST_GROUPS, ROWS_PER_GROUP
 from centroshare_core.solvers.hierarchy import Hierarchy
 from centroshare_core.utils.typing import Flags, Floats
-
-AXES = 20
-"""A wider table is fitted on this many principal axes, or up to twice as many for many groups."""
-ROWS_PER_GROUP = 10
-"""With many groups, the sample and its weight grow to give each this many."""
-BLOCK_COLUMNS = 500
-"""Few enough for their products with the axes to stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +90,7 @@ class Sample:
     def on_axes(self, variances: Floats | Flags) -> Floats:
         """r×r, from a variance for each column; or H×r×r from H×d."""
         used = np.flatnonzero(np.atleast_2d(variances).any(axis=0))  # Often hardly any.
-        parts = np.split(used, range(BLOCK_COLUMNS, len(used), BLOCK_COLUMNS))
+        parts = (used[at] for at in blocks(len(used) or 1, variances[..., 0].size * self.n_axes))
         return np.asarray(
             sum((self.axes[at].T * variances[..., None, at]) @ self.axes[at] for at in parts)
         )

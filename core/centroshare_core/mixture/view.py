@@ -8,12 +8,13 @@ import numpy as np
 
 from centroshare_core.knowledge import Knowledge
 from centroshare_core.mixture.em import Prior
-from centroshare_core.mixture.sample import AXES, Sample
+from centroshare_core.mixture.sample import Sample
 from centroshare_core.moments import Moments
 from centroshare_core.preprocessing.cofactors import choose_cofactors
 from centroshare_core.preprocessing.outliers import a_few, core_range
 from centroshare_core.preprocessing.scaling import Scaler, column_std, or_one
 from centroshare_core.preprocessing.units import Comparison
+from centroshare_core.priors import AXES
 from centroshare_core.utils.arcsinh import arcsinh_transform
 from centroshare_core.utils.typing import Flags, Floats
 

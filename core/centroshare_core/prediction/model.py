@@ -20,7 +20,8 @@ from centroshare_core.prediction.shares import Share, estimate_shares
 from centroshare_core.prediction.verdict import Baseline, Sample, Verdict
 from centroshare_core.preprocessing.missing import blanked, count_observed
 from centroshare_core.preprocessing.scaling import Scaler
-from centroshare_core.preprocessing.units import EXPLAINED, Comparison
+from centroshare_core.preprocessing.units import Comparison
+from centroshare_core.priors import FAULT_NATS
 from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
 from centroshare_core.tables.further import is_as_fitted, open_further, options_for
 from centroshare_core.utils.serialization import read_document, write_document
@@ -53,7 +54,7 @@ class Batch(Assignment):
 
     @cached_property
     def shares(self) -> dict[str, Share]:
-        shares = estimate_shares(self, self._points, self._model.centres, self._model.predictor)
+        shares = self._model.shares(self, self._points)
         return dict(zip(self.cluster_names, shares, strict=True))
 
     @cached_property
@@ -135,6 +136,12 @@ class Model:
         """What `assign` says of each row, without the shares and the verdict."""
         return self._predict(data, options)[0]
 
+    def shares(self, rows: Assignment, points: Floats) -> list[Share]:
+        """Each cluster's, from what was said of some rows and from their `transform`."""
+        theirs = [name for source in self.sources for name in source.cluster_names]
+        is_new = ~np.isin(self.cluster_names, theirs) & self._gives_names
+        return estimate_shares(rows, points, self.centres, self.predictor, is_new)
+
     def _predict(self, data: Any, options: ColumnOptions) -> tuple[Assignment, Floats, Floats]:
         points, notes = self._as_fitted(self.read(data, options))
         found = self.predictor.predict(points, self.centres)
@@ -149,7 +156,7 @@ class Model:
         correlates = getattr(self.predictor, "metric", "euclidean") != "euclidean"
         if len(values) < JUDGED_ROWS or correlates:  # A correlation needs no common unit.
             return self.scaler.transform(values), notes
-        found, whose = Comparison.of(features, self._reference, EXPLAINED / 2), "the model's"
+        found, whose = Comparison.of(features, self._reference, FAULT_NATS), "the model's"
         if found.is_shifted or not found.is_comparable:
             message = "These rows are not measured as the model's were, so none is labelled."
             notes += [

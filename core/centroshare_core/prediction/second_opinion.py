@@ -7,11 +7,10 @@ import numpy as np
 from centroshare_core.assignment import NO_CLUSTER, Assignment
 from centroshare_core.kernels.runtime import one_blas_thread
 from centroshare_core.knowledge import Knowledge
-from centroshare_core.mixture.candidate import MATERIAL, Candidate
-from centroshare_core.mixture.sample import ROWS_PER_GROUP
+from centroshare_core.mixture.candidate import Candidate
 from centroshare_core.mixture.view import View
 from centroshare_core.preprocessing.scaling import Scaler
-from centroshare_core.preprocessing.units import SAMPLE_ROWS
+from centroshare_core.priors import MATERIAL, ROWS_PER_GROUP, SAMPLE_ROWS
 from centroshare_core.utils.sampling import canonical_sample
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_schemas.notes import Note

@@ -16,6 +16,13 @@ from centroshare_core.knowledge import Knowledge
 from centroshare_core.moments import sort_columns
 from centroshare_core.preprocessing.outliers import core_of_sorted
 from centroshare_core.preprocessing.scaling import or_one, quantiles_of_sorted
+from centroshare_core.priors import (
+    DEGREES_OF_FREEDOM,
+    FAULT_NATS,
+    OFFSET_VARIANCE,
+    SAMPLE_ROWS,
+    USUAL_LOG_RATIO,
+)
 from centroshare_core.solvers.matching import cheapest_pairs
 from centroshare_core.tables.features import Features
 from centroshare_core.utils.arcsinh import arcsinh_transform
@@ -23,16 +30,10 @@ from centroshare_core.utils.typing import Flags, Floats, Integers
 from centroshare_core.utils.wording import NAMES_IN_A_MESSAGE, list_names
 from centroshare_schemas.notes import Note
 
-SAMPLE_ROWS = 1000
 # The two ends are left out, so that a few wild values do not count.
 LEVELS = np.linspace(0.05, 0.95, 19)
-POWERS_OF_TEN = 10.0 ** np.array([-9, -6, -4, -3, -2, -1, 1, 2, 3, 4, 6, 9])
-# How far a site's mean usually lies outside its range, in standard deviations; and its log spread.
-USUAL_GAP, USUAL_RATIO = 0.7, 0.4
-# The price of an explanation, and that of giving none, in nats.
-EXPLAINED, UNEXPLAINED = 4.0, 6.0
-NEARLY = 1.3
-"""A ratio of sizes is taken for a power of ten only if it is within this factor of one."""
+# An explanation says that a column is at fault, and how. Giving none costs more still.
+EXPLAINED, UNEXPLAINED = 2 * FAULT_NATS, 3 * FAULT_NATS
 SOURCES = "the source's"
 
 
@@ -73,7 +74,7 @@ class Comparison:
         # Among many columns, some surprise by chance.
         costs, factors = _cheapest(values, source, counts, np.log(max(len(order) / 8, 1)))
         sizes = np.abs(values.mean(axis=0)) / or_one(np.abs(source.centroids).mean(axis=0))
-        scales = _surprise(values / or_one(sizes), source, counts) < EXPLAINED / 4
+        scales = _surprise(values / or_one(sizes), source, counts) < FAULT_NATS / 2
         ratios = np.where(scales & ~is_constant, sizes, 1.0)
         misfits, source = (costs >= tolerance) & (factors == 1), convert_units(source, factors)
         return cls(rows.spec, source, order, factors, gain, offset, misfits, ratios)
@@ -157,9 +158,11 @@ def _surprise(values: Floats, source: Knowledge, counts: Integers) -> Floats:
     within = np.sqrt((1 - (source.between / unit) ** 2).clip(0))
     gap = np.maximum(centres.min(axis=0) - mean, mean - centres.max(axis=0)).clip(0) / unit
     width = np.log(or_one(std / unit))
-    excess = np.maximum(np.log(within / 2 + 1e-9) - width, width - USUAL_RATIO / 2).clip(0)
-    squares = gap**2 / (USUAL_GAP**2 + 1 / n_rows), excess**2 / (USUAL_RATIO**2 + 1 / n_rows)
-    nats = sum(2.5 * np.log1p(each / 4) for each in squares)  # Student's t, with 4 degrees.
+    excess = np.maximum(np.log(within / 2 + 1e-9) - width, width - USUAL_LOG_RATIO).clip(0)
+    # ω² (I + Σ) is the variance of a site's offset, and Σ is at most I.
+    usual = (gap, 2 * OFFSET_VARIANCE), (excess, USUAL_LOG_RATIO**2)
+    ratios = (each**2 / (variance + 1 / n_rows) / DEGREES_OF_FREEDOM for each, variance in usual)
+    nats = (DEGREES_OF_FREEDOM + 1) / 2 * sum(map(np.log1p, ratios))
     # By Cantelli's inequality, only so many rows of a group can share a value that far off.
     stuck = np.minimum(n_rows - 1, len(LEVELS)) * np.log1p(gap**2) * (std == 0)
     return np.where((spread > 0) & (counts > 0), np.maximum(nats, stuck), 0.0)
@@ -171,19 +174,23 @@ def _cheapest(
     """Each column's cost, up to `UNEXPLAINED`, and the power of ten that it takes."""
     costs, factors = _surprise(values, source, counts) - allowance, np.ones(len(counts))
     if len(odd := np.flatnonzero(costs > EXPLAINED)):
-        converted = values[:, odd] / POWERS_OF_TEN[:, None, None]
-        options = _surprise(converted, source.select(odd), counts[odd]) + EXPLAINED
-        sizes = np.sqrt(np.square(converted.clip(-1e150, 1e150)).mean(axis=1))
-        theirs = np.hypot(np.abs(source.centroids).mean(axis=0), own_spread(source))[odd]
-        options[(sizes > NEARLY * theirs) | (sizes < theirs / NEARLY)] = np.inf
+        own, spread = source.select(odd), own_spread(source)[odd]
+        sizes = np.sqrt(np.square(values[:, odd].clip(-1e150, 1e150)).mean(axis=0))
+        theirs = np.hypot(np.abs(own.centroids).mean(axis=0), spread)
+        powers = near_power_of_ten(sizes / or_one(theirs))
+        converted = _surprise(values[:, odd] / powers, own, counts[odd]) + EXPLAINED
         # Any power of ten brings a large enough value near 0, which explains nothing.
-        is_solid = np.abs(source.centroids[:, odd]).min(axis=0) > own_spread(source)[odd] / 2
+        is_solid = np.abs(own.centroids).min(axis=0) > spread / 2
         is_solid |= (source.scale is not None) & (counts[odd] > len(LEVELS))
-        best = np.where(is_solid, options.min(axis=0), np.inf)
-        helps = best < np.minimum(costs[odd], UNEXPLAINED)
-        costs[odd[helps]] = best[helps]
-        factors[odd[helps]] = POWERS_OF_TEN[options.argmin(axis=0)][helps]
+        helps = is_solid & (converted < np.minimum(costs[odd], UNEXPLAINED))
+        costs[odd[helps]], factors[odd[helps]] = converted[helps], powers[helps]
     return np.minimum(costs, UNEXPLAINED), factors
+
+
+def near_power_of_ten(ratios: Floats) -> Floats:
+    """The one that each ratio of sizes is as close to as two sites usually are, or else 1."""
+    powers = 10.0 ** np.log10(or_one(ratios)).round()
+    return np.where(np.abs(np.log(or_one(ratios) / powers)) <= USUAL_LOG_RATIO, powers, 1.0)
 
 
 def _common_shift(values: Floats, source: Knowledge, counts: Integers) -> tuple[float, float]:
@@ -209,7 +216,7 @@ def _common_shift(values: Floats, source: Knowledge, counts: Integers) -> tuple[
 def _order(values: Floats, source: Knowledge, counts: Integers) -> Integers:
     """The source's column that each of ours is. Only a few surprising ones can change places."""
     order = np.arange(source.n_features)
-    odd = np.flatnonzero(_surprise(values, source, counts) > EXPLAINED / 2)
+    odd = np.flatnonzero(_surprise(values, source, counts) > FAULT_NATS)
     if 1 < len(odd) <= len(LEVELS):
         theirs, each = source.select(odd), values[:, odd].T[:, :, None].repeat(len(odd), axis=2)
         costs = _surprise(each, theirs, counts[odd, None]) + EXPLAINED

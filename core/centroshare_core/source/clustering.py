@@ -8,12 +8,12 @@ from centroshare_core.estimators.fuzzy import FCM, MEC
 from centroshare_core.estimators.rough import RMCM2
 from centroshare_core.kernels.sweep import nearest
 from centroshare_core.mixture.alone import fit_own_groups
-from centroshare_core.mixture.priors import MOST_GROUPS
 from centroshare_core.mixture.view import View
 from centroshare_core.moments import group_means
 from centroshare_core.preprocessing.missing import impute, impute_for_fitting
 from centroshare_core.preprocessing.pca import principal_axes, whitening
 from centroshare_core.preprocessing.scaling import DECIMALS, Scaler, column_weights
+from centroshare_core.priors import MOST_GROUPS
 from centroshare_core.solvers.kmeans import kmeans, renumber
 from centroshare_core.source.options import ExtractOptions
 from centroshare_core.utils.sampling import subsample
