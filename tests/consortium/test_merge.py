@@ -84,6 +84,33 @@ def test_a_name_with_two_meanings_is_told_and_outvoted():
     assert by_name(merged) == pytest.approx(CENTRES, abs=0.5)
 
 
+def doubts(*sources):
+    return [(note.code, note.message) for note in merge(sources).notes if note.severity == "doubt"]
+
+
+def test_of_two_sites_either_may_have_the_names_wrong():
+    swapped = replace(site(shift=1), cluster_names=list("bacde"))
+    for others in ([site()], [site(), site([0])]):  # A site with one group has no vote.
+        assert [code for code, _ in doubts(swapped, *others)] == ["name_clash"] * 2
+    with pytest.raises(InputError, match="neither has a majority"):
+        merge([site([0, 1]), replace(site([0, 1]), cluster_names=["b", "a"])])
+
+
+def test_a_name_far_from_every_group_is_outvoted():
+    moved = CENTRES + np.outer(NAMES == "c", [9, -9] * 4)
+    ((code, message),) = doubts(site(), site(shift=1), site(centres=moved))
+    assert code == "name_outvoted"
+    assert message.startswith("'c' means two things: in source 3 it lies far from")
+
+
+@pytest.mark.parametrize("n_columns", [4, 20, 500])
+def test_groups_that_all_drift_keep_their_names(n_columns):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(50, 8, size=(5, n_columns))
+    drifted = [rng.normal(centres) + rng.normal(size=n_columns) for _ in range(4)]
+    assert not doubts(*(Knowledge(it, None, np.hypot(1, it.std(axis=0)), NAMES) for it in drifted))
+
+
 def test_a_source_that_fits_no_other_is_left_out():
     good = [site(), site(shift=1)]
     with pytest.warns(WithheldWarning, match="Left out source 1"):

@@ -1,8 +1,8 @@
 """Merge sources of which some have named their groups.
 
 Site s publishes group g at  μ_g + b_s + δ_sg,  as the mixture has it: the group's own place, the
-site's shift, and a drift. A name says which group a centroid is in, so μ and b follow by
-regression. The groups of centroids with no name are left to the mixture.
+site's shift, and a drift. `naming` says whether a centroid is in the group that its name says, and
+`placing` finds the group of one with no name. Given the groups, μ and b follow by regression.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,24 +11,15 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
+from centroshare_core.consortium.naming import Naming
 from centroshare_core.consortium.placing import Placement
 from centroshare_core.consortium.sites import Groups, Site, known_mean
-from centroshare_core.priors import FAR
+from centroshare_core.priors import DRIFT_VARIANCES, FAR, OFFSET_VARIANCE
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.tables.labels import group_key, label_key
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_schemas.notes import Note
-
-# The prior that a site has no shift counts as this many groups.
-SHIFT_PRIOR_GROUPS = 0.1
-# Names bear each other out if the layouts of their groups correlate this well.
-LIKENESS = 0.5
-# A name is in doubt if its group lies this many times nearer to the place of another name.
-CLASH = 3.0
-# In standard deviations within the groups: no two sites are expected to agree more closely.
-LEAST_GAP = 0.5
 
 
 def families(sites: Sequence[Site]) -> list[list[Site]]:
@@ -37,7 +28,7 @@ def families(sites: Sequence[Site]) -> list[list[Site]]:
     for site in sites:
         joined, apart = [], []
         for family in found:
-            if any(fits(site, other) for fits in (_names_agree, _lie_alike) for other in family):
+            if any(_fit_each_other(site, other) for other in family):
                 joined += family
             else:
                 apart.append(family)
@@ -45,31 +36,21 @@ def families(sites: Sequence[Site]) -> list[list[Site]]:
     return sorted(found, key=len, reverse=True)
 
 
-def _names_agree(one: Site, other: Site) -> bool:
-    """However few columns they share: each site of a wide table releases its own choice of them."""
-    partners, shared = _by_name(one, other.knowledge.cluster_names), one.has & other.has
-    if (paired := partners != UNMATCHED).sum() < 2:
-        return False
-    layouts = one.centroids[paired][:, shared], other.centroids[partners[paired]][:, shared]
-    ours, theirs = (each - each.mean(axis=0) for each in layouts)
-    return bool(np.vdot(ours, theirs) > LIKENESS * np.linalg.norm(ours) * np.linalg.norm(theirs))
-
-
-def _lie_alike(one: Site, other: Site) -> bool:
-    """Whether two sites may describe the same things, by positions alone."""
-    shared = one.has & other.has
+def _fit_each_other(one: Site, other: Site) -> bool:
+    """Whether two sites may describe the same things: by their names, or else by positions."""
+    partners = _by_name(one, other.knowledge.cluster_names)
+    paired, shared = partners != UNMATCHED, one.has & other.has
+    are_named = all(len(site.named) == len(site.centroids) for site in (one, other))
+    # However few columns they share: each site of a wide table releases its own choice of them.
+    naming = Naming.of(one.centroids[paired], other.centroids, partners[paired])
+    if naming is not None and (naming.is_related or are_named):
+        return naming.is_related
     if 2 * shared.sum() < min(one.has.sum(), other.has.sum()) or not shared.any():
         return False
     small, large = sorted([one, other], key=lambda site: len(site.centroids))
-    are_named = all(len(site.named) == len(site.centroids) for site in (one, other))
-    n_names = (_by_name(one, other.knowledge.cluster_names) != UNMATCHED).sum()
-    if len(small.centroids) < 2 or (are_named and n_names < 2):  # There is no layout to compare.
+    if len(small.centroids) < 2 or are_named:  # There is no layout to compare.
         gaps = np.abs(one.centroids[:, None] - other.centroids).min(axis=(0, 1))
         return bool(np.median(gaps[shared]) < FAR)
-    if (
-        are_named and len(small.centroids) < 3
-    ):  # Either site's two names may be the wrong way round.
-        return False
     placement = Placement.of(small, large)
     return placement is not None and placement.is_related
 
@@ -165,18 +146,11 @@ def site_shifts(values: Floats) -> Floats:
     present = ~np.isnan(values).transpose(2, 0, 1)
     # With μ eliminated, the shifts in each column solve a system with a row for each site.
     weights = present / np.maximum(present.sum(axis=1, keepdims=True), 1)
-    diagonal = (present.sum(axis=2) + SHIFT_PRIOR_GROUPS)[:, :, None] * np.eye(len(values))
+    ridge = DRIFT_VARIANCES[0] / OFFSET_VARIANCE  # τ² / ω², with the least τ².
+    diagonal = (present.sum(axis=2) + ridge)[:, :, None] * np.eye(len(values))
     residuals = np.nansum(values - known_mean(values), axis=1).T
     shifts = np.linalg.solve(diagonal - weights @ present.mT, residuals[:, :, None])
     return np.asarray(shifts[:, :, 0].T, dtype=np.float64)
-
-
-class Clash(NamedTuple):
-    """A site's group that is not where the other sites have its name."""
-
-    group: int
-    distance: float
-    place: str
 
 
 def _settle_clashes(
@@ -187,48 +161,45 @@ def _settle_clashes(
     may_shift: bool,
 ) -> Iterator[Note]:
     """Two sites that agree outvote a third, whose group is unpaired. Of two, either may err."""
-    unheard, told = list(range(len(sites))), set()
-    while len(unheard) > 1:
+    suspects, told = list(range(len(sites))), set()
+    while suspects:
         shifted = _consensus(sites, pairing, labels, names, may_shift).sites
         each = zip(shifted, pairing, labels, strict=True)
         values = np.array([_centres(*one, len(names)) for one in each])
-        sums, counts = np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)
-        n_others = counts - ~np.isnan(values)
-        others = (sums - np.nan_to_num(values)) / np.where(n_others, n_others, np.nan)
-        found = {at: list(_clashes(shifted[at], pairing[at], others[at], names)) for at in unheard}
-        # The worst site first, as it makes the others look wrong too.
-        at = max(found, key=lambda at: round(sum(clash.distance for clash in found[at]), 6))
-        if not found[at]:
+        checks = {at: _check(values, at, pairing[at]) for at in suspects}
+        if not (found := {at: it for at, it in checks.items() if it and it.naming.misfit}):
             return
-        unheard.remove(at)
-        for own, _, place in found[at]:
-            group = pairing[at][own]
-            note = f"{names[group]!r} means two things: in {sites[at].name} it lies {place}."
-            if sum(group in groups for groups in pairing) > 2:
-                pairing[at][own] = labels[at][sites[at].owners == own] = UNMATCHED
+        # The worst site first, as it makes the others look wrong too.
+        at = max(found, key=lambda at: round(found[at].naming.misfit, 6))
+        suspects = [other for other in found if other != at]
+        known, naming = found[at]
+        for partner, place in zip(naming.partners, naming.places, strict=True):
+            if place == partner:
+                continue
+            group, where = known[partner], "far from where the others have it"
+            if place != UNMATCHED:
+                where = f"where the others have {names[known[place]]!r}"
+            note = f"{names[group]!r} means two things: in {sites[at].name} it lies {where}."
+            # A site with one group bears nothing out, since its shift puts that group anywhere.
+            if sum(group in groups and len(groups) > 1 for groups in pairing) > 2:
+                is_outvoted = pairing[at] == group
+                pairing[at][is_outvoted] = labels[at][is_outvoted[sites[at].owners]] = UNMATCHED
                 yield Note("name_outvoted", f"{note} Left that group out.", "doubt")
             elif group not in told:
                 told.add(group)
                 yield Note("name_clash", note, "doubt")
 
 
-def _clashes(
-    site: Site, groups: Integers, centres: Floats, names: Sequence[str]
-) -> Iterator[Clash]:
-    """`centres` are the other sites'."""
-    known = np.flatnonzero(~np.isnan(centres).all(axis=1))
-    shared = site.has & ~np.isnan(centres[known]).any(axis=0)
-    named = np.flatnonzero(np.isin(groups, known))
-    if not (len(named) and shared.any()):
-        return
-    own, theirs = site.centroids[named][:, shared], centres[known][:, shared]
-    partners = np.searchsorted(known, groups[named])
-    # By the median, since a misnamed group would pull the site's shift its way.
-    distances = cdist(own - np.median(own - theirs[partners], axis=0), theirs)
-    usual = max(float(np.median(distances.min(axis=1))), LEAST_GAP)
-    spacing = np.sort(cdist(theirs, theirs), axis=1)[:, :2].max(axis=1).mean()
-    for group, partner, row in zip(named.tolist(), partners, distances, strict=True):
-        if (away := float(row[partner])) > CLASH * max(usual, row.min()):
-            yield Clash(group, away, f"where the others have {names[known[row.argmin()]]!r}")
-        elif away > max(CLASH * usual, spacing):
-            yield Clash(group, away, "far from where the others have it")
+class Check(NamedTuple):
+    known: Integers
+    """The groups that the other sites have, which are the naming's reference."""
+    naming: Naming
+
+
+def _check(values: Floats, at: int, groups: Integers) -> Check | None:
+    """Of one site's named `groups`, against the others' consensus. `values` is S×K×d, or NaN."""
+    others = known_mean(np.delete(values, at, axis=0))
+    known = np.flatnonzero(~np.isnan(others).all(axis=1))
+    partners = np.flatnonzero(np.isin(known, groups))
+    naming = Naming.of(values[at, known[partners]], others[known], partners)
+    return Check(known, naming) if naming else None
