@@ -84,8 +84,15 @@ def test_a_name_with_two_meanings_is_told_and_outvoted():
     assert by_name(merged) == pytest.approx(CENTRES, abs=0.5)
 
 
-def doubts(*sources):
-    return [(note.code, note.message) for note in merge(sources).notes if note.severity == "doubt"]
+def doubts(*sources, **options):
+    notes = merge(sources, **options).notes
+    return [(note.code, note.message) for note in notes if note.severity == "doubt"]
+
+
+def laid_out(centroids):
+    """With groups of unit spread."""
+    centroids = np.asarray(centroids, dtype=float)
+    return Knowledge(centroids, None, np.hypot(1, centroids.std(axis=0)), NAMES[: len(centroids)])
 
 
 def test_of_two_sites_either_may_have_the_names_wrong():
@@ -96,6 +103,38 @@ def test_of_two_sites_either_may_have_the_names_wrong():
         merge([site([0, 1]), replace(site([0, 1]), cluster_names=["b", "a"])])
 
 
+def test_a_tie_outvotes_no_site():
+    swapped = [replace(site(shift=shift), cluster_names=list("bacde")) for shift in (2, 3)]
+    assert {code for code, _ in doubts(site(), site(shift=1), *swapped)} == {"name_clash"}
+    most = doubts(site(), site(shift=1), site(shift=-1), *swapped)
+    assert [code for code, _ in most] == ["name_outvoted"] * 4
+
+
+def test_the_name_of_a_lone_group_is_checked_if_the_sites_measure_alike():
+    misnamed = replace(site([1]), cluster_names=["a"])
+    ((code, message),) = doubts(site(), site([4, 3, 2, 1, 0]), misnamed, shift=False)
+    assert code == "name_outvoted"
+    assert "in source 3 it lies where the others have 'b'" in message
+
+
+@pytest.mark.parametrize(("distance", "is_doubted"), [(2, False), (6, True)])
+def test_a_group_that_moved_further_than_the_groups_lie_apart_is_another_thing(
+    distance, is_doubted
+):
+    corners = np.vstack([np.zeros(4), 4 * np.eye(3, 4)])
+    moved = corners + np.outer([0, 0, 0, 1], [0, 0, 0, distance])
+    assert bool(doubts(*map(laid_out, (corners, corners + 0.5, moved)))) == is_doubted
+
+
+def test_groups_that_crowd_together_keep_their_names():
+    assert not doubts(*map(laid_out, (CENTRES, CENTRES + 1, 50 + (CENTRES - 50) / 3)))
+
+
+def test_a_site_whose_groups_do_not_differ_is_left_out():
+    ((code, _),) = doubts(*map(laid_out, (CENTRES, CENTRES + 1, np.full((5, 8), 50))))
+    assert code == "source_left_out"
+
+
 def test_a_name_far_from_every_group_is_outvoted():
     moved = CENTRES + np.outer(NAMES == "c", [9, -9] * 4)
     ((code, message),) = doubts(site(), site(shift=1), site(centres=moved))
@@ -103,12 +142,12 @@ def test_a_name_far_from_every_group_is_outvoted():
     assert message.startswith("'c' means two things: in source 3 it lies far from")
 
 
-@pytest.mark.parametrize("n_columns", [4, 20, 500])
+@pytest.mark.parametrize("n_columns", [2, 4, 20, 500])
 def test_groups_that_all_drift_keep_their_names(n_columns):
     rng = np.random.default_rng(0)
     centres = rng.normal(50, 8, size=(5, n_columns))
     drifted = [rng.normal(centres) + rng.normal(size=n_columns) for _ in range(4)]
-    assert not doubts(*(Knowledge(it, None, np.hypot(1, it.std(axis=0)), NAMES) for it in drifted))
+    assert not doubts(*map(laid_out, drifted))
 
 
 def test_a_source_that_fits_no_other_is_left_out():

@@ -15,9 +15,10 @@ from centroshare_core.mixture.em import Mixture, Prior, Shift, fit_further
 from centroshare_core.mixture.readings import start
 from centroshare_core.mixture.relatedness import explained_nats
 from centroshare_core.mixture.sample import Sample
-from centroshare_core.priors import BOUNDLESS, DRIFT_VARIANCES, FAR, FAULT_NATS, ROUNDS, TRUST
-from centroshare_core.solvers.matching import UNMATCHED
+from centroshare_core.priors import BOUNDLESS, FAR, FAULT_NATS, ROUNDS
+from centroshare_core.solvers.matching import UNMATCHED, cheapest_pairs
 from centroshare_core.utils.typing import Floats, Integers
+from centroshare_core.utils.validation import MIN_GROUP_SIZE
 
 
 @dataclass(frozen=True)
@@ -29,31 +30,50 @@ class Naming:
     """The reference's group that has each centroid's name."""
 
     @classmethod
-    def of(cls, ours: Floats, theirs: Floats, partners: Integers) -> Self | None:
-        """In standard deviations within the groups. None if there is no layout to compare."""
-        shared = ~np.isnan(ours).any(axis=0) & ~np.isnan(theirs).any(axis=0)
-        if len(partners) < 2 or not (shared := shared & (np.ptp(theirs, axis=0) > 0)).any():
+    def of(
+        cls, ours: Floats, theirs: Floats, partners: Integers, may_shift: bool = True
+    ) -> Self | None:
+        """In standard deviations within the groups. None if there is nothing to compare."""
+        if len(partners) < (2 if may_shift else 1):  # A shift puts one group anywhere.
             return None
-        ours, theirs = ours[:, shared], theirs[:, shared] - theirs[:, shared].mean(axis=0)
+        # The columns that both have, and in which either's groups differ.
+        if not (shared := np.ptp(ours, axis=0) + np.ptp(theirs, axis=0) > 0).any():
+            return None
+        ours, theirs = (it[:, shared] - theirs[:, shared].mean(axis=0) for it in (ours, theirs))
         # By medians, and from the nearest group, so that a wrong name sways neither.
-        ours = ours - np.median(ours - theirs[partners], axis=0)
+        ours -= np.median(ours - theirs[partners], axis=0) * may_shift
         sample = Sample.of(ours, theirs, len(theirs))
         usual = np.median(cdist(sample.rows, theirs @ sample.axes, "sqeuclidean").min(axis=1))
-        drift_variance = float(max(usual / sample.n_axes, DRIFT_VARIANCES[0]))
+        # A release does not say how large its groups are, and a small one's mean varies by chance.
+        drift_variance = float(max(usual / sample.n_axes, 1 / MIN_GROUP_SIZE))
 
-        groups, none = np.arange(len(theirs)), np.zeros(shared.sum())
-        allowed = np.where(groups[:, None] == partners, 1, np.exp(-FAULT_NATS / TRUST))
-        sample = replace(sample, allowed=allowed, steps=none)
-        prior = Prior(theirs, groups, groups < 0, none + drift_variance, 0 * theirs, none > 0)
-        first = start(sample, prior, Shift.OFFSET)._replace(prior_rows=BOUNDLESS)
-        fit = fit_further(sample, prior, Mixture.of(sample, prior, [first]), ROUNDS, False)
+        groups, zeros = np.arange(len(theirs)), np.zeros(shared.sum())
+        allowed = np.where(groups[:, None] == partners, 1, np.exp(-FAULT_NATS * sample.redundancy))
+        sample = replace(sample, allowed=allowed, steps=zeros)
+        prior = Prior(
+            means=theirs,
+            groups=groups,
+            free=np.zeros_like(groups, dtype=bool),
+            variances=zeros + drift_variance,
+            scatter=np.zeros_like(theirs),
+            unanchored=zeros.astype(bool),
+        )
+        first = start(sample, prior, Shift.OFFSET if may_shift else Shift.NONE)
+        unfitted = Mixture.of(sample, prior, [first._replace(prior_rows=BOUNDLESS)])
+        fit = fit_further(sample, prior, unfitted, ROUNDS, may_drift=False)
         return cls(sample, fit, drift_variance, partners)
 
     @cached_property
     def places(self) -> Integers:
-        """The reference's group that each centroid is in, or UNMATCHED if it is far from all."""
-        far = (np.sqrt(self.sample.n_axes) + FAR) * np.sqrt(1 + self.drift_variance)
-        return np.where(self._distances(self.fit.labels[0]) > far, UNMATCHED, self.fit.labels[0])
+        """The reference's group that each centroid is, or UNMATCHED if it is another thing.
+
+        That lies as far from its group as the groups do from each other, besides any usual drift.
+        """
+        gaps = np.sort(cdist(self.fit.means[0], self.fit.means[0]), axis=1)
+        spacing = gaps[:, :2].max(axis=1).mean()
+        drift = (np.sqrt(self.sample.n_axes) + FAR) * np.sqrt(self.drift_variance)
+        is_far = self._distances(self._likeliest) > np.hypot(spacing, drift)
+        return np.where(is_far, UNMATCHED, self._likeliest)
 
     @property
     def misfit(self) -> float:
@@ -63,14 +83,19 @@ class Naming:
     @property
     def is_related(self) -> bool:
         """Some name holds, and the reference's layout explains enough to pay for a slope."""
-        rows, means, labels = self.sample.rows, self.fit.means[0], self.fit.labels[0]
+        rows, means, redundancy = self.sample.rows, self.fit.means[0], self.sample.redundancy
         named, placed = (
-            explained_nats(rows, means[groups]) / self.sample.redundancy
-            for groups in (self.partners, labels)
+            explained_nats(rows, means[groups]) / redundancy
+            for groups in (self.partners, self._likeliest)
         )
-        holds = labels == self.partners
-        cost = np.log((len(rows) - 1) * self.sample.n_axes / self.sample.redundancy) / 2
+        holds = self._likeliest == self.partners
+        cost = np.log(max((len(rows) - 1) * self.sample.n_axes / redundancy, 1)) / 2
         return bool(holds.any() and max(named, placed - FAULT_NATS * (~holds).sum()) > cost)
+
+    @cached_property
+    def _likeliest(self) -> Integers:
+        """One group each: a site's groups may crowd together, but are still different things."""
+        return cheapest_pairs(-np.log(self.fit.memberships[0].T + 1e-300))[1]
 
     def _distances(self, groups: Integers) -> Floats:
         return np.asarray(np.linalg.norm(self.sample.rows - self.fit.means[0][groups], axis=1))

@@ -160,28 +160,35 @@ def _settle_clashes(
     names: Sequence[str],
     may_shift: bool,
 ) -> Iterator[Note]:
-    """Two sites that agree outvote a third, whose group is unpaired. Of two, either may err."""
+    """A group is unpaired if most sites that can judge its name agree against it.
+
+    Short of such a majority either side may err, so the clash is only told.
+    """
     suspects, told = list(range(len(sites))), set()
     while suspects:
         shifted = _consensus(sites, pairing, labels, names, may_shift).sites
         each = zip(shifted, pairing, labels, strict=True)
         values = np.array([_centres(*one, len(names)) for one in each])
-        checks = {at: _check(values, at, pairing[at]) for at in suspects}
-        if not (found := {at: it for at, it in checks.items() if it and it.naming.misfit}):
+        checks = {at: _check(values, at, pairing[at], may_shift) for at in suspects}
+        if not (found := [at for at in suspects if checks[at].misfit]):
             return
         # The worst site first, as it makes the others look wrong too.
-        at = max(found, key=lambda at: round(found[at].naming.misfit, 6))
-        suspects = [other for other in found if other != at]
-        known, naming = found[at]
-        for partner, place in zip(naming.partners, naming.places, strict=True):
-            if place == partner:
+        at = max(found, key=lambda at: round(checks[at].misfit, 6))
+        suspects, values[at] = [other for other in found if other != at], np.nan
+        others = [
+            _check(values, other, pairing[other], may_shift).places
+            for other in range(len(sites))
+            if other != at
+        ]
+        for group, place in checks[at].places.items():
+            if place == group:
                 continue
-            group, where = known[partner], "far from where the others have it"
+            where = "far from where the others have it"
             if place != UNMATCHED:
-                where = f"where the others have {names[known[place]]!r}"
+                where = f"where the others have {names[place]!r}"
             note = f"{names[group]!r} means two things: in {sites[at].name} it lies {where}."
-            # A site with one group bears nothing out, since its shift puts that group anywhere.
-            if sum(group in groups and len(groups) > 1 for groups in pairing) > 2:
+            votes = [False, *(places[group] == group for places in others if group in places)]
+            if np.mean(votes) > 0.5:
                 is_outvoted = pairing[at] == group
                 pairing[at][is_outvoted] = labels[at][is_outvoted[sites[at].owners]] = UNMATCHED
                 yield Note("name_outvoted", f"{note} Left that group out.", "doubt")
@@ -191,15 +198,18 @@ def _settle_clashes(
 
 
 class Check(NamedTuple):
-    known: Integers
-    """The groups that the other sites have, which are the naming's reference."""
-    naming: Naming
+    places: dict[int, int]
+    """For each of a site's groups that can be judged, the merged group that it is, or UNMATCHED."""
+    misfit: float
 
 
-def _check(values: Floats, at: int, groups: Integers) -> Check | None:
+def _check(values: Floats, at: int, groups: Integers, may_shift: bool) -> Check:
     """Of one site's named `groups`, against the others' consensus. `values` is S×K×d, or NaN."""
     others = known_mean(np.delete(values, at, axis=0))
     known = np.flatnonzero(~np.isnan(others).all(axis=1))
     partners = np.flatnonzero(np.isin(known, groups))
-    naming = Naming.of(values[at, known[partners]], others[known], partners)
-    return Check(known, naming) if naming else None
+    naming = Naming.of(values[at, known[partners]], others[known], partners, may_shift)
+    if naming is None:
+        return Check({}, 0.0)
+    places = np.append(known, UNMATCHED)[naming.places]
+    return Check(dict(zip(known[partners].tolist(), places.tolist(), strict=True)), naming.misfit)
