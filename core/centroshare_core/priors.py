@@ -48,7 +48,7 @@ FAR = 5.0
 # The columns
 
 FAULT_NATS = 2.5
-"""The log odds against one way in which a column may be at fault, such as being reversed."""
+"""The log odds against any one fault, such as a column that is reversed or a name that is wrong."""
 
 USUAL_LOG_RATIO = 0.3
 """How far a column's log spread, or its log size, usually is from the source's."""

@@ -61,6 +61,10 @@ def test_a_group_that_seems_absent_may_be_the_new_one():
     c = TransferClustering(knowledge).fit(rng.normal(places[groups % 2])).clusters_[2]
     assert c["share_high"] < 0.03
 
+    places = np.array([*centres, [0, 0, 40]])
+    model = TransferClustering(knowledge).fit(rng.normal(places[np.arange(350) % 7 // 2])).model_
+    assert model.assign(rng.normal(places[[0, 1, 3] * 50])).shares["c"].share_high < 0.05
+
 
 def test_every_algorithm_gives_shares():
     clusters = FCM(2, random_state=0).fit(two_groups(12, 0.3, 200)[0][:, :1]).clusters_

@@ -21,7 +21,7 @@ from centroshare_core.prediction.verdict import Baseline, Sample, Verdict
 from centroshare_core.preprocessing.missing import blanked, count_observed
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import Comparison
-from centroshare_core.priors import FAULT_NATS
+from centroshare_core.priors import FAULT_NATS, LEAST_GROUP_ROWS
 from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
 from centroshare_core.tables.further import is_as_fitted, open_further, options_for
 from centroshare_core.utils.serialization import read_document, write_document
@@ -137,10 +137,21 @@ class Model:
         return self._predict(data, options)[0]
 
     def shares(self, rows: Assignment, points: Floats) -> list[Share]:
-        """Each cluster's, from what was said of some rows and from their `transform`."""
+        """Each cluster's, from what was said of some rows and from their `transform`.
+
+        A source's group that the fit found small, and these rows do not show to be present, may
+        have moved: it may be the largest of those that are called new.
+        """
+        shares = estimate_shares(rows, points, self.centres, self.predictor)
         theirs = [name for source in self.sources for name in source.cluster_names]
-        is_new = ~np.isin(self.cluster_names, theirs) & self._gives_names
-        return estimate_shares(rows, points, self.centres, self.predictor, is_new)
+        is_new = ~np.isin(self.cluster_names, theirs)
+        if not (self._gives_names and self.baseline and is_new.any()):
+            return shares
+        sizes, (share, low, high) = self.baseline.sizes, np.array(shares).T
+        new = np.where(is_new, sizes, -1).argmax()
+        may_be_new = ~is_new & (sizes <= sizes[new]) & (low * sizes.sum() < LEAST_GROUP_ROWS)
+        high = (high + may_be_new * share[new]).clip(max=1)
+        return list(map(Share, share.tolist(), low.tolist(), high.tolist()))
 
     def _predict(self, data: Any, options: ColumnOptions) -> tuple[Assignment, Floats, Floats]:
         points, notes = self._as_fitted(self.read(data, options))

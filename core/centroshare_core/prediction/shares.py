@@ -24,9 +24,9 @@ from centroshare_core.mixture.fitted import FittedMixture
 from centroshare_core.moments import group_means
 from centroshare_core.prediction.predictors import NearestPredictor, Predictor
 from centroshare_core.preprocessing.missing import impute
-from centroshare_core.priors import DEGREES_OF_FREEDOM, LEAST_GROUP_ROWS
+from centroshare_core.priors import DEGREES_OF_FREEDOM
 from centroshare_core.utils.sampling import canonical_sample
-from centroshare_core.utils.typing import Flags, Floats, Integers
+from centroshare_core.utils.typing import Floats, Integers
 
 # Every row's label is counted. This many rows, or fewer wide ones, show how to correct the counts.
 MOST_ROWS, LEAST_ROWS, MOST_CELLS = 5000, 500, 200_000
@@ -48,12 +48,9 @@ class Share(NamedTuple):
 
 @one_blas_thread()
 def estimate_shares(
-    rows: Assignment, points: Floats, centres: Floats, predictor: Predictor, is_new: Flags
+    rows: Assignment, points: Floats, centres: Floats, predictor: Predictor
 ) -> list[Share]:
-    """The shares add up to 1. Rows that are in none of the groups only widen the intervals.
-
-    So does a group that `is_new`, which may be one of the source's that seems absent and has moved.
-    """
+    """The shares add up to 1. Rows that are in none of the groups only widen the intervals."""
     n_clusters, is_far = len(centres), rows.outliers & (rows.labels == NO_CLUSTER)
     counted = np.flatnonzero((rows.values_used > 0) & ~is_far)
     if not len(counted):
@@ -91,8 +88,6 @@ def estimate_shares(
     error = MODEL_ERROR * (doubtful * (1 - doubtful)).mean(axis=0)
     error = Z_95 * np.sqrt(error**2 + disagreement)
     low, high = shares - np.hypot(shares - low, error), shares + np.hypot(high - shares, error)
-    seems_absent = ~is_new & (low * len(counted) < LEAST_GROUP_ROWS)
-    high = high + seems_absent * shares.max(where=is_new, initial=0)
     far = is_far.sum() / (is_far.sum() + len(counted))
     low, high = (low * (1 - far)).clip(0, shares), (high + far * (1 - high)).clip(shares, 1)
     return list(map(Share, shares.tolist(), low.tolist(), high.tolist()))

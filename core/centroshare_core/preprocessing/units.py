@@ -189,7 +189,7 @@ def _cheapest(
 
 def near_power_of_ten(ratios: Floats) -> Floats:
     """The one that each ratio of sizes is as close to as two sites usually are, or else 1."""
-    powers = 10.0 ** np.log10(or_one(ratios)).round()
+    powers = 10.0 ** np.log10(or_one(ratios)).round().clip(-12, 12)  # From pico to tera.
     return np.where(np.abs(np.log(or_one(ratios) / powers)) <= USUAL_LOG_RATIO, powers, 1.0)
 
 
