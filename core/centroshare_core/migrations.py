@@ -18,7 +18,7 @@ _UNREAD: Fields = {"options": {}, "n_columns": None, "value_labels": {}}
 
 
 def model(stored: Mapping[str, Any]) -> Fields:
-    present = _UNREAD | {"baseline": None} | dict(stored)
+    present: Fields = _UNREAD | {"baseline": None} | dict(stored)
     if (old := stored["assigner"])["kind"] == "student":  # Version 2 had one reading, whitened.
         kept = ("groups", "temperature", "confusion", "least_membership", "far", "gains", "offset")
         present["assigner"] = {name: old[name] for name in kept} | {
@@ -31,6 +31,12 @@ def model(stored: Mapping[str, Any]) -> Fields:
             "strays": 0.0,
             "gap_variance": 25.0,
         }
+    # Before version 4, a row near the edge of its group was no less sure for that.
+    assigner, even = present["assigner"], {"far_strays": 0.0}
+    if assigner["kind"] == "readings":
+        present["assigner"] = even | assigner
+    elif assigner["kind"] == "checked":
+        present["assigner"] = assigner | {it: even | assigner[it] for it in ("mixture", "refitted")}
     return present
 
 

@@ -67,7 +67,7 @@ ROWS_PER_GROUP = 10
 TRUST = 0.3
 """The power of the evidence in a reading's weight, since real groups are not quite Student's t."""
 
-STRAYS = 0.035
+STRAYS = 0.03
 """The share of rows whose group is not the one that their values suggest."""
 
 POOR_FIT = 0.8

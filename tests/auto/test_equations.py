@@ -150,18 +150,21 @@ def test_the_predictor_averages_its_readings_over_the_cells_that_a_row_has(case,
     other = replace(fit, means=fit.means + 0.5, covariance=2 * fit.covariance)
     both = em.Mixture.join([fit, other])
     predictor = FittedMixture(
-        *(np.eye(WIDTH), both.whitening, both.means, GROUPS, np.exp(both.log_shares)),
-        *(
-            np.array([0.75, 0.25]),
-            2.0,
-            np.eye(3),
-            0.0,
-            0.0,
-            99.0,
-            BOUNDLESS,
-            np.ones(3),
-            np.zeros(3),
-        ),
+        axes=np.eye(WIDTH),
+        whitening=both.whitening,
+        means=both.means,
+        groups=GROUPS,
+        shares=np.exp(both.log_shares),
+        weights=np.array([0.75, 0.25]),
+        temperature=2.0,
+        confusion=np.eye(3),
+        strays=0.0,
+        far_strays=0.0,
+        least_membership=0.0,
+        far=99.0,
+        gap_variance=BOUNDLESS,
+        gains=np.ones(3),
+        offset=np.zeros(3),
     )
     joints = [prior.pooling @ joint_densities(sample.rows, each, missing) for each in (fit, other)]
     average = sum(w * joint / joint.sum(axis=0) for w, joint in zip((3, 1), joints, strict=True))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
-from centroshare import Knowledge, TransferClustering, extract_knowledge
+from centroshare import Knowledge, Model, TransferClustering, extract_knowledge
 from centroshare_core.mixture.candidate import Candidate
 from centroshare_core.mixture.em import Shift
 from centroshare_core.mixture.readings import _weighed, start
@@ -140,3 +140,19 @@ def test_readings_have_weights_even_if_each_has_a_new_group_that_is_unsound(know
     sample, prior = view.sample, view.prior.with_free_group()
     fit = _weighed(sample, prior, [start(sample, prior, Shift.NONE)])
     assert fit.weights.sum() == pytest.approx(1)
+
+
+def test_a_name_grows_less_sure_towards_the_edge_of_its_group(knowledge):
+    model = TransferClustering(knowledge).fit(table(150, 1)[0]).model_
+    outwards = CENTRES[0] - CENTRES.mean(axis=0)
+    rows = CENTRES[0] + np.linspace(0, 12, 49)[:, None] * outwards / np.linalg.norm(outwards)
+
+    def sureness(model):
+        each = np.array([model.label([row]).memberships[0, 0] for row in rows])
+        return each[each > 0]
+
+    assert sureness(model)[0] > 0.95 > 0.5 > sureness(model)[-1]
+    # A model that was saved at version 3 does as it did.
+    stored = model.to_dict() | {"format_version": 3}
+    del stored["assigner"]["far_strays"]
+    assert sureness(Model.from_dict(stored))[-1] > 0.8

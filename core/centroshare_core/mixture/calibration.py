@@ -2,7 +2,8 @@
 
 The mixture is surer than it has a right to be: the more so on many axes, the worse the source
 predicted the rows, and the fewer rows placed each group. So memberships are tempered, and a few
-names are taken to be wrong by chance.
+names are taken to be wrong by chance: more of them towards the edge of a group, where a row may be
+of a kind that is too rare to make a group of its own.
 """
 
 from dataclasses import replace
@@ -35,6 +36,7 @@ def calibrate(
         temperature=float(temperature),
         confusion=mixture.confusion @ (sharing / sharing.sum(axis=1)[:, None]),
         strays=STRAYS,
+        far_strays=1.0,
         least_membership=LIKELIER_THAN_NOT,
     )
 
@@ -56,6 +58,7 @@ def uncalibrated(view: View, fit: Fit, clusters: Flags) -> FittedMixture:
         temperature=1.0,
         confusion=np.where(clusters[:, None], np.eye(len(clusters)), others)[:, clusters],
         strays=0.0,
+        far_strays=0.0,
         least_membership=0.0,
         far=np.inf,
         gap_variance=1.0 if is_wide else BOUNDLESS,

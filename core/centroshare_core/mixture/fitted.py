@@ -40,6 +40,8 @@ class FittedMixture:
     """G×C: the chance that each name is the right one for a row of each group."""
     strays: float
     """The share of rows whose group is not the one that their values suggest."""
+    far_strays: float
+    """The share to which that rises at the edge of a group, where the distance is `far`."""
     least_membership: float
     """A row with less gets no label, nor does a far one. If it is 0, every row gets one."""
     far: float
@@ -78,8 +80,10 @@ class FittedMixture:
         average = np.einsum("m,mgn->gn", self.weights, posteriors) + 1e-300
         average **= 1 / self.temperature
         joint = self.confusion.T @ average
-        joint *= (1 - self.strays) / average.sum(axis=0)
-        joint += self.strays / len(joint)
+        outwards = least.clip(max=self.far) / self.far
+        strays = np.maximum(self.strays, self.far_strays * outwards**2)
+        joint *= (1 - strays) / average.sum(axis=0)
+        joint += strays / len(joint)
         return joint, posteriors, least
 
     def densities(self, points: Floats, centres: Floats) -> tuple[Floats, Floats]:
@@ -93,9 +97,8 @@ class FittedMixture:
         # Relative to the nearest component, so that no row's densities all underflow.
         distances += DEGREES_OF_FREEDOM
         ratios = np.divide(DEGREES_OF_FREEDOM + least, distances, out=distances)
-        return self._pooling @ power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2), least.min(axis=0)[
-            0
-        ]
+        densities = self._pooling @ power(ratios, (DEGREES_OF_FREEDOM + n_axes) / 2)
+        return densities, least.min(axis=0)[0]
 
     @cached_property
     def _pooling(self) -> Floats:

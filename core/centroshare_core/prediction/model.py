@@ -28,7 +28,7 @@ from centroshare_core.utils.serialization import read_document, write_document
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_schemas.notes import Note
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 JUDGED_ROWS = 5
 """With fewer, a far value is taken for an odd row, and not for an odd column."""
 

@@ -68,9 +68,8 @@ def estimate_shares(
         )
         posteriors = np.tensordot(predictor.weights, each, 1)
         disagreement = predictor.weights @ np.square(each.mean(axis=1) - posteriors.mean(axis=0))
-        doubtful = (rows.memberships[sample] - predictor.strays / n_clusters) / (
-            1 - predictor.strays
-        )
+        strays = predictor.strays
+        doubtful = (rows.memberships[sample] - strays / n_clusters) / (1 - strays)
     elif isinstance(predictor, CheckedMixture | NearestPredictor):
         doubtful = posteriors = rows.memberships[sample]
     else:  # Fuzzy and rough memberships are not probabilities.
