@@ -126,6 +126,20 @@ def test_a_group_that_moved_further_than_the_groups_lie_apart_is_another_thing(
     assert bool(doubts(*map(laid_out, (corners, corners + 0.5, moved)))) == is_doubted
 
 
+def test_two_names_for_one_group_are_told():
+    corners = np.vstack([np.zeros(3), 8 * np.eye(3)])
+    ((code, message),) = doubts(*map(laid_out, (corners, corners + 1, corners[[0, 1, 2, 0]])))
+    assert code == "name_outvoted"
+    assert message.startswith("'d' means two things: in source 3 it lies where the others have 'a'")
+
+
+def test_a_wild_group_at_a_site_with_two_does_not_move_the_others():
+    wild = CENTRES + np.outer(NAMES == "b", [200, 0, 0, 0, 0, 0, 0, 0])
+    merged = merge([site(), site(shift=0.1), site([0, 1], centres=wild)])
+    assert "doubt" in [note.severity for note in merged.notes]
+    assert by_name(merged.knowledge) == pytest.approx(CENTRES, abs=0.5)
+
+
 def test_groups_that_crowd_together_keep_their_names():
     assert not doubts(*map(laid_out, (CENTRES, CENTRES + 1, 50 + (CENTRES - 50) / 3)))
 

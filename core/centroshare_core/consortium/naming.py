@@ -15,7 +15,7 @@ from centroshare_core.mixture.em import Mixture, Prior, Shift, fit_further
 from centroshare_core.mixture.readings import start
 from centroshare_core.mixture.relatedness import explained_nats
 from centroshare_core.mixture.sample import Sample
-from centroshare_core.priors import BOUNDLESS, FAR, FAULT_NATS, ROUNDS
+from centroshare_core.priors import APART, BOUNDLESS, DRIFT_VARIANCES, FAR, FAULT_NATS, ROUNDS
 from centroshare_core.solvers.matching import UNMATCHED, cheapest_pairs
 from centroshare_core.utils.typing import Floats, Integers
 from centroshare_core.utils.validation import MIN_GROUP_SIZE
@@ -44,6 +44,7 @@ class Naming:
         ours -= np.median(ours - theirs[partners], axis=0) * may_shift
         sample = Sample.of(ours, theirs, len(theirs))
         usual = np.median(cdist(sample.rows, theirs @ sample.axes, "sqeuclidean").min(axis=1))
+        usual = min(usual, DRIFT_VARIANCES[-1] * shared.sum())
         # A release does not say how large its groups are, and a small one's mean varies by chance.
         drift_variance = float(max(usual / sample.n_axes, 1 / MIN_GROUP_SIZE))
 
@@ -69,11 +70,16 @@ class Naming:
 
         That lies as far from its group as the groups do from each other, besides any usual drift.
         """
-        gaps = np.sort(cdist(self.fit.means[0], self.fit.means[0]), axis=1)
-        spacing = gaps[:, :2].max(axis=1).mean()
-        drift = (np.sqrt(self.sample.n_axes) + FAR) * np.sqrt(self.drift_variance)
-        is_far = self._distances(self._likeliest) > np.hypot(spacing, drift)
-        return np.where(is_far, UNMATCHED, self._likeliest)
+        means, labels, n_axes = self.fit.means[0], self.fit.labels[0], self.sample.n_axes
+        away = self._distances(self._likeliest)
+        # Two names are for one group only if the site's other groups are much nearer their places.
+        usual = max(np.median(away), np.sqrt(n_axes * self.drift_variance))
+        is_shared = away > APART * np.maximum(self._distances(labels), usual)
+        places = np.where(is_shared, labels, self._likeliest)
+
+        spacing = np.sort(cdist(means, means), axis=1)[:, :2].max(axis=1).mean()
+        drift = (np.sqrt(n_axes) + FAR) * np.sqrt(self.drift_variance)
+        return np.where(self._distances(places) > np.hypot(spacing, drift), UNMATCHED, places)
 
     @property
     def misfit(self) -> float:

@@ -123,8 +123,9 @@ class Consortium:
                 )
                 for column, factor in zip(at[own != 1].tolist(), own[own != 1], strict=True)
             ]
-        # Within the groups, so that the columns which tell groups apart count most.
-        unit = or_one(np.sqrt(known_mean([site.within for site in sites])))
+        # Within the groups, so that the columns which tell groups apart count most. By the median,
+        # so that a site with one wild group does not hide it.
+        unit = or_one(np.sqrt(quartiles(np.array([site.within for site in sites]))[1]))
         return cls(spec, cofactors, unit, [site.mapped(1 / unit) for site in sites], notes)
 
     def knowledge(self, groups: Groups, measured_alike: bool) -> tuple[Knowledge, list[Note]]:
