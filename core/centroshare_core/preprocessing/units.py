@@ -2,7 +2,8 @@
 
 A column is a *surprise* as far as its mean lies outside the range of the centroids, or its spread
 outside the range from one group's to all groups'. Each way to explain that has a price, and the
-cheapest account wins: a shift of every column, a power of ten, a swap, or no explanation at all.
+cheapest account wins: a shift of every column, a source in standard units, a power of ten, a swap,
+or no explanation at all.
 """
 
 from dataclasses import dataclass, replace
@@ -53,6 +54,8 @@ class Comparison:
     """The columns that nothing explains."""
     ratios: Floats
     """Of each column's size to the source's, if its spread has changed with it; or else 1."""
+    needs_scaler: bool
+    """Whether the source is in standard units and the rows are not."""
 
     @classmethod
     def of(cls, rows: Features, source: Knowledge, tolerance: float = UNEXPLAINED) -> Self:
@@ -65,6 +68,7 @@ class Comparison:
         is_constant = given[0] == given[-1]
         # Copies of one row say no more than it does.
         counts = np.minimum(counts, 1 if (is_constant | (counts == 0)).all() else counts)
+        needs_scaler = _needs_scaler(given, source, counts)
         gain, offset = _common_shift(given, source, counts)
         values = np.where(_logged(source), given, (given - offset) / gain)
         order = _order(values, source, counts)
@@ -77,7 +81,7 @@ class Comparison:
         scales = _surprise(values / or_one(sizes), source, counts) < FAULT_NATS / 2
         ratios = np.where(scales & ~is_constant, sizes, 1.0)
         misfits, source = (costs >= tolerance) & (factors == 1), convert_units(source, factors)
-        return cls(rows.spec, source, order, factors, gain, offset, misfits, ratios)
+        return cls(rows.spec, source, order, factors, gain, offset, misfits, ratios, needs_scaler)
 
     @property
     def is_shifted(self) -> bool:
@@ -85,6 +89,8 @@ class Comparison:
 
     @property
     def is_comparable(self) -> bool:
+        if self.needs_scaler:
+            return False
         if self.source.n_clusters == 1:  # Any shift would put a single group on any rows.
             return not (self.misfits.any() or self.is_shifted)
         return bool(self.misfits.sum() <= (self.source.spread > 0).sum() / 2)
@@ -125,6 +131,12 @@ class Comparison:
 
     def mismatches(self, whose: str = SOURCES) -> list[Note]:
         """All that was found, for a method that allows for none of it."""
+        if self.needs_scaler:
+            message = (
+                f"{whose.capitalize()} centroids seem to be in standard units, and these rows are "
+                "not. Standardise the rows with the same means and standard deviations."
+            )
+            return [self._doubt("standard_units", message)]
         kinds = self.shift, self.swaps, self.conversions, self.unexplained
         return [note for kind in kinds for note in kind(whose=whose)]
 
@@ -174,17 +186,22 @@ def _cheapest(
     """Each column's cost, up to `UNEXPLAINED`, and the power of ten that it takes."""
     costs, factors = _surprise(values, source, counts) - allowance, np.ones(len(counts))
     if len(odd := np.flatnonzero(costs > EXPLAINED)):
-        own, spread = source.select(odd), own_spread(source)[odd]
+        own = source.select(odd)
         sizes = np.sqrt(np.square(values[:, odd].clip(-1e150, 1e150)).mean(axis=0))
-        theirs = np.hypot(np.abs(own.centroids).mean(axis=0), spread)
+        theirs = np.hypot(np.abs(own.centroids).mean(axis=0), own_spread(own))
         powers = near_power_of_ten(sizes / or_one(theirs))
         converted = _surprise(values[:, odd] / powers, own, counts[odd]) + EXPLAINED
-        # Any power of ten brings a large enough value near 0, which explains nothing.
-        is_solid = np.abs(own.centroids).min(axis=0) > spread / 2
-        is_solid |= (source.scale is not None) & (counts[odd] > len(LEVELS))
-        helps = is_solid & (converted < np.minimum(costs[odd], UNEXPLAINED))
+        helps = _has_size(own, counts[odd]) & (converted < np.minimum(costs[odd], UNEXPLAINED))
         costs[odd[helps]], factors[odd[helps]] = converted[helps], powers[helps]
     return np.minimum(costs, UNEXPLAINED), factors
+
+
+def _has_size(source: Knowledge, counts: Integers) -> Flags:
+    """The columns that a factor can explain. Any large one brings values near 0, which proves
+    nothing unless the centroids keep clear of 0, or the rows' spread can be checked too.
+    """
+    is_solid = np.abs(source.centroids).min(axis=0) > own_spread(source) / 2
+    return np.asarray(is_solid | (source.scale is not None) & (counts > len(LEVELS)))
 
 
 def near_power_of_ten(ratios: Floats) -> Floats:
@@ -198,12 +215,13 @@ def _common_shift(values: Floats, source: Knowledge, counts: Integers) -> tuple[
     spread, theirs = own_spread(source), source.centroids.mean(axis=0)
     judged = (spread > 0) & (counts > 0) & ~_logged(source)
     plain = _cheapest(values, source, counts)[0][judged].sum()
-    price = 2 * EXPLAINED * max(judged.sum() / 8, 1)
+    price = _price_of_all(judged.sum())
     if source.measured_alike or judged.sum() < 3 or plain < price:
         return 1.0, 0.0
     ours, theirs, spread = values.mean(axis=0)[judged], theirs[judged], spread[judged]
     by_spread = float(np.median(values.std(axis=0)[judged] / spread))
-    by_size = float((ours * theirs / spread**2).sum() / (np.square(theirs / spread).sum() + 1e-300))
+    weights = theirs / spread**2 * _has_size(source, counts)[judged]
+    by_size = float(ours @ weights / (theirs @ weights + 1e-300))
     options = {(1.0, 0.0): plain}
     for gain, has_offset, share in ((1.0, True, 1), (by_size, False, 1), (by_spread, True, 1.5)):
         if gain > 0:
@@ -211,6 +229,28 @@ def _common_shift(values: Floats, source: Knowledge, counts: Integers) -> tuple[
             costs = _surprise((values - offset) / gain, source, counts)[judged]
             options.setdefault((gain, offset), np.minimum(costs, UNEXPLAINED).sum() + share * price)
     return min(options, key=options.__getitem__)
+
+
+def _needs_scaler(values: Floats, source: Knowledge, counts: Integers) -> bool:
+    """Standardised, the rows fit far better than as they are, or than centred with one gain.
+
+    That is no remedy, since their own moments depend on the site's mix of groups.
+    """
+    plain, price = _cheapest(values, source, counts)[0].sum(), _price_of_all(len(counts))
+    if plain < price or np.median(source.between) > 1:
+        return False
+    source = (
+        replace(source, scale=np.maximum(source.between, 1)) if source.scale is None else source
+    )
+    centred, std = values - values.mean(axis=0), or_one(values.std(axis=0))
+    scaled = np.array([centred / np.median(std[counts > 0]), centred / std])
+    with_one_gain, standardised = _surprise(scaled, source, counts).sum(axis=1)
+    return bool(standardised < min(plain - price, with_one_gain - FAULT_NATS))
+
+
+def _price_of_all(n_columns: int) -> float:
+    """Of an explanation that covers every column."""
+    return 2 * EXPLAINED * max(n_columns / 8, 1)
 
 
 def _order(values: Floats, source: Knowledge, counts: Integers) -> Integers:
