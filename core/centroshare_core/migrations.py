@@ -31,13 +31,18 @@ def model(stored: Mapping[str, Any]) -> Fields:
             "strays": 0.0,
             "gap_variance": 25.0,
         }
-    # Before version 4, a row near the edge of its group was no less sure for that.
-    assigner, even = present["assigner"], {"far_strays": 0.0}
+    assigner = present["assigner"]
     if assigner["kind"] == "readings":
-        present["assigner"] = even | assigner
+        present["assigner"] = _with_usual(assigner)
     elif assigner["kind"] == "checked":
-        present["assigner"] = assigner | {it: even | assigner[it] for it in ("mixture", "refitted")}
+        mixtures = {name: _with_usual(assigner[name]) for name in ("mixture", "refitted")}
+        present["assigner"] = assigner | mixtures
     return present
+
+
+def _with_usual(mixture: Fields) -> Fields:
+    """Before version 4, a row near the edge of its group was no less sure for that."""
+    return {"usual": mixture["far"]} | mixture
 
 
 def task(stored: Mapping[str, Any]) -> Fields:

@@ -70,6 +70,9 @@ TRUST = 0.3
 STRAYS = 0.03
 """The share of rows whose group is not the one that their values suggest."""
 
+EXCUSE = 0.6
+"""In nats a row. A faulty column or a new group would also excuse an unrelated table."""
+
 POOR_FIT = 0.8
 """The shortfall, in nats a row, from which the names are doubted."""
 

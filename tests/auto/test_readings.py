@@ -142,17 +142,34 @@ def test_readings_have_weights_even_if_each_has_a_new_group_that_is_unsound(know
     assert fit.weights.sum() == pytest.approx(1)
 
 
-def test_a_name_grows_less_sure_towards_the_edge_of_its_group(knowledge):
-    model = TransferClustering(knowledge).fit(table(150, 1)[0]).model_
-    outwards = CENTRES[0] - CENTRES.mean(axis=0)
-    rows = CENTRES[0] + np.linspace(0, 12, 49)[:, None] * outwards / np.linalg.norm(outwards)
+@pytest.mark.parametrize("n_groups", [2, 3])
+def test_a_name_grows_less_sure_towards_the_edge_of_its_group_but_stays(n_groups):
+    centres = 12 * np.eye(n_groups, 4)
+    knowledge = Knowledge(centres, None, np.hypot(1, centres.std(axis=0)))
+    model = TransferClustering(knowledge).fit(table(150, 1, centres)[0]).model_
+    rows = centres[0] + np.outer(np.linspace(0, 12, 49), [0, 0, 0, 1])
 
     def sureness(model):
-        each = np.array([model.label([row]).memberships[0, 0] for row in rows])
-        return each[each > 0]
+        each = [model.label([row]) for row in rows]
+        inside = [it for it in each if not it.outliers[0]]
+        assert all(it.labels[0] == 0 and not it.borderline[0] for it in inside)
+        return [it.memberships[0, 0] for it in inside]
 
-    assert sureness(model)[0] > 0.95 > 0.5 > sureness(model)[-1]
+    assert sureness(model)[0] > 0.95
+    assert sureness(model)[-1] == pytest.approx(2 / 3, abs=0.02)
     # A model that was saved at version 3 does as it did.
     stored = model.to_dict() | {"format_version": 3}
-    del stored["assigner"]["far_strays"]
-    assert sureness(Model.from_dict(stored))[-1] > 0.8
+    del stored["assigner"]["usual"]
+    assert sureness(Model.from_dict(stored))[-1] > 0.9
+
+
+@pytest.mark.parametrize("scale", [None, np.ones(8)])
+def test_centroids_in_standard_units_name_no_raw_rows_but_bear_an_offset_or_one_unit(scale):
+    rows, groups = table(300, 1)
+    mean, std = rows.mean(axis=0), rows.std(axis=0)
+    knowledge, rows = Knowledge((CENTRES - mean) / std, None, scale), (rows - mean) / std
+    raw = TransferClustering(knowledge).fit((rows + 4) * np.geomspace(1, 30, 8))
+    assert [note.code for note in raw.details_] == ["standard_units"]
+    assert not raw.knowledge_used_
+    for other in (rows + np.array([3, -3] * 4), rows * ([1000] + [1] * 7)):
+        assert (TransferClustering(knowledge).fit(other).labels_ == groups).mean() > 0.85

@@ -2,8 +2,7 @@
 
 The mixture is surer than it has a right to be: the more so on many axes, the worse the source
 predicted the rows, and the fewer rows placed each group. So memberships are tempered, and a few
-names are taken to be wrong by chance: more of them towards the edge of a group, where a row may be
-of a kind that is too rare to make a group of its own.
+names are taken to be wrong by chance.
 """
 
 from dataclasses import replace
@@ -36,7 +35,6 @@ def calibrate(
         temperature=float(temperature),
         confusion=mixture.confusion @ (sharing / sharing.sum(axis=1)[:, None]),
         strays=STRAYS,
-        far_strays=1.0,
         least_membership=LIKELIER_THAN_NOT,
     )
 
@@ -58,8 +56,8 @@ def uncalibrated(view: View, fit: Fit, clusters: Flags) -> FittedMixture:
         temperature=1.0,
         confusion=np.where(clusters[:, None], np.eye(len(clusters)), others)[:, clusters],
         strays=0.0,
-        far_strays=0.0,
         least_membership=0.0,
+        usual=np.inf,
         far=np.inf,
         gap_variance=1.0 if is_wide else BOUNDLESS,
         gains=np.ones(len(within)),
@@ -69,4 +67,5 @@ def uncalibrated(view: View, fit: Fit, clusters: Flags) -> FittedMixture:
     _, distances = mixture.densities(view.model_points, np.zeros((1, len(within))))
     low, high = np.quantile(np.log1p(distances), [0.25, 0.75])
     far = max((np.sqrt(sample.n_axes) + FAR) ** 2, np.exp(high + 2 * (high - low)))
-    return replace(mixture, far=float(far))
+    usual = max((np.sqrt(sample.n_axes) + 1) ** 2, np.expm1(high))
+    return replace(mixture, usual=float(usual), far=float(far))

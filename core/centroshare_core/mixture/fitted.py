@@ -40,12 +40,12 @@ class FittedMixture:
     """G×C: the chance that each name is the right one for a row of each group."""
     strays: float
     """The share of rows whose group is not the one that their values suggest."""
-    far_strays: float
-    """The share to which that rises at the edge of a group, where the distance is `far`."""
     least_membership: float
     """A row with less gets no label, nor does a far one. If it is 0, every row gets one."""
+    usual: float
+    """The squared distance beyond which a row's name grows less sure."""
     far: float
-    """The squared distance beyond which a row is in none of the groups."""
+    """That beyond which it is in none of the groups."""
     gap_variance: float
     """Of a missing cell, about the row's nearest centre."""
     gains: Floats
@@ -65,12 +65,25 @@ class FittedMixture:
                 if len(self.weights) > 1:
                     is_sure &= ~is_disputed(self.weights, posteriors)
                 labels[~is_sure] = NO_CLUSTER
+                self._hedge(joint, least)
             found.labels[block], found.memberships[block] = labels, joint.T
             found.distances[block] = least
 
         most = max(BLOCK_CELLS // (self.means.size // self.axes.shape[1]), 1)
         map_blocks(predict_block, len(points), self.axes.size + self.means.size, most=most)
         return found
+
+    def _hedge(self, joint: Floats, distances: Floats) -> None:
+        """Even out the memberships (C×N) of outer rows, which may be of a rare unknown kind.
+
+        The largest falls at most to the edge of being borderline, so no label or flag changes.
+        """
+        outer = np.flatnonzero((distances > self.usual) & (distances <= self.far))
+        outwards = np.log(distances[outer] / self.usual) / np.log(self.far / self.usual)
+        most, even = 1 - outwards * BORDERLINE_RATIO / (1 + BORDERLINE_RATIO), 1 / len(joint)
+        own = joint[:, outer]
+        kept = ((most - even) / (own.max(axis=0) - even + 1e-12)).clip(0, 1)
+        joint[:, outer] = even + kept * (own - even)
 
     def memberships(self, points: Floats, centres: Floats) -> tuple[Floats, Floats, Floats]:
         """C×N; each reading's own (M×G×N); and each row's least squared distance."""
@@ -80,10 +93,8 @@ class FittedMixture:
         average = np.einsum("m,mgn->gn", self.weights, posteriors) + 1e-300
         average **= 1 / self.temperature
         joint = self.confusion.T @ average
-        outwards = least.clip(max=self.far) / self.far
-        strays = np.maximum(self.strays, self.far_strays * outwards**2)
-        joint *= (1 - strays) / average.sum(axis=0)
-        joint += strays / len(joint)
+        joint *= (1 - self.strays) / average.sum(axis=0)
+        joint += self.strays / len(joint)
         return joint, posteriors, least
 
     def densities(self, points: Floats, centres: Floats) -> tuple[Floats, Floats]:

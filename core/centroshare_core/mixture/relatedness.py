@@ -15,9 +15,9 @@ from centroshare_core.mixture.sample import Sample
 from centroshare_core.priors import (
     AXES,
     BOUNDLESS,
+    EXCUSE,
     FAULT_NATS,
     LEAST_GROUP_ROWS,
-    POOR_FIT,
     ROUNDS,
     TRUST,
     VAGUE_ROWS,
@@ -49,10 +49,9 @@ def relatedness(fit: Fit) -> Relatedness:
         noisy = replace(prior, variances=prior.variances + (sample.std**2 - 1).clip(0))
         allowing = cloud - _rigid(sample, noisy, published[:2]).evidence.max()
         shortfall = np.clip(allowing / sample.n_effective, 0, shortfall)
-    # A faulty column or a new group would also excuse an unrelated table.
-    margins[-1] -= POOR_FIT / 2 * (lead.faulty.any() + (lead.in_use & prior.free).sum())
+    margins[-1] -= EXCUSE * (lead.faulty.any() + (lead.in_use & prior.free).sum())
     if _seen(fit).sum() > 1:  # A small common gain draws any groups together into one cloud.
-        margins += POOR_FIT * common_log_gain(rigid.gains).clip(max=0)
+        margins += EXCUSE * common_log_gain(rigid.gains).clip(max=0)
     elif lead.shift[0] != Shift.NONE:  # A shift can place any one group.
         margins = margins[:-1]
     predicts = margins.max() + _likeness(sample, prior) ** 2 * sample.n_axes / 4

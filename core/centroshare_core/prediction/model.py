@@ -21,7 +21,6 @@ from centroshare_core.prediction.verdict import Baseline, Sample, Verdict
 from centroshare_core.preprocessing.missing import blanked, count_observed
 from centroshare_core.preprocessing.scaling import Scaler
 from centroshare_core.preprocessing.units import Comparison
-from centroshare_core.priors import FAULT_NATS, LEAST_GROUP_ROWS
 from centroshare_core.tables import ColumnOptions, Features, FeatureSpec, Table, select
 from centroshare_core.tables.further import is_as_fitted, open_further, options_for
 from centroshare_core.utils.serialization import read_document, write_document
@@ -31,6 +30,8 @@ from centroshare_schemas.notes import Note
 FORMAT_VERSION = 4
 JUDGED_ROWS = 5
 """With fewer, a far value is taken for an odd row, and not for an odd column."""
+MISFIT_NATS = 2.0
+"""The surprise at which a column is left out. A fit bears more, since it can allow for a shift."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -149,7 +150,7 @@ class Model:
             return shares
         sizes, (share, low, high) = self.baseline.sizes, np.array(shares).T
         new = np.where(is_new, sizes, -1).argmax()
-        may_be_new = ~is_new & (sizes <= sizes[new]) & (low * sizes.sum() < LEAST_GROUP_ROWS)
+        may_be_new = ~is_new & (sizes <= sizes[new]) & (low * sizes.sum() < 1)
         high = (high + may_be_new * share[new]).clip(max=1)
         return list(map(Share, share.tolist(), low.tolist(), high.tolist()))
 
@@ -167,7 +168,7 @@ class Model:
         correlates = getattr(self.predictor, "metric", "euclidean") != "euclidean"
         if len(values) < JUDGED_ROWS or correlates:  # A correlation needs no common unit.
             return self.scaler.transform(values), notes
-        found, whose = Comparison.of(features, self._reference, FAULT_NATS), "the model's"
+        found, whose = Comparison.of(features, self._reference, MISFIT_NATS), "the model's"
         if found.is_shifted or not found.is_comparable:
             message = "These rows are not measured as the model's were, so none is labelled."
             notes += [

@@ -11,6 +11,7 @@ densities held fixed (Saerens, Latinne and Decaestecker, 2002). The interval add
 - for `auto`, that between the shares under its rival readings of the site.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,8 +69,10 @@ def estimate_shares(
         )
         posteriors = np.tensordot(predictor.weights, each, 1)
         disagreement = predictor.weights @ np.square(each.mean(axis=1) - posteriors.mean(axis=0))
-        strays = predictor.strays
-        doubtful = (rows.memberships[sample] - strays / n_clusters) / (1 - strays)
+        # Without the shares that calibration spreads evenly, which no error of the model moves.
+        doubtful = replace(predictor, strays=0.0).memberships(points[sample], centres)[0].T
+        is_withheld = rows.labels[sample, None] == NO_CLUSTER
+        doubtful = np.where(is_withheld, rows.memberships[sample], doubtful)
     elif isinstance(predictor, CheckedMixture | NearestPredictor):
         doubtful = posteriors = rows.memberships[sample]
     else:  # Fuzzy and rough memberships are not probabilities.
