@@ -73,7 +73,7 @@ def test_every_way_of_saving_gives_the_same_features(form):
         ("title", "names on line 3"),
         ("units", "line 2, between the column names"),
         ("totals", "line 5, which sums up"),
-        ("second block", "line 5, 6"),
+        ("second block", "lines 5 and 6"),
         ("windows", "encoding="),
     ],
 )

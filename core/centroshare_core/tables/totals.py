@@ -65,7 +65,7 @@ def find_totals(table: Table) -> tuple[list[int], list[Note]]:
 
     notes = []
     if lines := table.lines[totals].tolist():
-        message = f"Skipped {list_lines(lines)}, which sums up the others."
+        message = f"Skipped {list_lines(lines)}, which sum{'s' * (len(lines) == 1)} up the others."
         remedy = Remedy("If every row is a record", "last_line", int(table.lines[-1]))
         notes.append(Note("total_skipped", message, lines=tuple(lines), remedies=(remedy,)))
     kept = sorted(claims.keys() - set(totals))

@@ -27,11 +27,10 @@ def percent(share: float) -> str:
 
 def in_words(items: Sequence[str]) -> str:
     """Such as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def list_lines(lines: Sequence[int] | Integers) -> str:
-    """Such as "line 3, 7 and 12 more"."""
-    more = len(lines) - LINES_IN_A_MESSAGE
-    shown = ", ".join(map(str, lines[:LINES_IN_A_MESSAGE]))
-    return f"line {shown}" + f" and {more:,} more" * (more > 0)
+def list_lines(lines: Sequence[int] | Integers, noun: str = "line") -> str:
+    """Such as "lines 3, 7 and 12 more"."""
+    shown, more = list(map(str, lines[:LINES_IN_A_MESSAGE])), len(lines) - LINES_IN_A_MESSAGE
+    return f"{noun}{'s' * (len(lines) > 1)} {in_words(shown + [f'{more:,} more'] * (more > 0))}"
