@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, load_wine
 
 from centroshare import Knowledge, Model, TransferClustering, extract_knowledge
 from centroshare_core.mixture.candidate import Candidate
@@ -173,3 +173,12 @@ def test_centroids_in_standard_units_name_no_raw_rows_but_bear_an_offset_or_one_
     assert not raw.knowledge_used_
     for other in (rows + np.array([3, -3] * 4), rows * ([1000] + [1] * 7)):
         assert (TransferClustering(knowledge).fit(other).labels_ == groups).mean() > 0.85
+
+
+def test_small_centroids_are_not_taken_for_standard_units():
+    rows, groups = load_wine(return_X_y=True)
+    fractions, logs = rows / rows.sum(axis=1, keepdims=True), np.log(rows)
+    log_ratios = logs - logs.mean(axis=0)
+    for source, target in ((fractions, 100 * fractions), (log_ratios, log_ratios + 5)):
+        knowledge = Knowledge([source[groups == group].mean(axis=0) for group in range(3)])
+        assert (TransferClustering(knowledge).fit(target).labels_ == groups).mean() > 0.85

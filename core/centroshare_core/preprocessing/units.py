@@ -133,8 +133,10 @@ class Comparison:
         """All that was found, for a method that allows for none of it."""
         if self.needs_scaler:
             message = (
-                f"{whose.capitalize()} centroids seem to be in standard units, and these rows are "
-                "not. Standardise the rows with the same means and standard deviations."
+                f"{whose.capitalize()} centroids seem to be centred or in standard units, and "
+                "these rows are not. Ask for the means and standard deviations that were used, "
+                "since these rows' own would depend on their mix of groups. Transcribe the "
+                "centroids with that scaler, or apply it to the rows."
             )
             return [self._doubt("standard_units", message)]
         kinds = self.shift, self.swaps, self.conversions, self.unexplained
@@ -232,13 +234,14 @@ def _common_shift(values: Floats, source: Knowledge, counts: Integers) -> tuple[
 
 
 def _needs_scaler(values: Floats, source: Knowledge, counts: Integers) -> bool:
-    """Standardised, the rows fit far better than as they are, or than centred with one gain.
+    """Standardised, the rows fit far better than as given, less one offset, or with one gain.
 
     That is no remedy, since their own moments depend on the site's mix of groups.
     """
-    plain, price = _cheapest(values, source, counts)[0].sum(), _price_of_all(len(counts))
-    if plain < price or np.median(source.between) > 1:
+    if not (counts.any() and _may_be_standardised(source)):
         return False
+    offset, price = np.median(values.mean(axis=0)[counts > 0]), _price_of_all(len(counts))
+    plain = min(_cheapest(it, source, counts)[0].sum() for it in (values, values - offset))
     source = (
         replace(source, scale=np.maximum(source.between, 1)) if source.scale is None else source
     )
@@ -246,6 +249,16 @@ def _needs_scaler(values: Floats, source: Knowledge, counts: Integers) -> bool:
     scaled = np.array([centred / np.median(std[counts > 0]), centred / std])
     with_one_gain, standardised = _surprise(scaled, source, counts).sum(axis=1)
     return bool(standardised < min(plain - price, with_one_gain - FAULT_NATS))
+
+
+def _may_be_standardised(source: Knowledge) -> bool:
+    """In most columns, the centroids lie on both sides of 0 and the spread could be 1."""
+    is_centred = (source.centroids.min(axis=0) < 0) & (source.centroids.max(axis=0) > 0)
+    if source.scale is None:
+        has_unit_spread = source.between < np.exp(USUAL_LOG_RATIO)
+    else:
+        has_unit_spread = np.abs(np.log(source.scale + 1e-300)) < USUAL_LOG_RATIO
+    return bool((is_centred & has_unit_spread).mean() > 0.5)
 
 
 def _price_of_all(n_columns: int) -> float:
