@@ -133,6 +133,14 @@ def test_two_names_for_one_group_are_told():
     assert message.startswith("'d' means two things: in source 3 it lies where the others have 'a'")
 
 
+@pytest.mark.parametrize("distance", [30, 40, 80])
+def test_a_far_group_is_not_said_to_lie_on_the_one_that_is_nearest(distance):
+    corners = np.vstack([np.zeros(3), 10 * np.eye(3)])
+    moved = corners + np.outer([0, 0, 0, 1], [0, 0, distance])
+    ((_, message),) = doubts(laid_out(corners), laid_out(moved))
+    assert message.endswith("it lies far from where the others have it.")
+
+
 def test_a_wild_group_at_a_site_with_two_does_not_move_the_others():
     wild = CENTRES + np.outer(NAMES == "b", [200, 0, 0, 0, 0, 0, 0, 0])
     merged = merge([site(), site(shift=0.1), site([0, 1], centres=wild)])

@@ -72,14 +72,15 @@ class Naming:
         """
         means, labels, n_axes = self.fit.means[0], self.fit.labels[0], self.sample.n_axes
         away = self._distances(self._likeliest)
-        # Two names are for one group only if the site's other groups are much nearer their places.
+        # A centroid is displaced only if the site's other groups are much nearer their places.
         usual = max(np.median(away), np.sqrt(n_axes * self.drift_variance))
-        is_shared = away > APART * np.maximum(self._distances(labels), usual)
-        places = np.where(is_shared, labels, self._likeliest)
+        is_displaced = away > APART * np.maximum(nearest := self._distances(labels), usual)
+        places = np.where(is_displaced, labels, self._likeliest)
 
         spacing = np.sort(cdist(means, means), axis=1)[:, :2].max(axis=1).mean()
         drift = (np.sqrt(n_axes) + FAR) * np.sqrt(self.drift_variance)
-        return np.where(self._distances(places) > np.hypot(spacing, drift), UNMATCHED, places)
+        is_other = self._distances(places) > np.hypot(spacing, drift)
+        return np.where(is_other | is_displaced & (nearest > drift), UNMATCHED, places)
 
     @property
     def misfit(self) -> float:

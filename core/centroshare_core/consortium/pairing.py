@@ -165,21 +165,19 @@ def _settle_clashes(
     Short of such a majority either side may err, so the clash is only told.
     """
     suspects, told = list(range(len(sites))), set()
+    checks: dict[int, Check] = {}
     while suspects:
         shifted = _consensus(sites, pairing, labels, names, may_shift).sites
         each = zip(shifted, pairing, labels, strict=True)
         values = np.array([_centres(*one, len(names)) for one in each])
-        checks = {at: _check(values, at, pairing[at], may_shift) for at in suspects}
+        checks |= {at: _check(values, at, pairing[at], may_shift) for at in suspects}
         if not (found := [at for at in suspects if checks[at].misfit]):
             return
         # The worst site first, as it makes the others look wrong too.
         at = max(found, key=lambda at: round(checks[at].misfit, 6))
         suspects, values[at] = [other for other in found if other != at], np.nan
-        others = [
-            _check(values, other, pairing[other], may_shift).places
-            for other in range(len(sites))
-            if other != at
-        ]
+        checks |= {other: _check(values, other, pairing[other], may_shift) for other in suspects}
+        others = [check.places for other, check in checks.items() if other != at]
         for group, place in checks[at].places.items():
             if place == group:
                 continue
