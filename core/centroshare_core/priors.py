@@ -36,6 +36,9 @@ BOUNDLESS = 1e6
 MOST_GROUPS = 40
 """The largest count that is chosen when none is given."""
 
+MOST_NEW_GROUPS = 6
+"""The same for the groups that are added to a source's."""
+
 LEAST_GROUP_ROWS = 3
 """Fewer rows neither make a new group nor show where a known one lies."""
 
@@ -87,8 +90,8 @@ SAMPLE_ROWS = 1000
 AXES = 20
 """A wider table is fitted on this many principal axes, or up to twice as many for many groups."""
 
-RIVALS = 6
-"""How many columns are tried as the faulty one, and how many further groups as new."""
+COLUMNS_TRIED = 6
+"""How many columns are tried as the faulty one."""
 
 COUNTS_TRIED = 8
 """With no source: the cuts of the rows' hierarchy that are fitted, besides the one cloud."""

@@ -27,7 +27,7 @@ from centroshare_core.mixture.readings import Fit, start
 from centroshare_core.mixture.view import View
 from centroshare_core.prediction.model import Model
 from centroshare_core.preprocessing.units import Comparison
-from centroshare_core.priors import MOST_GROUPS, RIVALS, ROWS_PER_GROUP, SAMPLE_ROWS
+from centroshare_core.priors import MOST_GROUPS, MOST_NEW_GROUPS, ROWS_PER_GROUP, SAMPLE_ROWS
 from centroshare_core.solvers.alternating import Descent
 from centroshare_core.solvers.matching import UNMATCHED
 from centroshare_core.tables.features import Features
@@ -120,7 +120,7 @@ class TransferClustering(Clusterer):
         """The most that there can be. The source's groups need no rows: they may be absent."""
         most = max((source.n_clusters for source in sources), default=0)
         if self.n_clusters is None:
-            return most + RIVALS if most else min(MOST_GROUPS, n_rows)
+            return most + MOST_NEW_GROUPS if most else min(MOST_GROUPS, n_rows)
         asked = int(N_CLUSTERS.check("n_clusters", self.n_clusters))
         if most and asked <= most + n_rows:
             return asked

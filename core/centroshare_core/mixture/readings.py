@@ -17,11 +17,11 @@ from centroshare_core.mixture.sample import Sample
 from centroshare_core.moments import group_means
 from centroshare_core.priors import (
     APART,
+    COLUMNS_TRIED,
     FAULT_NATS,
     LEAST_GROUP_ROWS,
     PRIOR_ROWS,
     RESOLUTION,
-    RIVALS,
     ROUNDS,
     TRUST,
     VAGUE_ROWS,
@@ -137,7 +137,7 @@ def _weighed(sample: Sample, prior: Prior, starts: list[Start]) -> Fit:
     rigid = fit_further(few, prior, rigid, ROUNDS - 1, may_drift=False)
     is_faulty = rigid.faulty.any(axis=1)
     ranks = np.where(is_faulty, -rigid.evidence.round(6), np.inf).argsort(kind="stable").argsort()
-    rigid = rigid[~is_faulty | (ranks < RIVALS)]
+    rigid = rigid[~is_faulty | (ranks < COLUMNS_TRIED)]
     # Centroids say little of the columns' correlations, so the guess at Σ may be far out.
     both = Mixture.join([rigid, replace(rigid, prior_rows=np.full(len(rigid), VAGUE_ROWS))])
     readings = fit_further(sample, prior, both, ROUNDS + 1)
@@ -212,7 +212,7 @@ def _suspects(sample: Sample, prior: Prior) -> Integers:
     unlike = 1 + np.log(sample.std) ** 2 + sample.mean**2
     suspicion = np.sqrt(prior.centres.var(axis=0) / prior.variances) * unlike
     order = np.lexsort([-suspicion.round(6), ~prior.unanchored])
-    return order[: RIVALS * (len(order) > 1)]
+    return order[: COLUMNS_TRIED * (len(order) > 1)]
 
 
 def _with_a_new_group(sample: Sample, prior: Prior, starts: list[Start]) -> list[Start]:
