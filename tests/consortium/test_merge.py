@@ -135,7 +135,7 @@ def test_two_names_for_one_group_are_told():
 
 @pytest.mark.parametrize("distance", [30, 40, 80])
 def test_a_far_group_is_not_said_to_lie_on_the_one_that_is_nearest(distance):
-    corners = np.vstack([np.zeros(3), 10 * np.eye(3)])
+    corners = 50 + np.vstack([np.zeros(3), 10 * np.eye(3)])
     moved = corners + np.outer([0, 0, 0, 1], [0, 0, distance])
     ((_, message),) = doubts(laid_out(corners), laid_out(moved))
     assert message.endswith("it lies far from where the others have it.")
