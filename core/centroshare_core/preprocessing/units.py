@@ -241,7 +241,9 @@ def _needs_scaler(values: Floats, source: Knowledge, counts: Integers) -> bool:
     if not (counts.any() and _may_be_standardised(source)):
         return False
     offset, price = np.median(values.mean(axis=0)[counts > 0]), _price_of_all(len(counts))
-    plain = min(_cheapest(it, source, counts)[0].sum() for it in (values, values - offset))
+    if (plain := _cheapest(values, source, counts)[0].sum()) < price:
+        return False
+    plain = min(plain, _cheapest(values - offset, source, counts)[0].sum())
     source = (
         replace(source, scale=np.maximum(source.between, 1)) if source.scale is None else source
     )
